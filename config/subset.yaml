@@ -1,0 +1,19 @@
+# Real data at a size that two cores finish. The Flickr30K figures are not the full benchmark's.
+name: subset
+batch_size: 4
+
+experiments:
+  - {dataset: wikipedia, features: [published]}
+  - {dataset: pascal50s, features: [classic, modern]}
+  - {dataset: pascal_sentences, features: [modern]}
+  - {dataset: flickr30k, features: [classic, modern]}
+
+datasets:
+  flickr30k:
+    subset: {train: 1500, val: 247, test: 285}
+    rescale_images: true
+    shards: 16
+
+retrieval:
+  extra_captions: 9
+  image_specificity: if_installed

@@ -1,0 +1,19 @@
+# Downloading and reading. The versions are those of requirements.txt.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - huggingface-hub==2.8.0
+      - numpy==2.4.6
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - pyarrow==27.0.0
+      - pyyaml==6.0.5
+      - requests==2.34.2
+      - safetensors==0.8.0
+      - scipy==1.17.1
+      - threadpoolctl==3.8.0
+      - tqdm==4.70.2

@@ -1,0 +1,34 @@
+# Encoders, training and the solvers. The versions are those of requirements.txt.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - clarabel==0.11.1
+      - cvxpy==1.9.4
+      - gensim==4.4.0
+      - highspy==1.16.1
+      - huggingface-hub==2.8.0
+      - jinja2==3.1.6
+      - matplotlib==3.11.2
+      - nltk==3.10.4
+      - numpy==2.4.6
+      - opencv-contrib-python-headless==5.1.0.95
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - protobuf==7.37.1
+      - pyarrow==27.0.0
+      - pyyaml==6.0.5
+      - requests==2.34.2
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - sentencepiece==0.2.3
+      - threadpoolctl==3.8.0
+      - timm==1.0.32
+      - torch==2.14.1
+      - torchvision==0.29.1
+      - tqdm==4.70.2
+      - transformers==5.27.1

@@ -1,0 +1,46 @@
+"""Boxes as rows of (x1, y1, x2, y2): 0-based pixels, both corners included."""
+
+import numpy as np
+
+HIT = 0.5
+
+
+def area(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2] - boxes[..., 0] + 1.0) * (boxes[..., 3] - boxes[..., 1] + 1.0)
+
+
+def intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Shared pixels of boxes in corresponding places; the arguments broadcast."""
+    low = np.maximum(first[..., :2], second[..., :2])
+    high = np.minimum(first[..., 2:], second[..., 2:])
+    sides = np.maximum(high - low + 1.0, 0)
+    return sides[..., 0] * sides[..., 1]
+
+
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union of boxes in corresponding places; the arguments broadcast."""
+    shared = intersection(first, second)
+    return shared / (area(first) + area(second) - shared)
+
+
+def enclose(boxes: np.ndarray) -> np.ndarray:
+    """The smallest box around all of `boxes`, given as rows or as one flat list."""
+    boxes = np.reshape(boxes, (-1, 4))
+    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
+
+
+def whole_image(width: int, height: int) -> np.ndarray:
+    return np.array([0, 0, width - 1, height - 1])
+
+
+def to_unit(boxes: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Edges as fractions of the image, so that the whole image is (0, 0, 1, 1)."""
+    return ((boxes + np.array([0, 0, 1, 1])) / [width, height, width, height]).astype(np.float32)
+
+
+def from_unit(edges: np.ndarray, width: int, height: int) -> np.ndarray:
+    """The nearest pixel boxes, inside the image and at least one pixel wide."""
+    last = np.array([width - 1, height - 1])
+    low = np.clip(np.rint(edges[..., :2] * [width, height]), 0, last)
+    high = np.clip(np.rint(edges[..., 2:] * [width, height]) - 1, low, last)
+    return np.concatenate([low, high], axis=-1).astype(np.int32)

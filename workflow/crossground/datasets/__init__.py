@@ -1,0 +1,1 @@
+"""Readers from each raw format to the common tables."""

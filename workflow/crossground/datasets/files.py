@@ -1,0 +1,47 @@
+"""Finds a data set's files by name, however deep they lie."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from crossground.errors import InputError
+
+
+class Files:
+    """An index of files and folders. Earlier roots win, then shallower paths."""
+
+    def __init__(self, roots: Iterable[str | Path]) -> None:
+        self.roots = [Path(root) for root in roots]
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for root in self.roots:
+            for path in sorted(_walk(root), key=lambda path: (path.count("/"), path)):
+                self._by_name[path.rpartition("/")[2]].append(path)
+
+    def get(self, name: str) -> Path | None:
+        """`name` may start with folders, as in `subset/train.txt`."""
+        for path in self._by_name.get(name.rpartition("/")[2], ()):
+            if f"/{path}".endswith(f"/{name}"):
+                return Path(path)
+        return None
+
+    def find(self, name: str) -> Path:
+        if (path := self.get(name)) is None:
+            raise InputError(f"{self}: no file named {name}")
+        return path
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.roots))
+
+
+def _walk(root: Path) -> Iterable[str]:
+    if root.is_file():
+        yield root.as_posix()
+    seen = set()
+    for folder, children, names in os.walk(root, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        children[:] = sorted(c for c in children if c != "__MACOSX" and not c.startswith("."))
+        yield from (f"{Path(folder).as_posix()}/{name}" for name in names)

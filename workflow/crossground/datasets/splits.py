@@ -1,0 +1,52 @@
+"""Divides a retrieval data set into training, validation and test samples."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from crossground.datasets.samples import MIN_TRAINING_PER_CLASS
+from crossground.datasets.tables import RetrievalTables
+
+SPLIT = pa.schema({"modality": pa.string(), "id": pa.string(), "split": pa.string()})
+
+
+def split_samples(
+    tables: RetrievalTables, seed: int, test: float = 0.25, val: float = 0.0, balanced: bool = True
+) -> pd.DataFrame:
+    """The data set's own split if it has one, else a seeded one. Texts follow their images."""
+    rng = np.random.default_rng(seed)
+    images, texts = tables.images, tables.texts
+    if images["split"].notna().all():
+        image_split, text_split = images["split"], texts["split"]
+    else:
+        image_split = _draw(images, rng, test, val, balanced)
+        if texts["image_id"].notna().all():
+            text_split = texts["image_id"].map(dict(zip(images["id"], image_split, strict=True)))
+        else:
+            text_split = _draw(texts, rng, test, val, balanced)
+    return pd.concat(
+        [
+            pd.DataFrame({"modality": "images", "id": images["id"], "split": image_split}),
+            pd.DataFrame({"modality": "texts", "id": texts["id"], "split": text_split}),
+        ],
+        ignore_index=True,
+    )
+
+
+def _draw(
+    samples: pd.DataFrame, rng: np.random.Generator, test: float, val: float, balanced: bool
+) -> pd.Series:
+    # Sorting first makes the split independent of the order of the rows.
+    shuffled = samples.sort_values("id").iloc[rng.permutation(len(samples))]
+    split = pd.Series("train", samples.index)
+    groups = [group for _, group in shuffled.groupby("label")] if balanced else [shuffled]
+    for group in groups:
+        spare = group.index[group.groupby("label").cumcount() >= MIN_TRAINING_PER_CLASS][::-1]
+        tested = max(1, round(test * len(group)))
+        split[spare[:tested]] = "test"
+        split[spare[tested : tested + round(val * len(group))]] = "val"
+    return split
+
+
+def ids_in(split: pd.DataFrame, modality: str, part: str) -> pd.Series:
+    return split["id"][(split["modality"] == modality) & (split["split"] == part)]

@@ -1,0 +1,1 @@
+"""Images, regions, proposals and text to vectors. Each role is a folder of exchangeable parts."""

@@ -1,0 +1,40 @@
+"""Encodes texts of any length with a network that reads only so many tokens."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+BOUNDARIES = (re.compile(r"(?<=[.!?。])\s+"), re.compile(r"\s+"), re.compile(r"(?<=.)(?=.)"))
+
+
+def chunk(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Each line of `text`, halved at sentences, then words, then letters, until all parts fit."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    return [piece for line in lines or [""] for piece in _halve(line, fits)]
+
+
+def _halve(text: str, fits: Callable[[str], bool]) -> list[str]:
+    if len(text) < 2 or fits(text):
+        return [text]
+    gaps = next(found for boundary in BOUNDARIES if (found := list(boundary.finditer(text))))
+    middle = min(gaps, key=lambda gap: abs(gap.start() - len(text) / 2))
+    return _halve(text[: middle.start()], fits) + _halve(text[middle.end() :], fits)
+
+
+def encode_chunked(
+    texts: Sequence[str], tokenizer: Any, limit: int, encode: Callable[[list[str]], np.ndarray]
+) -> np.ndarray:
+    """The unit-length mean of each text's unit-length chunk vectors, weighted by root length."""
+    chunks = [
+        chunk(text, lambda piece: len(tokenizer(piece, verbose=False).input_ids) <= limit)
+        for text in texts
+    ]
+    pieces = [piece for own in chunks for piece in own]
+    vectors = encode(pieces)
+    vectors *= np.sqrt([[len(piece) + 1] for piece in pieces], dtype=np.float32) / np.linalg.norm(
+        vectors, axis=1, keepdims=True
+    )
+    sums = np.add.reduceat(vectors, np.cumsum([0, *map(len, chunks)])[:-1])
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True)

@@ -1,0 +1,22 @@
+"""SigLIP's image tower, as unit vectors in the space it shares with its text tower."""
+
+import torch
+from PIL import Image
+
+from crossground.devices import choose_device
+from crossground.encoders.pretrained import load_transformer, pixels
+
+
+class SiglipImages:
+    def __init__(self, model: str, device: str = "cpu") -> None:
+        self.network = load_transformer("SiglipVisionModel", model, choose_device(device))
+
+    def prepare(self, image: Image.Image) -> torch.Tensor:
+        side = self.network.config.image_size
+        return pixels(image, (side, side), mean=[0.5] * 3, std=[0.5] * 3)
+
+    def encode(self, batch: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.normalize(self.network(batch).pooler_output.float())
+
+
+PART = SiglipImages

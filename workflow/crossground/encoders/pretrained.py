@@ -1,0 +1,77 @@
+"""Loads frozen networks from local folders."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from crossground.devices import ShrinkingBatches, mixed_precision, to_numpy
+from crossground.errors import InputError
+from crossground.progress import progress
+
+TEXT_BATCH = 64
+
+
+def load_transformer(class_name: str, folder: str, device: torch.device) -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        network, report = getattr(transformers, class_name).from_pretrained(
+            folder, local_files_only=True, dtype=torch.float32, output_loading_info=True
+        )
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{folder}: cannot be loaded as {class_name} ({error})") from None
+    # Transformers fills missing weights at random. The pooler is never used here.
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise InputError(f"{folder}: is not a {class_name}; it lacks {missing[0]}")
+    return network.eval().requires_grad_(False).to(device)
+
+
+def load_tokenizer(folder: str) -> Any:
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(folder, local_files_only=True)
+
+
+def load_timm(folder: str, device: torch.device) -> Any:
+    import timm
+
+    try:
+        network = timm.create_model(f"local-dir:{folder}", pretrained=True)
+    except (OSError, KeyError, ValueError, RuntimeError) as error:
+        raise InputError(f"{folder}: cannot be loaded as a timm model ({error})") from None
+    return network.eval().requires_grad_(False).to(device)
+
+
+def read_json(folder: str, name: str) -> dict[str, Any]:
+    path = Path(folder, name)
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
+def pixels(
+    image: Image.Image, size: tuple[int, int], mean: Sequence[float], std: Sequence[float]
+) -> torch.Tensor:
+    """The image stretched to `size` and standardised, as channels x height x width."""
+    values = np.asarray(image.resize(size, Image.Resampling.BICUBIC), np.float32) / 255
+    return torch.from_numpy((values - np.float32(mean)) / np.float32(std)).permute(2, 0, 1)
+
+
+def encode_distinct(
+    texts: Sequence[str], forward: Callable[[list[str]], torch.Tensor], device: torch.device
+) -> np.ndarray:
+    """A row of `forward` for each text, running each distinct one once, in batches by length."""
+
+    def work(batch: Sequence[str]) -> np.ndarray:
+        with torch.inference_mode(), mixed_precision(device):
+            return to_numpy(forward(list(batch)))
+
+    distinct = sorted(set(texts), key=lambda text: (len(text), text))
+    rows = ShrinkingBatches(work, TEXT_BATCH)(progress(distinct, "Encoding texts"))
+    vectors = dict(zip(distinct, rows, strict=True))
+    return np.array([vectors[text] for text in texts], np.float32)

@@ -1,0 +1,1 @@
+"""One module for each `kind` of `proposals` in the config."""

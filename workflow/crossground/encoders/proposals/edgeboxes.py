@@ -1,0 +1,66 @@
+"""EdgeBoxes (Zitnick and Dollár 2014), on structured-forest edges or on colour gradients."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from crossground.boxes import from_unit, whole_image
+from crossground.errors import InputError
+
+LONGEST_SIDE = 500  # EdgeBoxes' cost grows with the pixels; its defaults are made for this size
+
+
+class EdgeBoxes:
+    """`edge_model` is the structured forest's file; without one, gradients are used."""
+
+    def __init__(
+        self,
+        count: int = 100,
+        beta: float = 0.55,
+        edge_model: str | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.count, self.beta = count, beta
+        try:
+            self.forest = edge_model and cv2.ximgproc.createStructuredEdgeDetection(edge_model)
+        except (cv2.error, SystemError) as error:
+            raise InputError(f"{edge_model}: not a structured-edge model ({error})") from None
+
+    def propose(self, image: Image.Image, image_id: str = "") -> np.ndarray:
+        small = image.copy()
+        small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        rgb = np.asarray(small, np.float32) / 255
+        edges, orientation = self._forest_edges(rgb) if self.forest else gradient_edges(rgb)
+        finder = cv2.ximgproc.createEdgeBoxes(beta=self.beta, maxBoxes=self.count)
+        found = np.reshape(finder.getBoundingBoxes(edges, orientation)[0], (-1, 4))
+        if not len(found):
+            return whole_image(*image.size)[None].astype(np.int32)
+        corner = found[:, :2] - 1  # OpenCV keeps the 1-based corner of the MATLAB original
+        edges = np.hstack([corner, corner + found[:, 2:]]) / (small.size * 2)
+        return from_unit(edges, *image.size)
+
+    def _forest_edges(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        assert self.forest
+        edges = self.forest.detectEdges(rgb)
+        orientation = self.forest.computeOrientation(edges)
+        return self.forest.edgesNms(edges, orientation), orientation
+
+
+def gradient_edges(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Edge strength in [0, 1], thinned to ridges, and the gradient's direction in [0, pi)."""
+    smooth = cv2.GaussianBlur(rgb, (0, 0), 2.0)
+    across, down = cv2.Sobel(smooth, cv2.CV_32F, 1, 0), cv2.Sobel(smooth, cv2.CV_32F, 0, 1)
+    strongest = (across**2 + down**2).argmax(axis=2)[..., None]
+    across, down = (np.take_along_axis(g, strongest, axis=2)[..., 0] for g in (across, down))
+    strength = np.hypot(across, down)
+    angle = np.arctan2(down, across) % np.float32(np.pi)
+    rows, columns = np.indices(strength.shape, np.float32)
+    ridge = np.ones(strength.shape, bool)
+    for side in (1, -1):
+        x, y = columns + side * np.cos(angle), rows + side * np.sin(angle)
+        beside = cv2.remap(strength, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        ridge &= strength >= beside
+    return strength * ridge / max(float(strength.max()), 1e-3), angle
+
+
+PART = EdgeBoxes

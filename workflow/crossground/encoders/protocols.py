@@ -1,0 +1,65 @@
+"""What each role asks of an encoder. Constructors take the config's settings as keywords."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from PIL import Image
+
+from crossground.parts import load_part
+
+if TYPE_CHECKING:
+    import torch
+
+Spans = Sequence[tuple[int, int]]
+State = tuple[dict[str, np.ndarray], dict[str, Any]]  # arrays, and notes that fit in JSON
+
+
+class ImageEncoder(Protocol):
+    def prepare(self, image: Image.Image) -> "torch.Tensor":
+        """The network's input. It is called on background threads."""
+
+    def encode(self, batch: "torch.Tensor") -> "torch.Tensor": ...
+
+
+class TextEncoder(Protocol):
+    def encode(self, texts: Sequence[str]) -> np.ndarray: ...
+
+
+class FittedTextEncoder(TextEncoder, Protocol):
+    def fit(self, documents: Sequence[str], seed: int) -> State: ...
+
+    def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None: ...
+
+
+class Proposer(Protocol):
+    def propose(self, image: Image.Image, image_id: str) -> np.ndarray:
+        """Boxes, best first."""
+
+
+class RegionEncoder(Protocol):
+    def prepare(self, image: Image.Image) -> "torch.Tensor": ...
+
+    def encode(
+        self, batch: "torch.Tensor", boxes: Sequence["torch.Tensor"]
+    ) -> list[tuple["torch.Tensor", "torch.Tensor"]]:
+        """Boxes and their vectors for each image, with edges as fractions of the image.
+
+        An encoder that proposes its own boxes ignores those given.
+        """
+
+
+class PhraseEncoder(Protocol):
+    reads_context: bool  # if not, a phrase that repeats is encoded once
+
+    def fit(self, sentences: Sequence[str], phrases: Sequence[str], seed: int) -> State: ...
+
+    def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None: ...
+
+    def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
+        """One row for each span, sentence after sentence."""
+
+
+def create_encoder(role: str, settings: Mapping[str, Any], device: str = "cpu") -> Any:
+    options = dict(settings)
+    return load_part(f"encoders.{role}", options.pop("kind"))(device=device, **options)

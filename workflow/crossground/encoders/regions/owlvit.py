@@ -1,0 +1,45 @@
+"""OWL-ViT's own boxes, one for each patch, and the whole image.
+
+OWL-ViT scores patch f for the unit query q as (cos(Wf + b, q) + shift(f)) * scale(f). With
+u = scale / |Wf + b|, that is the dot product of the region vector (u f, u, shift * scale) and the
+phrase vector (W'q, b.q, 1). So the stored vectors give the zero-shot score and keep all of f.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from PIL import Image
+from torchvision.ops import box_convert
+
+from crossground.devices import choose_device
+from crossground.encoders.pretrained import load_transformer, pixels
+
+MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+
+
+class OwlVitRegions:
+    def __init__(self, model: str, device: str = "cpu") -> None:
+        self.network = load_transformer("OwlViTForObjectDetection", model, choose_device(device))
+
+    def prepare(self, image: Image.Image) -> torch.Tensor:
+        side = self.network.config.vision_config.image_size
+        return pixels(image, (side, side), MEAN, STD)
+
+    def encode(
+        self, batch: torch.Tensor, boxes: Sequence[torch.Tensor]
+    ) -> list[tuple[torch.Tensor, torch.Tensor]]:
+        grid = self.network.image_embedder(batch)[0].float()
+        patches, head = grid.flatten(1, 2), self.network.class_head
+        with torch.autocast(batch.device.type, enabled=False):  # half precision blurs the boxes
+            found = box_convert(self.network.box_predictor(patches, grid), "cxcywh", "xyxy")
+            scale = head.elu(head.logit_scale(patches)) + 1
+            gain = scale / (head.dense0(patches).norm(dim=-1, keepdim=True) + 1e-6)
+            vectors = torch.cat([patches * gain, gain, head.logit_shift(patches) * scale], dim=-1)
+        whole = found.new_tensor([[0, 0, 1, 1]])
+        return [
+            (torch.cat([own, whole]), torch.cat([rows, rows.mean(dim=0, keepdim=True)]))
+            for own, rows in zip(found, vectors, strict=True)
+        ]
+
+
+PART = OwlVitRegions

@@ -1,0 +1,19 @@
+"""Chooses which of a retrieval data set's texts an encoder is fitted on and applied to."""
+
+import pandas as pd
+
+from crossground.datasets.splits import ids_in
+
+
+def texts_to_encode(texts: pd.DataFrame, extra_captions: int | None) -> pd.DataFrame:
+    """The primary texts, and the first `extra_captions` others of each image (None for all)."""
+    if extra_captions is None:
+        return texts
+    place = texts.groupby(["image_id", "primary"], dropna=False).cumcount()
+    return texts[texts["primary"] | (place < extra_captions)]
+
+
+def training_documents(texts: pd.DataFrame, split: pd.DataFrame) -> list[str]:
+    """One document for each training image, made of all its texts."""
+    training = texts[texts["id"].isin(ids_in(split, "texts", "train"))]
+    return list(training.groupby(training["image_id"].fillna(training["id"]))["text"].agg("\n".join))

@@ -1,0 +1,78 @@
+"""Topic proportions from latent Dirichlet allocation."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import digamma
+
+from crossground.encoders.protocols import State
+from crossground.errors import InputError
+from crossground.progress import progress
+from crossground.words import words
+
+MAX_STEPS, TOLERANCE = 200, 1e-5
+
+
+class LdaTexts:
+    """Fitted by gensim, with inference of our own.
+
+    gensim starts each document's inference from the model's random state, so its vectors depend
+    on what was inferred before. Starting from the uniform distribution removes that.
+    """
+
+    def __init__(self, topics: int = 10, passes: int = 20, device: str = "cpu") -> None:
+        self.topics, self.passes = topics, passes
+
+    def fit(self, documents: Sequence[str], seed: int) -> State:
+        from gensim.corpora import Dictionary
+        from gensim.models import LdaModel
+        from gensim.parsing.preprocessing import STOPWORDS
+
+        tokens = sorted(
+            [word for word in sorted(words(document)) if word not in STOPWORDS and len(word) > 1]
+            for document in documents
+        )
+        dictionary = Dictionary(tokens)
+        dictionary.filter_extremes(no_below=2, no_above=1.0)
+        if not dictionary:
+            raise InputError("LDA found no word that two training texts share")
+        corpus = [dictionary.doc2bow(document) for document in tokens]
+        model = LdaModel(
+            corpus,
+            self.topics,
+            dictionary,
+            passes=self.passes,
+            chunksize=len(corpus),
+            update_every=0,
+            eval_every=None,
+            random_state=seed,
+            dtype=np.float64,
+        )
+        arrays = {"word_weights": model.expElogbeta, "prior": model.alpha}
+        notes = {"vocabulary": [dictionary[index] for index in range(len(dictionary))]}
+        self.restore(arrays, notes)
+        return arrays, notes
+
+    def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None:
+        self.word_weights, self.prior = arrays["word_weights"], arrays["prior"]
+        self.index = {word: index for index, word in enumerate(notes["vocabulary"])}
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        return np.array([self._infer(text) for text in progress(texts, "Topics")], np.float32)
+
+    def _infer(self, text: str) -> np.ndarray:
+        """The variational E-step of Hoffman et al. 2010."""
+        bag = Counter(sorted(self.index[word] for word in words(text) if word in self.index))
+        weights, counts = self.word_weights[:, list(bag)], np.array(list(bag.values()))
+        gamma = np.ones(len(self.prior))
+        for _ in range(MAX_STEPS):
+            share = np.exp(digamma(gamma) - digamma(gamma.sum()))
+            before, gamma = gamma, self.prior + share * (weights @ (counts / (share @ weights)))
+            if np.abs(gamma - before).mean() < TOLERANCE:
+                break
+        return gamma / gamma.sum()
+
+
+PART = LdaTexts

@@ -1,0 +1,36 @@
+"""SigLIP's text tower, as unit vectors in the space it shares with its image tower."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from crossground.devices import choose_device
+from crossground.encoders.chunks import encode_chunked
+from crossground.encoders.pretrained import encode_distinct, load_tokenizer, load_transformer
+
+
+class SiglipTexts:
+    def __init__(self, model: str, device: str = "cpu") -> None:
+        self.device = choose_device(device)
+        self.network = load_transformer("SiglipTextModel", model, self.device)
+        self.tokenizer = load_tokenizer(model)
+        self.limit = self.network.config.max_position_embeddings
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        return encode_chunked(
+            texts,
+            self.tokenizer,
+            self.limit,
+            lambda pieces: encode_distinct(pieces, self._forward, self.device),
+        )
+
+    def _forward(self, texts: list[str]) -> torch.Tensor:
+        # SigLIP was trained on full-length padding with no mask, and reads the last position.
+        tokens = self.tokenizer(
+            texts, padding="max_length", max_length=self.limit, return_tensors="pt"
+        )
+        return self.network(tokens.input_ids.to(self.device)).pooler_output
+
+
+PART = SiglipTexts

@@ -1,0 +1,81 @@
+"""What every rule's script does around its work: logging, thread limits, provenance, errors."""
+
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any, TextIO
+
+from threadpoolctl import threadpool_limits
+
+from crossground import storage
+from crossground.errors import InputError
+from crossground.version import __version__
+
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
+LINES_ON_SCREEN = 40
+
+
+class _Tee:
+    """Writes to the log and to the terminal."""
+
+    def __init__(self, log: TextIO, terminal: TextIO) -> None:
+        self.log, self.terminal = log, terminal
+
+    def write(self, text: str) -> int:
+        self.terminal.write(text)
+        return self.log.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.terminal, name)
+
+
+def limit_threads(threads: int) -> None:
+    """Holds BLAS, torch and OpenCV to `threads`, whether they are loaded already or later."""
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
+    threadpool_limits(threads)
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(threads)
+    if "cv2" in sys.modules:
+        sys.modules["cv2"].setNumThreads(threads)
+
+
+@contextmanager
+def job(script: dict[str, Any]) -> Iterator[Any]:
+    """Yields the `snakemake` object in a script's globals.
+
+    `print` goes to the log; progress and errors go to the screen too.
+    """
+    snakemake = script["snakemake"]
+    limit_threads(snakemake.threads)
+    storage.provenance.update(
+        version=__version__,
+        rule=snakemake.rule,
+        wildcards=dict(snakemake.wildcards.items()),
+        config=dict(snakemake.params.items()),
+        generated_data=snakemake.config["generated"] is not None,
+    )
+    path, terminal = Path(snakemake.log[0]), sys.stderr
+    with path.open("w", encoding="utf-8", buffering=1) as log:
+        tee: Any = _Tee(log, terminal)
+        try:
+            with redirect_stdout(log), redirect_stderr(tee):
+                yield snakemake
+        except InputError as error:
+            lines = str(error).splitlines()
+            if len(lines) > LINES_ON_SCREEN:
+                lines[LINES_ON_SCREEN:] = [f"  ... the whole list is in {path}"]
+            print("\nError:", "\n".join(lines), end="\n\n", file=terminal)
+            print(f"Error: {error}", file=log)
+            sys.exit(1)
+        except Exception:
+            traceback.print_exc(file=log)
+            raise

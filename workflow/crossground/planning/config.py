@@ -1,0 +1,67 @@
+"""Merges a user's config over the defaults and checks it."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+import yaml
+
+from crossground.errors import Problems
+from crossground.planning.experiments import check_experiments
+from crossground.planning.home import HOME
+
+
+def load_config(given: Mapping[str, Any]) -> dict[str, Any]:
+    defaults = _read_yaml(HOME / "config" / "config.yaml")
+    schema = _read_yaml(HOME / "workflow" / "schemas" / "config.schema.yaml")
+    config, problems = merge(defaults, given), Problems("The config")
+    for error in jsonschema.Draft202012Validator(schema).iter_errors(config):
+        for cause in _explain(error):
+            problems.add(".".join(map(str, error.absolute_path)) or "top level", cause)
+    problems.raise_any()
+    check_experiments(config, problems)
+    problems.raise_any()
+    return config
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Mappings merge and all else is replaced. So is a part whose `kind` or `format` changes."""
+    if any(base.get(key, changes.get(key)) != changes.get(key, base.get(key)) for key in _SWITCHES):
+        base = {}
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            old = merged.get(key)
+            value = merge(old if isinstance(old, Mapping) else {}, value)
+        merged[key] = value
+    return merged
+
+
+_SWITCHES = ("kind", "format")
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    return dict(yaml.safe_load(path.read_text(encoding="utf-8")))
+
+
+def _explain(error: jsonschema.ValidationError) -> Iterator[str]:
+    schema: Any = error.schema
+    value: Any = error.instance
+    if error.validator == "additionalProperties":
+        for key in value:
+            if key not in schema["properties"]:
+                yield f"unknown key '{key}'{_suggest(key, schema['properties'])}"
+    elif error.validator == "enum":
+        yield f"unknown value '{value}'{_suggest(value, schema['enum'])}"
+    elif error.validator == "type" and isinstance(value, str) and "number" in schema["type"]:
+        yield f"'{value}' is text, not a number (YAML needs 1.0e-4 for 1e-4)"
+    else:
+        yield error.message
+
+
+def _suggest(word: Any, known: Any) -> str:
+    names = [str(name) for name in known]
+    near = difflib.get_close_matches(str(word), names, n=1)
+    return f"; did you mean '{near[0]}'?" if near else f"; expected one of: {', '.join(names)}"

@@ -1,0 +1,1 @@
+"""Gets raw data and pretrained models onto the disk."""

@@ -1,0 +1,7 @@
+from pathlib import Path
+
+from crossground.job import job
+from crossground.sources.models import fetch_model
+
+with job(globals()) as rule:
+    fetch_model(rule.params.source, Path(rule.output[0]))

@@ -1,0 +1,9 @@
+from crossground.datasets.splits import SPLIT, split_samples
+from crossground.datasets.tables import RetrievalTables
+from crossground.job import job
+from crossground.storage import write_table
+
+with job(globals()) as rule:
+    tables = RetrievalTables.read(rule.input.images, rule.input.texts)
+    split = split_samples(tables, int(rule.wildcards.seed), **rule.params.settings)
+    write_table(rule.output[0], split, SPLIT)

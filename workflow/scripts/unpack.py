@@ -1,0 +1,7 @@
+from pathlib import Path
+
+from crossground.job import job
+from crossground.sources.unpack import unpack
+
+with job(globals()) as rule:
+    unpack(Path(rule.input[0]), Path(rule.output[0]), rule.config["max_unpacked_gb"])
