@@ -97,7 +97,7 @@ retrieval:
 localization:
   solver: exact
   top_k: 10
-  lambdas: [0, 0.01, 0.03, 0.1, 0.3, 1]
+  lambdas: [0.01, 0.03, 0.1, 0.3, 1]
   grouping: none
   corenlp: null
   ablations: {}

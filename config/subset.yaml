@@ -15,5 +15,5 @@ datasets:
     shards: 16
 
 retrieval:
-  extra_captions: 9
+  extra_captions: 5
   image_specificity: if_installed

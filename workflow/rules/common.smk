@@ -19,6 +19,7 @@ from crossground.planning.config import load_config
 from crossground.planning.hardware import expects_gpu
 from crossground.planning.inputs import Inputs
 from crossground.planning.locations import folder_fingerprint
+from crossground.planning.notices import captioned_datasets, notices
 
 try:
     config.update(load_config(config))
@@ -27,10 +28,14 @@ try:
     LOCALIZATION = experiments.runs(config, "localization")
     for dataset, features in RETRIEVAL + LOCALIZATION:
         INPUTS.roots(dataset, experiments.form_of(features))
+    CAPTIONED = captioned_datasets(INPUTS)
+    if CAPTIONED:
+        INPUTS.wordnet()
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
 OUT, RESOURCES = INPUTS.results, INPUTS.resources
+STUDY = config["retrieval"]["human_study"]
 GPU = expects_gpu(config["device"])
 # Sums depend on the number of threads, so on a CPU it must not follow --cores.
 THREADS = config["threads"]
@@ -50,6 +55,11 @@ wildcard_constraints:
     name=r"[\w-]+",
     seed=r"\d+",
     shard=r"\d+",
+
+
+onstart:
+    for notice in notices(INPUTS, GPU):
+        logger.warning(notice)
 
 
 def log_of(rule, *wildcards):
@@ -86,14 +96,16 @@ def code_with_part(script, role):
 
 
 def shard_count(wildcards):
-    return dataset_of(wildcards).get("shards", 4)
+    return experiments.shards_of(config, wildcards.dataset)
+
+
+def shard_files(dataset, features, role):
+    numbers = range(experiments.shards_of(config, dataset))
+    return [f"{OUT}/features/{dataset}/{features}/{role}/{n}.safetensors" for n in numbers]
 
 
 def shards(role):
-    return lambda wildcards: [
-        f"{OUT}/features/{wildcards.dataset}/{wildcards.features}/{role}/{shard}.safetensors"
-        for shard in range(shard_count(wildcards))
-    ]
+    return lambda wildcards: shard_files(wildcards.dataset, wildcards.features, role)
 
 
 def reader_settings(wildcards):

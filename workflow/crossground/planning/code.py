@@ -12,14 +12,15 @@ IGNORED = {"crossground.job", "crossground.progress", "crossground.errors", "cro
 
 
 @cache
-def code_fingerprint(script: str, *parts: str) -> str:
+def code_fingerprint(script: str, *parts: str, templates: tuple[str, ...] = ()) -> str:
     """A hash of a script, of the parts it loads by name, and of all they import from crossground.
 
     Comments, docstrings and layout do not count.
     """
     waiting = [HOME / "workflow" / "scripts" / f"{script}.py"]
     waiting += [path for part in parts if (path := _module_path(f"crossground.{part}"))]
-    found: dict[Path, str] = {}
+    pages = [HOME / "workflow" / "report" / name for name in templates]
+    found = {path: path.read_text(encoding="utf-8") for path in pages}
     while waiting:
         path = waiting.pop()
         if path not in found:

@@ -35,6 +35,20 @@ def seeds_of(config: Config, dataset: str) -> list[int]:
     return list(config["datasets"][dataset].get("seeds") or config["retrieval"]["seeds"])
 
 
+def shards_of(config: Config, dataset: str) -> int:
+    return int(config["datasets"][dataset].get("shards", 4))
+
+
+def image_owner(config: Config, dataset: str, features: str) -> str:
+    """The data set whose image vectors to use. The two PASCAL sets have the same pictures."""
+    own = config["datasets"][dataset]
+    if own["format"] == "pascal_sentences" and ("pascal50s", features) in runs(config, "retrieval"):
+        other = config["datasets"]["pascal50s"]
+        if other["format"] == "pascal50s" and other.get("path") == own.get("path"):
+            return "pascal50s"
+    return dataset
+
+
 def is_aligned(config: Config, features: str) -> bool:
     """Whether images and texts come from the two towers of one model."""
     parts = config["features"].get(features)
@@ -44,6 +58,21 @@ def is_aligned(config: Config, features: str) -> bool:
 def matchers_of(config: Config, features: str) -> list[str]:
     matchers = config["retrieval"]["matchers"]
     return [name for name in matchers if name != "zero_shot" or is_aligned(config, features)]
+
+
+def variants_of(config: Config, features: str) -> dict[str, dict[str, Any]]:
+    """The localizer as configured, and its ablations, each as the settings that it changes."""
+    return {"main": {}, **(config["localization"]["ablations"].get(features) or {})}
+
+
+def methods_of(config: Config, features: str) -> dict[str, str | None]:
+    """Each localization method, and the name of the model file that it uses."""
+    linear = config["features"][features]["localizer"]["kind"] == "linear"
+    methods: dict[str, str | None] = {"cca": "cca"} if linear else {"zero_shot": None}
+    for variant in variants_of(config, features):
+        for stage in ("bipartite", "structured"):
+            methods[stage if variant == "main" else f"{stage}_{variant}"] = f"{stage}-{variant}"
+    return methods | {"structured_no_relations": "structured-main"}
 
 
 def check_experiments(config: Config, problems: Problems) -> None:

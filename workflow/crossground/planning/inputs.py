@@ -23,6 +23,7 @@ MODEL_KEYS = ("model", "context_model")
 FILE_KEYS = ("edge_model", "vectors", "checkpoint", "file")
 DOWNLOAD = "download:"
 DATA_SUFFIXES = (*IMAGE_SUFFIXES, ".txt", ".xml", ".list", ".mat", ".html")
+INSTALLED_WORDNETS = (Path("/usr/share/wordnet/data.noun"), Path.home() / "nltk_data/corpora/wordnet.zip")
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?")
 
 
@@ -109,6 +110,18 @@ class Inputs:
         if value.startswith(DOWNLOAD):
             return self.download(value.removeprefix(DOWNLOAD))
         return _existing(value, setting)
+
+    def wordnet(self) -> str:
+        """The configured copy, else the system's, else a download."""
+        if given := self.config["retrieval"]["wordnet"]:
+            return self.unpacked(Path(_existing(given, "retrieval.wordnet")))
+        installed = [] if self.generated else [p for p in INSTALLED_WORDNETS if p.exists()]
+        found = [*installed, Path(self.download("wordnet/wordnet.zip"))][0]
+        return self.unpacked(found if is_archive(found) else found.parent)
+
+    def has_wordnet(self) -> bool:
+        given = self.config["retrieval"]["wordnet"]
+        return bool(given or self.generated or any(p.exists() for p in INSTALLED_WORDNETS))
 
     def model_source(self, name: str) -> str:
         """The Hugging Face name or local folder of the staged model called `name`."""

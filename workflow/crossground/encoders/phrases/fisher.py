@@ -1,0 +1,97 @@
+"""Phrases as HGLMM Fisher vectors of their words' vectors, reduced by PCA."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import PCA, FastICA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import normalize
+
+from crossground.encoders.hglmm import Hglmm, fit_hglmm
+from crossground.encoders.protocols import Spans, State
+from crossground.encoders.word_vectors import read_word_vectors, train_word_vectors
+from crossground.errors import InputError
+from crossground.progress import progress
+from crossground.storage import prefixed, under
+from crossground.words import words
+
+PCA_PHRASES = 20_000  # the commonest ones
+BLOCK = 2048
+
+
+class FisherPhrases:
+    """Without a `vectors` file, word2vec of `word_dimensions` is trained on the captions.
+
+    From a file, the captions' words and its first `vocabulary` words are kept.
+    """
+
+    reads_context = False
+
+    def __init__(
+        self,
+        vectors: str | None = None,
+        vocabulary: int = 100_000,
+        word_dimensions: int = 300,
+        components: int = 30,
+        dimensions: int = 6000,
+        device: str = "cpu",
+    ) -> None:
+        self.vectors, self.vocabulary, self.word_dimensions = vectors, vocabulary, word_dimensions
+        self.components, self.dimensions = components, dimensions
+
+    def fit(self, sentences: Sequence[str], phrases: Sequence[str], seed: int) -> State:
+        seen = {word for sentence in sentences for word in words(sentence)}
+        if self.vectors:
+            table = read_word_vectors(self.vectors, seen, self.vocabulary)
+        else:
+            table = train_word_vectors(sentences, self.word_dimensions, seed)
+        fitted_on = [word in seen for word in table]
+        if sum(fitted_on) <= self.components:
+            raise InputError(
+                f"only {sum(fitted_on)} words of the training captions have a vector, too few "
+                f"for {self.components} components; lower phrases.components"
+            )
+        unit = normalize(np.array(list(table.values()), np.float64))
+        ica = FastICA(min(unit.shape[1], sum(fitted_on) - 1), whiten_solver="eigh", random_state=seed)
+        with warnings.catch_warnings():
+            # Near-Gaussian directions never settle, and any rotation of them serves.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            points = 10 * normalize(ica.fit(unit[fitted_on]).transform(unit))
+        mixture = fit_hglmm(points[fitted_on], self.components, seed)
+        arrays = {"points": points.astype(np.float32), **prefixed("mixture", vars(mixture))}
+        notes = {"vocabulary": list(table)}
+        self.restore(arrays, notes)
+        common = Counter(" ".join(words(phrase)) for phrase in phrases).most_common(PCA_PHRASES)
+        sample = self.fisher_vectors([phrase for phrase, _ in common])
+        pca = PCA(min(self.dimensions, *sample.shape), copy=False, random_state=seed).fit(sample)
+        self.arrays |= {"pca_mean": pca.mean_, "pca_axes": pca.components_}
+        return self.arrays, notes
+
+    def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None:
+        self.arrays, self.mixture = arrays, Hglmm(**under("mixture", arrays))
+        self.index = {word: place for place, word in enumerate(notes["vocabulary"])}
+
+    def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
+        texts = [text[a:b] for text, own in zip(sentences, spans, strict=True) for a, b in own]
+        mean, axes = self.arrays["pca_mean"], self.arrays["pca_axes"]
+        starts = progress(range(0, len(texts), BLOCK), "Fisher vectors")
+        return np.vstack([(self.fisher_vectors(texts[s : s + BLOCK]) - mean) @ axes.T for s in starts])
+
+    def fisher_vectors(self, texts: Sequence[str]) -> np.ndarray:
+        """Power- and L2-normalised; zeros for a text with no known word."""
+        known = [[self.index[w] for w in words(text) if w in self.index] for text in texts]
+        used = np.unique([place for own in known for place in own]).astype(int)
+        points = self.arrays["points"][used].astype(np.float64)
+        shares = self.mixture.responsibilities(points)
+        result = np.empty((len(texts), 2 * self.mixture.location.size), np.float32)
+        for row, own in enumerate(known):
+            rows = np.searchsorted(used, own)
+            gradient = self.mixture.fisher_vector(points[rows], shares[rows])
+            result[row] = np.sign(gradient) * np.sqrt(np.abs(gradient))
+        return normalize(result, copy=False)
+
+
+PART = FisherPhrases

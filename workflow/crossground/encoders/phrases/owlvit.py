@@ -1,0 +1,82 @@
+"""OWL-ViT's query for a phrase, followed by the phrase's meaning within its sentence.
+
+The first part is laid out as `encoders/regions/owlvit.py` explains.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import normalize
+
+from crossground.devices import ShrinkingBatches, choose_device, mixed_precision, to_numpy
+from crossground.encoders.pretrained import (
+    TEXT_BATCH,
+    encode_distinct,
+    load_tokenizer,
+    load_transformer,
+)
+from crossground.encoders.protocols import Spans, State
+from crossground.progress import progress
+
+
+class OwlVitPhrases:
+    """`context_model` is a text encoder whose token states are averaged over each phrase."""
+
+    def __init__(self, model: str, context_model: str | None = None, device: str = "cpu") -> None:
+        self.model, self.context_model, self.device = model, context_model, choose_device(device)
+        self.reads_context = context_model is not None
+
+    def fit(self, sentences: Sequence[str], phrases: Sequence[str], seed: int) -> State:
+        """Both networks are frozen, so there is nothing to learn."""
+        return {}, {}
+
+    def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None:
+        self.network = load_transformer("OwlViTForObjectDetection", self.model, self.device)
+        self.tokenizer = load_tokenizer(self.model)
+        if self.context_model:
+            self.reader = load_transformer("AutoModel", self.context_model, self.device)
+            self.reader_tokenizer = load_tokenizer(self.context_model)
+
+    def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
+        marked = list(zip(sentences, spans, strict=True))
+        texts = [text[start:end].lower() for text, own in marked for start, end in own]
+        queries = encode_distinct(texts, self._queries, self.device)
+        if not self.context_model:
+            return queries
+        contexts = ShrinkingBatches(self._contexts, TEXT_BATCH)(progress(marked, "Sentences"))
+        return np.hstack([queries, np.vstack(list(contexts))])
+
+    def _queries(self, texts: list[str]) -> torch.Tensor:
+        limit = self.network.config.text_config.max_position_embeddings
+        tokens = self.tokenizer(
+            texts, padding=True, truncation=True, max_length=limit, return_tensors="pt"
+        ).to(self.device)
+        towers, dense = self.network.owlvit, self.network.class_head.dense0
+        pooled = towers.text_model(tokens.input_ids, tokens.attention_mask).pooler_output
+        query = normalize(towers.text_projection(pooled).float())
+        with torch.autocast(self.device.type, enabled=False):
+            bias = query @ dense.bias[:, None]
+            return torch.cat([query @ dense.weight, bias, torch.ones_like(bias)], dim=1)
+
+    def _contexts(self, batch: Sequence[tuple[str, Spans]]) -> list[np.ndarray]:
+        tokens = self.reader_tokenizer(
+            [text for text, _ in batch],
+            padding=True,
+            truncation=True,
+            return_offsets_mapping=True,
+            return_tensors="pt",
+        )
+        offsets = tokens.pop("offset_mapping").numpy()
+        with torch.inference_mode(), mixed_precision(self.device):
+            states = to_numpy(self.reader(**tokens.to(self.device)).last_hidden_state)
+        result = []
+        for (_, own), at, state in zip(batch, offsets, states, strict=True):
+            edges = np.reshape(own, (-1, 2))
+            inside = (at[:, 1] > edges[:, :1]) & (at[:, 0] < edges[:, 1:])
+            result.append(inside @ state / np.maximum(inside.sum(axis=1, keepdims=True), 1))
+        return result
+
+
+PART = OwlVitPhrases

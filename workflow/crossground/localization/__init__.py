@@ -1,0 +1,1 @@
+"""Phrase localization: relations, solvers, training and accuracy."""

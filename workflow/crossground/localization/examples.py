@@ -1,0 +1,126 @@
+"""One image with its regions and sentences, streamed from the shards."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossground.boxes import enclose
+from crossground.encoders.phrase_extraction import PhraseVectors
+from crossground.localization.relations import Relation
+from crossground.shards import Shards
+from crossground.storage import read_table
+
+NO_BOX = np.full(4, -1)
+
+
+@dataclass
+class Sentence:
+    """A row is a phrase, or a group of coreferent ones; `rows[i]` is the row of phrase i."""
+
+    number: int
+    vectors: np.ndarray
+    relations: list[Relation]
+    rows: np.ndarray
+    truth: np.ndarray | None = None  # merged boxes, for training only
+
+
+@dataclass
+class Example:
+    image_id: str
+    size: tuple[int, int]
+    boxes: np.ndarray
+    vectors: np.ndarray
+    sentences: list[Sentence]
+    proposals: int  # regions past this many are true boxes, for training only
+
+    def truth_columns(self, sentence: Sentence) -> np.ndarray:
+        assert sentence.truth is not None
+        same = (sentence.truth[:, None] == self.boxes[self.proposals :]).all(axis=2)
+        return self.proposals + same.argmax(axis=1)
+
+
+class Examples:
+    """A split's images. `files` has images, phrases, relations, regions and phrase_vectors."""
+
+    def __init__(self, files: Mapping[str, Any], split: str, grouping: str = "none") -> None:
+        images = read_table(files["images"]).query("split == @split")
+        phrases, relations = (
+            table[table["image_id"].isin(images["image_id"])]
+            for table in (read_table(files["phrases"]), read_table(files["relations"]))
+        )
+        phrases = phrases.reset_index(drop=True)
+        self.sizes = {row.image_id: (row.width, row.height) for row in images.itertuples()}
+        self.regions = Shards(files["regions"])
+        self.phrase_vectors = PhraseVectors(files["phrase_vectors"])
+        self.boxed = phrases["boxes"].map(len).to_numpy() > 0
+        self.truth = np.array([enclose(own) if len(own) else NO_BOX for own in phrases["boxes"]])
+        self._keys = list(phrases[["image_id", "sentence", "phrase", "text"]].itertuples(False, None))
+        self._entities = np.arange(len(phrases))
+        if grouping == "annotated_chains":
+            alone = "phrase " + phrases["phrase"].astype(str)
+            self._entities = pd.factorize(("chain " + phrases["chain"]).fillna(alone))[0]
+        self._sentences: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+        for (key, number), places in phrases.groupby(["image_id", "sentence"]).indices.items():
+            self._sentences[key][int(number)] = places
+        self._relations = defaultdict(list)
+        for key, number, *relation in relations.itertuples(index=False):
+            self._relations[key, number].append(Relation(*relation))
+        self.ids = [key for key in self.sizes if key in self._sentences]
+        self.boxed_ids = list(dict.fromkeys(phrases["image_id"][self.boxed]))
+
+    def ids_with(self, kind: str) -> list[str]:
+        """The images that have a box, and a relation of this kind."""
+        found = {key for (key, _), own in self._relations.items() if any(r.kind == kind for r in own)}
+        return [key for key in self.boxed_ids if key in found]
+
+    def places(self, key: str, sentence: int) -> np.ndarray:
+        """Where a sentence's phrases are in `truth` and `boxed`."""
+        return self._sentences[key][sentence]
+
+    def for_inference(self, key: str) -> Example:
+        """All phrases and just the proposals: no box, nor which phrases have one."""
+        return self._example(key, training=False)
+
+    def for_training(self, key: str) -> Example:
+        """The phrases that have a box, with their boxes."""
+        return self._example(key, training=True)
+
+    def _example(self, key: str, training: bool) -> Example:
+        proposals = int((~self.regions.rows(key, "annotated")).sum())
+        kept = slice(None if training else proposals)
+        boxes, vectors = (self.regions.rows(key, name)[kept] for name in ("boxes", "vectors"))
+        chosen = {
+            number: places[self.boxed[places]] if training else places
+            for number, places in self._sentences[key].items()
+        }
+        chosen = {number: places for number, places in chosen.items() if len(places)}
+        flat = self.phrase_vectors.of(self._keys[p] for places in chosen.values() for p in places)
+        split = np.split(flat, np.cumsum([len(places) for places in chosen.values()])[:-1])
+        sentences = [
+            self._sentence(key, number, places, own, training)
+            for (number, places), own in zip(chosen.items(), split, strict=True)
+        ]
+        return Example(key, self.sizes[key], boxes, vectors, sentences, proposals)
+
+    def _sentence(
+        self, key: str, number: int, places: np.ndarray, vectors: np.ndarray, training: bool
+    ) -> Sentence:
+        _, leaders, rows = np.unique(self._entities[places], return_index=True, return_inverse=True)
+        if len(leaders) < len(places):
+            vectors = np.array([vectors[rows == row].mean(axis=0) for row in range(len(leaders))])
+        else:
+            vectors = vectors[leaders]
+        row_of = {self._keys[place][2]: int(row) for place, row in zip(places, rows, strict=True)}
+        relations = _renumber(self._relations.get((key, number), []), row_of)
+        truth = self.truth[places[leaders]] if training else None
+        return Sentence(number, vectors, relations, rows, truth)
+
+
+def _renumber(relations: Sequence[Relation], row_of: Mapping[int, int]) -> list[Relation]:
+    kept = (r for r in relations if r.first in row_of and r.second in row_of)
+    moved = (Relation(row_of[r.first], row_of[r.second], r.kind) for r in kept)
+    return list(dict.fromkeys(r for r in moved if r.first != r.second))

@@ -1,0 +1,69 @@
+"""From a model's scores to one box for each phrase."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+
+from crossground.boxes import HIT, iou
+from crossground.devices import prefetch
+from crossground.localization.examples import Example, Examples, Sentence
+from crossground.localization.localizer import Localizer, Scored
+from crossground.localization.problem import UNMATCHED, Problem, Solver, solve_problem
+from crossground.localization.solvers.exact import solve_exactly
+from crossground.progress import progress
+
+Grounded = tuple[str, Sentence, Scored]
+
+
+def scored_sentences(model: Localizer | None, examples: Examples, relations: bool) -> Iterator[Grounded]:
+    """With no model, the scores are the encoders' own dot products."""
+    loaded = prefetch(examples.for_inference, examples.ids)
+    for example in progress(loaded, "Localizing", len(examples.ids)):
+        with torch.inference_mode():
+            scored = model.eval().score(example, relations) if model else zero_shot(example)
+        for sentence, own in zip(example.sentences, scored, strict=True):
+            yield example.image_id, sentence, own
+
+
+def zero_shot(example: Example) -> list[Scored]:
+    regions = example.vectors.astype(np.float32)
+    logits = [s.vectors[:, : regions.shape[1]] @ regions.T for s in example.sentences]
+    return [Scored(Problem(own), np.broadcast_to(example.boxes, (*own.shape, 4))) for own in logits]
+
+
+def choose_boxes(
+    sentence: Sentence, scored: Scored, strength: float, solver: Solver | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each phrase's box and score. With no solver, or no region left, it takes its best region."""
+    weights = scored.problem.weights
+    chosen = weights.argmax(axis=1)
+    if solver:
+        matched = solve_problem(scored.problem.scaled(strength), solver)
+        chosen = np.where(matched == UNMATCHED, chosen, matched)
+    cells = sentence.rows, chosen[sentence.rows]
+    return scored.boxes[cells], weights[cells]
+
+
+def predict(grounded: Iterator[Grounded], strength: float, solver: Solver | None) -> pd.DataFrame:
+    rows = [
+        (key, sentence.number, phrase, *box, score)
+        for key, sentence, scored in grounded
+        for phrase, (box, score) in enumerate(
+            zip(*choose_boxes(sentence, scored, strength, solver), strict=True)
+        )
+    ]
+    columns = ["image_id", "sentence", "phrase", "x1", "y1", "x2", "y2", "score"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def accuracies(model: Localizer, examples: Examples, strengths: Sequence[float]) -> list[float]:
+    """The accuracy on merged boxes for each lambda."""
+    hits = np.zeros(len(strengths))
+    for key, sentence, scored in scored_sentences(model, examples, any(strengths)):
+        places = examples.places(key, sentence.number)
+        for index, strength in enumerate(strengths):
+            boxes, _ = choose_boxes(sentence, scored, strength, solve_exactly)
+            hits[index] += (iou(boxes, examples.truth[places]) >= HIT) @ examples.boxed[places].astype(int)
+    return (hits / examples.boxed.sum()).tolist()

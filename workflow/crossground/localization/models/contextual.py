@@ -1,0 +1,231 @@
+"""A small trained head over a frozen open-vocabulary detector."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import layer_norm
+from torchvision.ops import generalized_box_iou_loss
+
+from crossground.boxes import HIT, from_unit, to_unit
+from crossground.devices import to_numpy
+from crossground.localization.examples import Example, Examples
+from crossground.localization.geometry import (
+    BOX_FEATURES,
+    PAIR_FEATURES,
+    box_features,
+    overlaps,
+    pair_features,
+)
+from crossground.localization.localizer import Localizer, Scored
+from crossground.localization.problem import PairTerm, Problem
+from crossground.localization.relations import KINDS
+from crossground.localization.shortlists import (
+    OVERLAP_FEATURES,
+    SCORE_FEATURES,
+    Shortlists,
+    shortlist,
+)
+
+OFF_THE_LIST = -1e4
+DROPOUT = 0.2
+NEAR = 0.3  # a box this close to the truth learns to move onto it
+
+
+class _Inputs(NamedTuple):
+    """The phrases of one or more images, numbered straight through."""
+
+    phrases: np.ndarray
+    regions: np.ndarray  # the vectors of the regions on any shortlist
+    slots: np.ndarray  # each single candidate's row in `regions`
+    lists: Shortlists
+    relations: np.ndarray  # rows of (first, second, kind)
+    truth: np.ndarray
+
+
+class _Outputs(NamedTuple):
+    scores: torch.Tensor
+    edges: torch.Tensor
+    meanings: torch.Tensor
+
+
+class ContextualLocalizer(Localizer):
+    """Re-scores each phrase's shortlist, and scores pairs of boxes for each kind of relation.
+
+    The switches are the ablations: `context` (the phrase's meaning in its sentence), `geometry`
+    (box position, size and overlaps), `merging` (unions of boxes) and `refinement` (moving edges).
+    """
+
+    def __init__(
+        self,
+        phrases: int,
+        regions: int,
+        width: int = 128,
+        context: bool = True,
+        geometry: bool = True,
+        merging: bool = True,
+        refinement: bool = True,
+    ) -> None:
+        super().__init__()
+        switches = {"context": context, "geometry": geometry, "merging": merging}
+        self.settings = {"phrases": phrases, "regions": regions, "width": width}
+        self.settings |= switches | {"refinement": refinement}
+        self.aligned, self.context = regions, context and phrases > regions
+        self.geometry, self.merging, self.refinement = geometry, merging, refinement
+        cues = SCORE_FEATURES + geometry * (BOX_FEATURES + OVERLAP_FEATURES)
+        self.phrase_net = nn.Sequential(
+            nn.Dropout(DROPOUT),
+            nn.Linear(phrases if self.context else regions, 2 * width),
+            nn.GELU(),
+            nn.Dropout(DROPOUT),
+            nn.Linear(2 * width, 3 * width),
+        )
+        self.region_net = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(regions, width))
+        self.cue_net = nn.Sequential(nn.Linear(cues, width), nn.GELU(), nn.Linear(width, width))
+        self.head = nn.Sequential(nn.GELU(), nn.Linear(width, width), nn.GELU(), _silent(width, 5))
+        self.pair_kinds = nn.Embedding(len(KINDS), 2 * 64)
+        self.pair_phrases = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(2 * width, 64))
+        self.pair_layout = nn.Linear(PAIR_FEATURES, 64)
+        self.pair_head = nn.Sequential(nn.GELU(), nn.Linear(64, 64), nn.GELU())
+        self.pair_out = nn.Parameter(torch.zeros(64))
+
+    def prepare(self, example: Example) -> _Inputs:
+        phrases = np.vstack([sentence.vectors for sentence in example.sentences])
+        regions = example.vectors.astype(np.float32)
+        edges = to_unit(example.boxes, *example.size)
+        lists = shortlist(phrases[:, : self.aligned] @ regions.T, edges, self.merging)
+        used, slots = np.unique(lists.regions, return_inverse=True)
+        starts = np.cumsum([0, *(len(sentence.vectors) for sentence in example.sentences)])
+        relations = [
+            (start + first, start + second, KINDS.index(kind))
+            for sentence, start in zip(example.sentences, starts, strict=False)
+            for first, second, kind in sentence.relations
+        ]
+        known = [sentence.truth for sentence in example.sentences if sentence.truth is not None]
+        truth = to_unit(np.vstack([np.empty((0, 4)), *known]), *example.size)
+        return _Inputs(phrases, regions[used], slots, lists, np.array(relations, int).reshape(-1, 3), truth)
+
+    def score(self, example: Example, relations: bool = True) -> list[Scored]:
+        inputs = self.prepare(example)
+        outputs = self._forward(inputs)
+        scores = to_numpy(outputs.scores.log_softmax(dim=1))
+        boxes = from_unit(to_numpy(outputs.edges), *example.size)
+        related = inputs.relations if relations else inputs.relations[:0]
+        tops, potentials = (own.cpu().numpy() for own in self._pairs(related, outputs))
+        scored, start = [], 0
+        for sentence in example.sentences:
+            rows = slice(start, start + len(sentence.vectors))
+            columns = _columns(inputs.lists.regions[rows], scores.shape[1])
+            weights = np.full((len(columns), columns.max() + 1), OFF_THE_LIST)
+            placed = np.zeros((*weights.shape, 4), np.int32)
+            cells = np.arange(len(columns))[:, None], columns
+            weights[cells], placed[cells] = scores[rows], boxes[rows]
+            terms = [
+                PairTerm(i, s, columns[i, tops[start + i]], columns[s, tops[start + s]], own - own.min())
+                for (i, s), own in zip((related[:, :2] - start).tolist(), potentials.astype(float), strict=True)
+                if 0 <= i < len(columns)
+            ]
+            scored.append(Scored(Problem(weights, terms), placed))
+            start = rows.stop
+        return scored
+
+    def start_relations(self, training: Examples, validation: Examples, seed: int) -> dict[str, float]:
+        for name, parameter in self.named_parameters():
+            parameter.requires_grad_(name.startswith("pair_"))
+        return {}
+
+    def losses(self, batch: Sequence[_Inputs]) -> Iterator[torch.Tensor]:
+        """Minus the log-probability of the candidates that hit; in the second stage, of such pairs."""
+        inputs = _join(batch)
+        outputs = self._forward(inputs)
+        overlap = self.put(overlaps(to_numpy(outputs.edges), inputs.truth[:, None])[0])
+        # A better overlap earns more; a phrase with no hit learns from its nearest miss.
+        credit = -(1 - overlap) * 4 - 1e4 * (overlap < overlap.amax(dim=1, keepdim=True).clamp(max=HIT))
+        if not self.head[1].weight.requires_grad:
+            yield self._pair_loss(inputs.relations, outputs, credit)
+            return
+        chances = outputs.scores.log_softmax(dim=1)
+        loss = -(chances + credit).logsumexp(dim=1).sum()
+        if self.refinement:
+            near = self.put(overlaps(inputs.lists.edges, inputs.truth[:, None])[0] > NEAR)
+            shares = (chances.detach() - 1e4 * ~near).softmax(dim=1) * near
+            truth = self.put(inputs.truth)[:, None].expand_as(outputs.edges)
+            loss = loss + 4 * (shares * generalized_box_iou_loss(outputs.edges, truth)).sum()
+        yield loss
+
+    def _forward(self, inputs: _Inputs) -> _Outputs:
+        lists, phrases = inputs.lists, self.put(inputs.phrases)
+        parts = [phrases[:, : self.aligned], phrases[:, self.aligned :]][: 1 + self.context]
+        phrase = self.phrase_net(torch.cat([_standard(part) for part in parts], dim=1))
+        meaning, region_gate, cue_gate = phrase[:, None].chunk(3, dim=2)
+        region = nn.functional.embedding(self.put(inputs.slots), self.region_net(_standard(self.put(inputs.regions))))
+        region = torch.cat([region, self.put(lists.blend) @ region], dim=1)
+        cues = [lists.score_features]
+        if self.geometry:
+            cues += [box_features(lists.edges), lists.overlap_features]
+        cue = self.cue_net(self.put(np.concatenate(cues, axis=2)))
+        out = self.head(meaning + region * (1 + region_gate) + cue * (1 + cue_gate)).float()
+        edges = self.put(lists.edges)
+        if self.refinement:
+            sides = (edges[..., 2:] - edges[..., :2]).repeat(1, 1, 2)
+            edges = (edges + 0.45 * sides * out[..., 1:].tanh()).clamp(0, 1)
+        return _Outputs(self.put(lists.logits) + 4 * out[..., 0], edges, meaning[:, 0])
+
+    def _pairs(self, relations: np.ndarray, outputs: _Outputs) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each phrase's top candidates, and for each relation a log-potential over their pairs."""
+        tops = outputs.scores.topk(min(self.top_k, outputs.scores.shape[1])).indices
+        edges = to_numpy(outputs.edges.take_along_dim(tops[..., None], dim=1))
+        layout = pair_features(edges[relations[:, 0], :, None], edges[relations[:, 1], None])
+        first, second, kind = self.put(relations).T
+        shift, gate = self.pair_kinds(kind).chunk(2, dim=1)
+        shift = shift + self.pair_phrases(torch.cat([outputs.meanings[first], outputs.meanings[second]], dim=1))
+        hidden = self.pair_layout(self.put(layout)) * (1 + gate[:, None, None] / 2) + shift[:, None, None] / 2
+        return tops, (self.pair_head(hidden) @ self.pair_out).float()
+
+    def _pair_loss(self, relations: np.ndarray, outputs: _Outputs, credit: torch.Tensor) -> torch.Tensor:
+        tops, potentials = self._pairs(relations, outputs)
+        first, second, _ = self.put(relations).T
+        scores, credit = outputs.scores.gather(1, tops), credit.gather(1, tops)
+        joint = (scores[first, :, None] + scores[second, None] + potentials).flatten(1).log_softmax(dim=1)
+        earned = (credit[first, :, None] + credit[second, None]).flatten(1)
+        return -((joint + earned).logsumexp(dim=1) * (earned.amax(dim=1) > -1e3)).sum()
+
+
+def _silent(inputs: int, outputs: int) -> nn.Linear:
+    """A layer of zeros, so that training starts from the detector's own answer."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def _standard(rows: torch.Tensor) -> torch.Tensor:
+    return layer_norm(rows, rows.shape[-1:])
+
+
+def _columns(regions: np.ndarray, candidates: int) -> np.ndarray:
+    """Numbers a sentence's candidates: phrases share single regions, and own their unions."""
+    shared = np.unique(regions, return_inverse=True)[1]
+    unions = np.arange(len(regions) * (candidates - regions.shape[1])).reshape(len(regions), -1)
+    return np.hstack([shared, shared.max() + 1 + unions])
+
+
+def _join(batch: Sequence[_Inputs]) -> _Inputs:
+    slots, relations, phrases, regions = [], [], 0, 0
+    for own in batch:
+        slots.append(own.slots + regions)
+        relations.append(own.relations + np.array([phrases, phrases, 0]))
+        phrases, regions = phrases + len(own.phrases), regions + len(own.regions)
+    return _Inputs(
+        np.vstack([own.phrases for own in batch]),
+        np.vstack([own.regions for own in batch]),
+        np.vstack(slots),
+        Shortlists(*map(np.concatenate, zip(*(own.lists for own in batch), strict=True))),
+        np.vstack(relations),
+        np.vstack([own.truth for own in batch]),
+    )
+
+
+PART = ContextualLocalizer

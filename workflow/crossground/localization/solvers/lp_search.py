@@ -1,0 +1,76 @@
+"""The paper's method: solve the LP, then search the matchings inside a fractional solution."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import highspy
+import numpy as np
+
+from crossground.localization.problem import Problem
+
+ZERO = 1e-6
+
+
+@cache
+def _highs() -> highspy.Highs:
+    highs = highspy.Highs()
+    for option, value in {"output_flag": False, "threads": 1, "presolve": "off"}.items():
+        highs.setOptionValue(option, value)
+    return highs
+
+
+def relax(problem: Problem) -> np.ndarray:
+    """The LP's y, as phrases x regions."""
+    phrases, regions = problem.weights.shape
+    y = np.arange(phrases * regions).reshape(phrases, regions)
+    costs, rows, count = [problem.weights.ravel()], [*y, *y.T], y.size
+    for first, second, first_regions, second_regions, bonus in problem.terms:
+        z = count + np.arange(bonus.size).reshape(bonus.shape)
+        rows += list(np.column_stack([y[first, first_regions], z]))
+        rows += list(np.column_stack([y[second, second_regions], z.T]))
+        costs.append(bonus.ravel())
+        count += bonus.size
+    starts = np.cumsum([0, *map(len, rows)])
+    matching, values = phrases + regions, np.ones(starts[-1])
+    values[starts[matching:-1]] = -1  # sum(z) - y <= 0
+    lp = highspy.HighsLp()
+    lp.num_col_, lp.num_row_, lp.sense_ = count, len(rows), highspy.ObjSense.kMaximize
+    lp.col_cost_, lp.col_lower_, lp.col_upper_ = np.concatenate(costs), [0] * count, [1] * count
+    lp.row_lower_ = [1] * phrases + [-highspy.kHighsInf] * (len(rows) - phrases)
+    lp.row_upper_ = [1] * matching + [0] * (len(rows) - matching)
+    matrix = lp.a_matrix_
+    matrix.format_ = highspy.MatrixFormat.kRowwise
+    matrix.start_, matrix.index_ = starts.tolist(), np.concatenate(rows).tolist()
+    matrix.value_ = values.tolist()
+    highs = _highs()
+    highs.passModel(lp)
+    highs.run()
+    if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        raise RuntimeError(f"HiGHS ended with {highs.getModelStatus()}")
+    return np.reshape(highs.getSolution().col_value[: y.size], y.shape)
+
+
+def is_fractional(y: np.ndarray) -> bool:
+    return bool(y.max(axis=1).min() < 1 - ZERO)
+
+
+def search_support(problem: Problem, y: np.ndarray) -> np.ndarray:
+    """The best matching that uses only non-zero entries of y. It need not be the optimum."""
+    options = [np.flatnonzero(row > ZERO).tolist() for row in y]
+
+    def extend(chosen: list[int]) -> Iterator[np.ndarray]:
+        if len(chosen) == len(options):
+            yield np.array(chosen)
+            return
+        for region in options[len(chosen)]:
+            if region not in chosen:
+                yield from extend([*chosen, region])
+
+    return max(extend([]), key=problem.value)
+
+
+def solve_by_lp_and_search(problem: Problem) -> np.ndarray:
+    return search_support(problem, relax(problem))
+
+
+PART = solve_by_lp_and_search

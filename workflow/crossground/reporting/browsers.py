@@ -1,0 +1,75 @@
+"""The data behind the report's browsers of queries and groundings: a seeded sample of each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from crossground.boxes import enclose
+from crossground.datasets.tables import PHRASE_KEY, RetrievalTables
+from crossground.reporting.names import DIRECTIONS, MATCHERS, METHODS, RERANKERS, in_order, method_name, reranker_name
+from crossground.reporting.pages import thumbnail
+
+QUERIES, SENTENCES, TEXT_LENGTH = 20, 40, 300
+
+
+def query_browser(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> list[dict[str, Any]]:
+    """One entry for each direction, on the first seed."""
+    queries = queries[queries["seed"] == queries["seed"].iloc[0]]
+    images, texts, entries = tables.images.set_index("id"), tables.texts.set_index("id"), []
+    for direction, words in DIRECTIONS.items():
+        own = queries[queries["direction"] == direction]
+        keys = own["query_id"].drop_duplicates().sample(frac=1, random_state=0)[:QUERIES]
+        own = own[own["query_id"].isin(keys)].set_index(["matcher", "reranker", "query_id"]).sort_index()
+        asked, searched = (images, texts) if direction == "i2t" else (texts, images)
+        methods = []
+        for matcher in in_order(queries["matcher"], MATCHERS):
+            for reranker in in_order(queries["reranker"], RERANKERS):
+                rows = own.loc[matcher, reranker].loc[keys]
+                name = f"{MATCHERS.get(matcher, matcher)}, {reranker_name(reranker, rows['uses_gallery_labels'].any())}"
+                methods.append({"name": name, "ap": rows["ap"].fillna(0).round(3).tolist(), "top": list(map(list, rows["top"]))})
+        entries.append(
+            {
+                "name": f"{run}: {words}",
+                "queries": [_item(asked, key) for key in keys],
+                "items": {key: _item(searched, key) for key in sorted(set(own["top"].explode()))},
+                "methods": methods,
+            }
+        )
+    return entries
+
+
+def _item(table: pd.DataFrame, key: str) -> dict[str, str]:
+    row = table.loc[key]
+    if pd.notna(row.get("path")):
+        return {"id": key, "label": row["label"], "image": thumbnail(row["path"], 140)}
+    text = row["text"] if pd.notna(row.get("text")) else key
+    return {"id": key, "label": row["label"], "text": text[:TEXT_LENGTH] + " …" * (len(text) > TEXT_LENGTH)}
+
+
+def grounding_browser(tables: Mapping[str, pd.DataFrame], dataset: str) -> dict[str, Any]:
+    """`tables` has this data set's images, sentences, phrases, predictions and hits."""
+    key = ["image_id", "sentence"]
+    chosen = tables["hits"][key].drop_duplicates().sample(frac=1, random_state=0)
+    chosen = chosen.drop_duplicates("image_id")[:SENTENCES]
+    found = tables["predictions"].merge(chosen).merge(tables["hits"], on=["dataset", "features", "method", *PHRASE_KEY])
+    methods = [(features, m) for features, own in found.groupby("features") for m in in_order(own["method"], METHODS)]
+    by_method = found.set_index(["features", "method", *key]).sort_index()
+    phrases, examples = tables["phrases"].merge(chosen).set_index(key).sort_index(), []
+    for row in chosen.merge(tables["sentences"]).merge(tables["images"]).itertuples():
+        boxed = phrases.loc[[(row.image_id, row.sentence)]].sort_values("phrase")
+        boxed = boxed[boxed["boxes"].map(len) > 0]
+        answers = [by_method.loc[[(*method, row.image_id, row.sentence)]].sort_values("phrase") for method in methods]
+        examples.append(
+            {
+                "text": row.text,
+                "size": [row.width, row.height],
+                "image": thumbnail(row.path, 420, (row.width, row.height)),
+                "phrases": list(boxed["text"]),
+                "truth": [enclose(own).tolist() for own in boxed["boxes"]],
+                "boxes": [own[["x1", "y1", "x2", "y2"]].to_numpy().tolist() for own in answers],
+                "hits": [own["merged"].tolist() for own in answers],
+            }
+        )
+    names = [f"{method_name(method)} ({features})" for features, method in methods]
+    return {"name": dataset, "methods": names, "examples": examples}

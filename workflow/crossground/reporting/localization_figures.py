@@ -1,0 +1,83 @@
+"""Accuracy, training curves, and panels like Figs. 3 and 4 of Structured Matching."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import ImageOps
+
+from crossground.boxes import enclose
+from crossground.images import load_image
+from crossground.reporting.drawing import with_boxes
+from crossground.reporting.names import METHODS, method_name
+from crossground.reporting.palette import colour
+from crossground.reporting.style import legend_below, new_figure, wrapped
+
+PANELS = 4
+
+
+def accuracy_figure(metrics: pd.DataFrame) -> Figure:
+    overall = metrics.query("protocol == 'merged' and subset == 'all'")
+    runs = list(overall.groupby(["dataset", "features"]))
+    figure, grid = new_figure("Phrases localized correctly (merged boxes)", 1, len(runs), (6, 2.6))
+    for ((dataset, features), run), axes in zip(runs, grid[0], strict=True):
+        values = 100 * run.set_index("method")["value"]
+        shown = [method for method in METHODS if method in values.index]
+        colours = ["0.7" if name in ("whole_image", "upper_bound") else colour(0) for name in shown]
+        axes.bar_label(axes.barh(list(map(method_name, shown)), values[shown], color=colours), fmt=" %.1f")
+        axes.set(title=f"{dataset}, {features}: {run['n'].iloc[0]:,} test phrases", xlabel="Accuracy (%)", xlim=(0, 108))
+        axes.invert_yaxis()
+    return figure
+
+
+def training_figure(diagnostics: pd.DataFrame, run: str) -> Figure:
+    figure, grid = new_figure(f"Training, bipartite (solid) then structured (dashed): {run}", 1, 2, (5, 3))
+    curves = diagnostics[diagnostics["metric"].isin(["loss", "accuracy"])]
+    variants = curves["method"].str.partition("_")[2]
+    for number, (variant, own) in enumerate(curves.groupby(variants)):
+        first = own["method"].str.startswith("bipartite")
+        for metric, scale, axes in zip(("loss", "accuracy"), (1, 100), grid[0], strict=True):
+            before, after = (own[stage & (own["metric"] == metric)] for stage in (first, ~first))
+            name = variant.replace("_", " ") or "full model"
+            axes.plot(before["step"], scale * before["value"], "o-", color=colour(number), ms=3, label=name)
+            axes.plot(after["step"] + own["step"][first].max(), scale * after["value"], "o--", color=colour(number), ms=3)
+            axes.locator_params(axis="x", integer=True)
+    grid[0, 0].set(xlabel="Epoch", ylabel="Training loss per image")
+    grid[0, 1].set(xlabel="Epoch", ylabel="Validation accuracy (%)")
+    legend_below(figure, grid[0, 1])
+    return figure
+
+
+def panel_figure(tables: Mapping[str, pd.DataFrame], run: str, successes: bool) -> Figure:
+    """Sentences that structured matching most improves on the baseline, or gets most wrong."""
+    hits = tables["hits"]
+    baseline = "cca" if (hits["method"] == "cca").any() else "zero_shot"
+    right = hits.pivot_table("merged", ["image_id", "sentence"], "method", "sum")
+    counts = hits[hits["method"] == baseline].groupby(["image_id", "sentence"]).size()
+    interest = right["structured"] - right[baseline] if successes else counts - right["structured"]
+    readable = interest[counts <= 4] if (counts <= 4).any() else interest
+    chosen = readable.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("image_id")
+    title = "Where structured matching gains most" if successes else "Where structured matching misses most"
+    methods = [baseline, "bipartite", "structured"] if successes else ["structured"]
+    figure, grid = new_figure(f"{title}: {run}", len(methods) + 1, PANELS, (3, 2.7))
+    for axes in grid.flat:
+        axes.axis("off")
+    for (key, number, _), column in zip(chosen.itertuples(index=False), grid.T, strict=False):
+        image = tables["images"].set_index("image_id").loc[key]
+        picture = load_image(image["path"], (image["width"], image["height"]))
+        own = {
+            name: table[(table["image_id"] == key) & (table["sentence"] == number)]
+            for name, table in tables.items()
+            if name != "images"
+        }
+        phrases = own["phrases"][own["phrases"]["boxes"].map(len) > 0]
+        panels = [(f"{wrapped(own['sentences']['text'].iloc[0], 42, 3)}\nTrue boxes", list(map(enclose, phrases["boxes"])))]
+        for method in methods:
+            found = phrases.merge(own["predictions"].query("method == @method"), on="phrase")
+            score = f"{method_name(method)}: {right[method][key, number]} of {len(phrases)}"
+            panels.append((score, list(found[["x1", "y1", "x2", "y2"]].to_numpy())))
+        for (heading, boxes), axes in zip(panels, column, strict=True):
+            drawn = with_boxes(picture, list(zip(phrases["text"], boxes, strict=True)))
+            axes.imshow(ImageOps.pad(drawn, (500, 400), color="white"))
+            axes.set_title(heading, fontsize=9)
+    return figure

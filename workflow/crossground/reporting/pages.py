@@ -1,0 +1,30 @@
+"""What the self-contained HTML pages share."""
+
+import base64
+import io
+from typing import Any
+
+import jinja2
+
+from crossground.images import load_image
+from crossground.planning.home import HOME
+from crossground.reporting.names import GENERATED
+from crossground.storage import provenance
+
+
+def render(template: str, **values: Any) -> str:
+    loader = jinja2.FileSystemLoader(HOME / "workflow" / "report")
+    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    notice = GENERATED if provenance.get("generated_data") else None
+    return pages.get_template(template).render(notice=notice, **values)
+
+
+def data_address(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def thumbnail(path: str, side: int, size: tuple[int, int] | None = None) -> str:
+    image, encoded = load_image(path, size), io.BytesIO()
+    image.thumbnail((side, side))
+    image.save(encoded, "JPEG", quality=75)
+    return data_address(encoded.getvalue(), "jpeg")

@@ -1,0 +1,29 @@
+"""The papers' own figures, in percent, to show beside ours."""
+
+_MATCHERS = ("cca", "sm", "c3a", "mva", "bitr")
+# Verma, Jha and Jawahar, Table 1. Wikipedia's t2i columns for SM and MVA are the same there.
+RETRIEVAL = {
+    key: dict(zip(_MATCHERS, values, strict=True))
+    for key, values in {
+        ("wikipedia", "i2t", "none"): (41.72, 41.47, 41.71, 31.49, 43.03),
+        ("wikipedia", "i2t", "cross_specificity"): (46.57, 44.81, 46.12, 35.92, 44.55),
+        ("wikipedia", "t2i", "none"): (40.04, 28.34, 39.85, 28.34, 40.53),
+        ("wikipedia", "t2i", "cross_specificity"): (50.29, 41.93, 50.67, 41.93, 45.52),
+        ("pascal50s", "i2t", "none"): (25.40, 22.14, 26.52, 24.02, 26.17),
+        ("pascal50s", "i2t", "cross_specificity"): (35.40, 32.36, 37.98, 34.60, 31.60),
+        ("pascal50s", "t2i", "none"): (29.53, 26.12, 32.59, 29.03, 30.49),
+        ("pascal50s", "t2i", "cross_specificity"): (35.53, 34.91, 37.41, 34.36, 32.71),
+    }.items()
+} | {("pascal50s", "t2i", "image_specificity"): {"wordnet": 32.50}}
+
+_TYPES = ("people", "clothing", "bodyparts", "animals", "vehicles", "instruments", "scene", "other")
+# Wang et al., Tables 1 to 3, on the whole Flickr30K Entities test split.
+LOCALIZATION = {
+    method: overall | dict(zip(_TYPES, by_type, strict=True))
+    for method, overall, by_type in (
+        ("cca", {"all": 39.44}, (55.39, 32.78, 16.25, 53.86, 48.50, 19.14, 28.97, 23.56)),
+        ("bipartite", {"all": 41.78, "pc": 47.8}, (57.94, 34.43, 16.44, 56.56, 51.50, 27.16, 33.42, 26.23)),
+        ("structured", {"all": 42.08, "pc": 49.3}, (57.89, 34.61, 15.87, 55.98, 52.25, 23.46, 34.22, 26.23)),
+        ("upper_bound", {"all": 76.91}, (89.36, 66.48, 39.39, 84.56, 91.00, 69.75, 75.05, 67.40)),
+    )
+}

@@ -1,0 +1,84 @@
+"""The run's one-page report."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from crossground.datasets.tables import RetrievalTables
+from crossground.planning.experiments import form_of
+from crossground.planning.home import HOME
+from crossground.reporting.browsers import grounding_browser, query_browser
+from crossground.reporting.localization_tables import localization_tables
+from crossground.reporting.pages import data_address, render
+from crossground.reporting.palette import COLOURS
+from crossground.reporting.retrieval_tables import retrieval_tables
+from crossground.storage import read_table, table_notes
+from crossground.version import __version__
+
+LOCALIZATION_FIGURES = ("localization", "training", "successes", "failures")
+LIBRARIES = ("numpy", "scipy", "scikit-learn", "gensim", "torch", "timm", "transformers")
+
+
+def report_page(run: Path, tables: Sequence[str], figures: Sequence[str], config: Mapping[str, Any]) -> str:
+    """`tables` and `figures` are this run's files, so leftovers of an earlier config stay out."""
+    present = {Path(path) for path in tables}
+    plots = [_figure(Path(path), run) for path in figures]
+    retrieval = localization = None
+    if run / "metrics/retrieval.parquet" in present:
+        retrieval = _retrieval(run) | {"figures": [p for p in plots if not p["localization"]]}
+    if run / "metrics/localization.parquet" in present:
+        localization = _localization(run) | {"figures": [p for p in plots if p["localization"]]}
+    return render(
+        "report.html",
+        name=config["name"],
+        retrieval=retrieval,
+        localization=localization,
+        colours=COLOURS,
+        config=yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True),
+        versions={"crossground": __version__, "Python": platform.python_version()} | _versions(),
+        files=[(path.relative_to(run), table_notes(path)["provenance"]) for path in sorted(present)],
+    )
+
+
+def _retrieval(run: Path) -> dict[str, Any]:
+    summary = read_table(run / "tables/retrieval.parquet")
+    queries, browser = read_table(run / "predictions/retrieval.parquet"), []
+    for (dataset, features), own in queries.query("matcher != 'wordnet'").groupby(["dataset", "features"]):
+        folder = run / "data" / dataset / form_of(features)
+        samples = RetrievalTables.read(folder / "images.parquet", folder / "texts.parquet")
+        browser += query_browser(own, samples, f"{dataset}, {features}")
+    tables = retrieval_tables(summary, read_table(run / "metrics/retrieval.parquet"))
+    return {"tables": list(tables), "browser": browser}
+
+
+def _localization(run: Path) -> dict[str, Any]:
+    metrics, gains, hits = (read_table(run / f"metrics/localization{n}.parquet") for n in ("", "_gains", "_hits"))
+    predictions, browser = read_table(run / "predictions/localization.parquet"), []
+    for dataset, own in hits.groupby("dataset"):
+        data = {n: read_table(run / "data" / dataset / f"{n}.parquet") for n in ("images", "sentences", "phrases")}
+        browser.append(grounding_browser(data | {"hits": own, "predictions": predictions}, dataset))
+    return {"tables": list(localization_tables(metrics, gains)), "browser": browser}
+
+
+def _figure(path: Path, run: Path) -> dict[str, Any]:
+    caption = (HOME / "workflow" / "report" / f"{path.stem}.rst").read_text(encoding="utf-8")
+    return {
+        "group": ", ".join(path.relative_to(run / "figures").parts[:-1]),
+        "localization": path.stem in LOCALIZATION_FIGURES,
+        "caption": " ".join(caption.split()),
+        "address": data_address(path.read_bytes(), "png"),
+    }
+
+
+def _versions() -> dict[str, str]:
+    found = {}
+    for name in LIBRARIES:
+        try:
+            found[name] = version(name)
+        except PackageNotFoundError:  # it lives in another rule's conda environment
+            continue
+    return found

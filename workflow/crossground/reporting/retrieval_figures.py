@@ -1,0 +1,65 @@
+"""The mAP overview, and Figs. 3 and 4 of Cross-Specificity."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from crossground.reporting.names import DIRECTIONS, MATCHERS, RERANKERS, in_order, reranker_name
+from crossground.reporting.style import grouped_bars, legend_below, new_figure, wrapped
+from crossground.retrieval.summary import with_gains
+
+MARGINS = np.array([0, 0.05, 0.10, 0.15, 0.20, 0.25, 0.30, 0.35, 1])
+MAX_CLASSES = 40
+
+
+def map_figure(summary: pd.DataFrame) -> Figure:
+    runs = list(summary[summary["matcher"] != "wordnet"].groupby(["dataset", "features"]))
+    title = "Retrieval quality; whiskers show the spread over seeds, * reads gallery labels"
+    figure, grid = new_figure(title, len(runs), 2, (5.5, 2.3), sharey=True)
+    for ((dataset, features), run), row in zip(runs, grid, strict=True):
+        matchers = in_order(run["matcher"], MATCHERS)
+        for (direction, words), axes in zip(DIRECTIONS.items(), row, strict=True):
+            values, spreads = {}, {}
+            for key in in_order(run["reranker"], RERANKERS):
+                own = run[(run["direction"] == direction) & (run["reranker"] == key)]
+                own = own.set_index("matcher").loc[matchers]
+                name = reranker_name(key, own["uses_gallery_labels"].any())
+                values[name], spreads[name] = 100 * own["map"], 100 * own["map_sd"]
+            grouped_bars(axes, [MATCHERS.get(name, name) for name in matchers], values, spreads)
+            axes.set(title=f"{dataset}, {features}: {words}", ylim=(0, 100))
+        row[0].set_ylabel("mAP (%)")
+    legend_below(figure, grid[0, 0])
+    return figure
+
+
+def gains_figure(queries: pd.DataFrame, run: str) -> Figure:
+    figure, grid = new_figure(f"By how much cross-specificity beats the baseline: {run}", 1, 2, (5.5, 2.8), sharey=True)
+    gains = with_gains(queries).query("reranker == 'cross_specificity'")
+    bins = [f"to {edge:.2f}" for edge in MARGINS[1:-1]] + ["more"]
+    for (direction, words), axes in zip(DIRECTIONS.items(), grid[0], strict=True):
+        shares = {
+            MATCHERS.get(matcher, matcher): 100 * pd.cut(own, MARGINS).value_counts(sort=False) / len(own)
+            for matcher in in_order(gains["matcher"], MATCHERS)
+            for own in [gains["gain"][(gains["matcher"] == matcher) & (gains["direction"] == direction)]]
+        }
+        grouped_bars(axes, bins, shares)
+        axes.set(title=words.capitalize(), xlabel="Gain in average precision")
+    grid[0, 0].set_ylabel("Queries (%)")
+    legend_below(figure, grid[0, 0])
+    return figure
+
+
+def class_figure(specificity: pd.DataFrame, run: str) -> Figure:
+    figure, grid = new_figure(f"Mean cross-specificity of each class's test samples: {run}", 2, 1, (11, 2.8))
+    tested = specificity[specificity["split"] == "test"]
+    order = list(tested.groupby("label")["specificity"].mean().sort_values(ascending=False).index)
+    if len(order) > MAX_CLASSES:
+        order = order[: MAX_CLASSES // 2] + order[-MAX_CLASSES // 2 :]
+        grid[1, 0].set_xlabel(f"The {MAX_CLASSES // 2} most and least specific classes")
+    for (direction, words), axes in zip(DIRECTIONS.items(), grid[:, 0], strict=True):
+        means = tested[tested["direction"] == direction].pivot_table("specificity", "label", "matcher").reindex(order)
+        grouped_bars(axes, order, {MATCHERS.get(m, m): means[m] for m in in_order(means, MATCHERS)})
+        axes.set_xticks(range(len(order)), [wrapped(name, 20, 1) for name in order], rotation=30, ha="right")
+        axes.set(title=words.capitalize(), ylabel="Cross-specificity", ylim=(0, 1))
+    legend_below(figure, grid[0, 0])
+    return figure

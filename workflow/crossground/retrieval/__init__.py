@@ -1,0 +1,1 @@
+"""Cross-modal retrieval: matchers, re-rankers and their evaluation."""

@@ -1,0 +1,99 @@
+"""Labelled image and text vectors, as matchers and re-rankers take them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from crossground.errors import InputError
+
+# The query's modality, then the gallery's.
+DIRECTIONS = {"i2t": ("images", "texts"), "t2i": ("texts", "images")}
+MODALITIES = ("images", "texts")
+
+
+@dataclass
+class Side:
+    """One modality's samples. Samples of the same picture share a `group`, across modalities."""
+
+    vectors: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    ids: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Side":
+        return Side(self.vectors[rows], self.labels[rows], self.groups[rows], self.ids[rows])
+
+    def __add__(self, other: "Side") -> "Side":
+        return Side(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+@dataclass
+class Collection:
+    """`captions` are further texts of the images: for training, never queries or gallery items.
+
+    `aligned` says that the two modalities already share a space.
+    """
+
+    images: Side
+    texts: Side
+    captions: Side
+    aligned: bool = False
+
+    @classmethod
+    def from_arrays(cls, images: Any, texts: Any, labels: Any, text_labels: Any) -> "Collection":
+        """Rows are pairs, unless the texts have labels of their own."""
+        images, texts = (check_array(rows, dtype=np.float64) for rows in (images, texts))
+        labels = np.zeros(len(images), int) if labels is None else np.asarray(labels)
+        paired = text_labels is None
+        text_labels = labels if paired else np.asarray(text_labels)
+        if labels.shape != (len(images),) or text_labels.shape != (len(texts),):
+            raise InputError(
+                f"{len(images)} images and {len(texts)} texts do not fit labels of shapes "
+                f"{labels.shape} and {text_labels.shape}"
+            )
+        own = np.arange(len(images))
+        others = own if paired else len(images) + np.arange(len(texts))
+        side = Side(texts, text_labels, others, others)
+        return cls(Side(images, labels, own, own), side, side[:0])
+
+    def side(self, modality: str) -> Side:
+        return self.images if modality == "images" else self.texts
+
+    def everything(self, modality: str) -> Side:
+        return self.images if modality == "images" else self.texts + self.captions
+
+    def pairs(self) -> tuple[Side, Side]:
+        """Corresponding rows. An unpaired text takes an image of its class, each in turn."""
+        row_of = {group: row for row, group in enumerate(self.images.groups)}
+        rows = np.array([row_of.get(group, -1) for group in self.texts.groups])
+        for label in np.unique(self.texts.labels[rows < 0]):
+            lonely = np.flatnonzero((rows < 0) & (self.texts.labels == label))
+            if not len(partners := np.flatnonzero(self.images.labels == label)):
+                raise InputError(f"class '{label}' has training texts but no training image")
+            rows[lonely] = np.resize(partners, len(lonely))
+        return self.images[rows], self.texts
+
+    def folds(self, count: int, seed: int) -> Iterator[tuple["Collection", "Collection"]]:
+        """(Fitted on, held out) pairs, stratified by class, that keep each group together."""
+        rng, fold_of = np.random.default_rng(seed), {}
+        count = min(count, len(self.images), len(self.texts))
+        for side in (self.images, self.texts):
+            shuffled = side[rng.permutation(len(side))]
+            groups = dict.fromkeys(shuffled.groups[np.argsort(shuffled.labels, kind="stable")])
+            new = [group for group in groups if group not in fold_of]
+            fold_of |= {group: place % count for place, group in enumerate(new)}
+        sides = (self.images, self.texts, self.captions)
+        folds = [np.array([fold_of[group] for group in side.groups], int) for side in sides]
+        for held in range(count):
+            parts = [(s[own != held], s[own == held]) for s, own in zip(sides, folds, strict=True)]
+            fitted, out = zip(*parts, strict=True)
+            yield (
+                Collection(fitted[0], fitted[1], fitted[2], self.aligned),
+                Collection(out[0], out[1], out[2], self.aligned),
+            )

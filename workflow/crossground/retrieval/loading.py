@@ -1,0 +1,34 @@
+"""Joins a data set's tables, split and vectors by id."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossground.datasets.splits import ids_in
+from crossground.retrieval.collection import Collection, Side
+from crossground.shards import Shards
+from crossground.storage import read_table
+
+
+def load_collection(files: Any, part: str, aligned: bool = False) -> Collection:
+    """One part of a split. `files` has images, texts, split, image_vectors and text_vectors."""
+    split, text_vectors = read_table(files["split"]), Shards(files["text_vectors"])
+    images, texts = (
+        table[table["id"].isin(ids_in(split, name, part))].sort_values("id")
+        for name in ("images", "texts")
+        for table in [read_table(files[name])]
+    )
+    texts = texts.assign(group=texts["image_id"].fillna("unpaired " + texts["id"]))
+    captions = texts[~texts["primary"] & texts["id"].isin(text_vectors.ids)]
+    return Collection(
+        _side(images.assign(group=images["id"]), Shards(files["image_vectors"])),
+        _side(texts[texts["primary"]], text_vectors),
+        _side(captions, text_vectors),
+        aligned,
+    )
+
+
+def _side(table: pd.DataFrame, vectors: Shards) -> Side:
+    labels, groups, ids = (np.array(table[name].tolist(), str) for name in ("label", "group", "id"))
+    return Side(vectors.matrix(table["id"]), labels, groups, ids)

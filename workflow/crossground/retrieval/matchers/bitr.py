@@ -1,0 +1,86 @@
+"""Bilateral image-text retrieval: our reconstruction of Verma and Jawahar's method."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from crossground.errors import InputError
+from crossground.retrieval.collection import DIRECTIONS, Collection
+from crossground.retrieval.matcher import Grid, Matcher, unit
+from crossground.retrieval.matchers.cca import CCA
+from crossground.retrieval.structural_svm import fit_structural_svm
+
+LOSSES = ("manhattan", "euclidean", "cosine")
+
+
+def output_losses(outputs: np.ndarray, loss: str) -> np.ndarray:
+    """Manhattan distance, squared Euclidean distance or 1 - cosine, between all rows."""
+    if loss not in LOSSES:
+        raise InputError(f"the loss is one of {', '.join(LOSSES)}, not '{loss}'")
+    if loss == "cosine":
+        distances = 1 - unit(outputs) @ unit(outputs).T
+        np.fill_diagonal(distances, 0)
+        return distances
+    return cdist(outputs, outputs, "cityblock" if loss == "manhattan" else "sqeuclidean")
+
+
+class BITR(Matcher):
+    """Scores x'Wy, with one structural SVM per direction over the training outputs.
+
+    Its inputs are unit-length CCA projections, or with `components=None` the unit-length features.
+    Scores are mapped so that those of the training samples span [0, 1].
+    """
+
+    grid: ClassVar[Grid] = {
+        "c": (0.1, 3.0),
+        "loss": LOSSES,
+        "components": (10, 20),
+        "ridge": (1e-2, 1e-1),
+    }
+    needs_labels = False
+
+    def __init__(
+        self,
+        c: float = 1.0,
+        loss: str = "euclidean",
+        components: int | None = 10,
+        ridge: float = 1e-2,
+        tolerance: float = 1e-3,
+    ) -> None:
+        self.c, self.loss, self.components, self.ridge = c, loss, components, ridge
+        self.tolerance = tolerance
+
+    def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
+        if self.components is not None:
+            cca = CCA(self.ridge, self.components).fit_collection(training, shared)
+            self.images_map_ = np.vstack([cca.image_weights_, -cca.image_mean_ @ cca.image_weights_])
+            self.texts_map_ = np.vstack([cca.text_weights_, -cca.text_mean_ @ cca.text_weights_])
+        sides = zip(("images", "texts"), training.pairs(), strict=True)
+        rows = {name: self._project(side.vectors.astype(float), name) for name, side in sides}
+        ranges = []
+        for direction, (asked, searched) in DIRECTIONS.items():
+            inputs, outputs = rows[asked], rows[searched]
+            losses = output_losses(outputs, self.loss).astype(np.float32)
+            weights = fit_structural_svm(inputs, outputs, losses, self.c, self.tolerance)
+            setattr(self, f"{direction}_weights_", weights)
+            scores = inputs @ weights @ outputs.T
+            ranges.append([scores.min(), scores.max()])
+        self.ranges_ = np.array(ranges)
+
+    def _project(self, vectors: np.ndarray, modality: str) -> np.ndarray:
+        if self.components is not None:
+            affine = getattr(self, f"{modality}_map_")
+            vectors = vectors @ affine[:-1] + affine[-1]
+        return unit(vectors)
+
+    def _embed(self, vectors: np.ndarray, modality: str, direction: str) -> np.ndarray:
+        rows, ones = self._project(vectors, modality), np.ones((len(vectors), 1))
+        if modality != DIRECTIONS[direction][0]:
+            return np.hstack([rows, ones])
+        low, high = self.ranges_[list(DIRECTIONS).index(direction)]
+        scored = np.hstack([2 * rows @ getattr(self, f"{direction}_weights_"), -(low + high) * ones])
+        return scored / max(high - low, 1e-12)
+
+
+PART = BITR

@@ -1,0 +1,38 @@
+"""Cluster canonical correlation analysis (Rasiwasia et al. 2014)."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from crossground.cca import centre, sample_spectrum
+from crossground.errors import InputError
+from crossground.retrieval.collection import Collection
+from crossground.retrieval.matcher import Grid
+from crossground.retrieval.matchers.cca import CCA
+from crossground.retrieval.spectral import RIDGES
+
+
+class C3A(CCA):
+    """CCA over every (image, text) of the same class, computed from class sums."""
+
+    grid: ClassVar[Grid] = {"ridge": RIDGES, "components": (6, 10, 20, 40), "power": (0, 1, 2)}
+    needs_labels = True
+
+    def _prepare(self, training: Collection) -> tuple[np.ndarray, np.ndarray, Any]:
+        sides = training.images, training.texts
+        classes = np.intersect1d(sides[0].labels, sides[1].labels)
+        if not len(classes):
+            raise InputError("the images and the texts have no class in common")
+        members = [(side.labels[:, None] == classes).astype(float) for side in sides]
+        pairs = members[0].sum(axis=0) @ members[1].sum(axis=0)
+        means, spectra, sums = [], [], []
+        for side, own, other in zip(sides, members, members[::-1], strict=True):
+            weights = own @ other.sum(axis=0) / pairs  # the share of pairs each sample is in
+            mean, rows = centre(side.vectors.astype(np.float64), weights)
+            means.append(mean)
+            spectra.append(sample_spectrum(rows * np.sqrt(weights)[:, None]))
+            sums.append(own.T @ rows @ spectra[-1].axes)
+        return means[0], means[1], (*spectra, sums[0].T @ sums[1] / pairs)
+
+
+PART = C3A

@@ -1,0 +1,58 @@
+"""A margin-rescaled structural SVM with a bilinear score, by one-slack cutting planes."""
+
+import warnings
+
+import clarabel
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+MAX_PLANES = 1000
+PATIENCE = 20  # rounds that a plane may go unused
+
+
+def fit_structural_svm(
+    inputs: np.ndarray, outputs: np.ndarray, losses: np.ndarray, c: float, tolerance: float
+) -> np.ndarray:
+    """Minimises |W|^2 / 2 + c * mean_i max_j (losses[i, j] + x_i' W (y_j - y_i)).
+
+    It stops once the duality gap is below `tolerance` times the objective (Joachims et al. 2009).
+    """
+    count = len(inputs)
+    weights = np.zeros((inputs.shape[1], outputs.shape[1]))
+    best, lowest, bound = weights, np.inf, 0.0
+    planes, offsets, idle = np.empty((0, weights.size)), np.empty(0), np.empty(0)
+    search_outputs = outputs.T.astype(losses.dtype)
+    for _ in range(MAX_PLANES):
+        scores = (inputs @ weights).astype(losses.dtype) @ search_outputs
+        worst = np.add(scores, losses, out=scores).argmax(axis=1)
+        plane = (inputs.T @ (outputs - outputs[worst])).ravel() / count
+        offset = losses[np.arange(count), worst].mean(dtype=float)
+        objective = (weights**2).sum() / 2 + c * (offset - plane @ weights.ravel())
+        if objective < lowest:
+            best, lowest = weights, objective
+        if lowest - bound <= tolerance * abs(lowest) + 1e-12:
+            return best
+        planes, offsets = np.vstack([planes, plane]), np.append(offsets, offset)
+        duals = _solve_dual(planes @ planes.T, offsets, c)
+        weights = (duals @ planes).reshape(weights.shape)
+        bound = duals @ offsets - (weights**2).sum() / 2
+        idle = np.where(duals > 1e-5 * c, 0, np.append(idle, 0) + 1)
+        planes, offsets, idle = (kept[idle < PATIENCE] for kept in (planes, offsets, idle))
+    warnings.warn("the structural SVM did not converge; lower c", ConvergenceWarning, stacklevel=2)
+    return best
+
+
+def _solve_dual(gram: np.ndarray, offsets: np.ndarray, c: float) -> np.ndarray:
+    """Maximises a.offsets - a'Ga / 2 over a >= 0 with sum(a) <= c."""
+    size, settings = len(offsets), clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads = False, 1
+    solver = clarabel.DefaultSolver(
+        sparse.csc_matrix(np.triu(gram) * c),
+        -offsets,
+        sparse.csc_matrix(np.vstack([-np.eye(size), np.ones(size)])),
+        np.append(np.zeros(size), 1),
+        [clarabel.NonnegativeConeT(size + 1)],
+        settings,
+    )
+    return c * np.maximum(solver.solve().x, 0)

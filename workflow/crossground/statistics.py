@@ -1,0 +1,28 @@
+"""Paired bootstrap intervals."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+RESAMPLES = 2000
+
+
+class Gain(NamedTuple):
+    gain: float
+    low: float
+    high: float
+
+
+def paired_gain(differences: np.ndarray, clusters: np.ndarray, seed: int = 0) -> Gain:
+    """The mean difference with its 95% percentile interval, resampling whole clusters.
+
+    Differences that share a cluster (an image, or a query seen in several splits) are not
+    independent, so they are drawn together.
+    """
+    grouped = pd.Series(np.asarray(differences, float)).groupby(np.asarray(clusters))
+    sums, counts = grouped.sum().to_numpy(), grouped.size().to_numpy()
+    rng = np.random.default_rng(seed)
+    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
+    low, high = np.percentile([sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5])
+    return Gain(float(sums.sum() / counts.sum()), float(low), float(high))

@@ -1,0 +1,1 @@
+"""Exported model folders, and their use on new input."""

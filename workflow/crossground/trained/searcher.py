@@ -1,0 +1,93 @@
+"""Searches with an exported retrieval model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crossground.errors import InputError, Problems
+from crossground.images import checked_size
+from crossground.planning.locations import IMAGE_SUFFIXES
+from crossground.retrieval.matcher import load_matcher, unit
+from crossground.storage import read_arrays, read_table
+from crossground.trained.folder import ModelFolder
+
+BATCH = 8
+
+
+@dataclass
+class Hit:
+    """`content` is an image's path or a text. New images have no `label`."""
+
+    id: str
+    label: str | None
+    content: str
+    score: float
+
+
+class Searcher:
+    """Ranks the run's gallery, or a folder of new images. It reads no gallery label."""
+
+    def __init__(self, model: str | Path, device: str = "auto") -> None:
+        self._folder = ModelFolder(model, "retrieval", device)
+        self._matcher = load_matcher(self._folder.path / "matcher.safetensors")
+
+    def search(
+        self,
+        text: str | None = None,
+        *,
+        image: str | Path | None = None,
+        folder: str | Path | None = None,
+        top: int = 10,
+    ) -> list[Hit]:
+        """A text finds images. An image finds the gallery's texts, or similar images in `folder`."""
+        if (image is None) == (not text or not text.strip()) or top < 1:
+            raise InputError("give either a text or an image, and a top of at least 1")
+        query = self._encode_images([Path(image)]) if image else self._text_encoder.encode([text])
+        if folder is None:
+            modality = "texts" if image else "images"
+            gallery = read_table(self._folder.path / "gallery.parquet").query("modality == @modality")
+            items = list(zip(gallery["id"], gallery["label"], gallery["content"], strict=True))
+            vectors = read_arrays(self._folder.path / "gallery.safetensors")[0][modality]
+        else:
+            paths = _images_in(Path(folder))
+            items = [(path.relative_to(folder).as_posix(), None, str(path)) for path in paths]
+            vectors = self._encode_images(paths)
+        if image and folder is not None:
+            asked, searched = (unit(self._matcher.embed(own, "images")) for own in (query, vectors))
+            scores = (1 + searched @ asked[0]) / 2
+        else:
+            scores = self._matcher.similarity(query, vectors, "i2t" if image else "t2i")[0]
+        return [Hit(*items[n], float(scores[n])) for n in np.argsort(-scores, kind="stable")[:top]]
+
+    @cached_property
+    def _text_encoder(self) -> Any:
+        encoder = self._folder.encoder("texts")
+        if (fitted := self._folder.path / "text_encoder.safetensors").exists():
+            encoder.restore(*read_arrays(fitted))
+        return encoder
+
+    @cached_property
+    def _image_encoder(self) -> Any:
+        return self._folder.encoder("images")
+
+    def _encode_images(self, paths: list[Path]) -> np.ndarray:
+        problems = Problems("The search")
+        for path in paths:
+            try:
+                checked_size(path)
+            except InputError as error:
+                problems.add("image", str(error))
+        problems.raise_any()
+        from crossground.encoders.image_extraction import encode_images  # loads torch
+
+        return encode_images(self._image_encoder, paths, self._folder.device, BATCH)
+
+
+def _images_in(folder: Path) -> list[Path]:
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES)
+    if not (paths := sorted(path for path in found if not path.name.startswith("."))):
+        raise InputError(f"{folder}: not a folder with images ({' '.join(IMAGE_SUFFIXES)})")
+    return paths

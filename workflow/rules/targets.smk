@@ -1,0 +1,73 @@
+"""What each named target builds."""
+
+
+def for_runs(patterns, runs):
+    return [path for d, f in runs for path in expand(patterns, dataset=d, features=f)]
+
+
+def encoder_settings(*roles):
+    def settings(wildcards):
+        parts = config["features"][wildcards.features]
+        return {role: parts[role] for role in roles if parts.get(role)}
+
+    return settings
+
+
+def encoder_assets(*roles):
+    """The files that a trained model's encoders need. Fitted word vectors replace their source."""
+    return lambda wildcards: {
+        f"{role}_{key}": path
+        for role, settings in encoder_settings(*roles)(wildcards).items()
+        for key, path in INPUTS.assets(settings).items()
+        if key != "vectors"
+    }
+
+
+def retrieval_targets(wildcards):
+    if not RETRIEVAL:
+        return []
+    raw = [run for run in RETRIEVAL if run[1] != experiments.PUBLISHED]
+    study = STUDY and STUDY["dataset"] in dict(raw)
+    return [
+        *rules.retrieval_tables.output,
+        *rules.retrieval_metrics.output,
+        *for_runs(list(rules.retrieval_figures.output), RETRIEVAL),
+        *for_runs(rules.export_retrieval.output[0], raw),
+        *expand(rules.image_specificity.output.scores, dataset=CAPTIONED),
+        *(rules.rating_study.output if study else []),
+        *(rules.human_specificity.output if study and STUDY["ratings"] else []),
+    ]
+
+
+def localization_targets(wildcards):
+    if not LOCALIZATION:
+        return []
+    return [
+        *rules.localization_tables.output,
+        *rules.localization_metrics.output,
+        *for_runs(list(rules.localization_figures.output), LOCALIZATION),
+        *for_runs(rules.export_localization.output[0], LOCALIZATION),
+    ]
+
+
+def all_targets(wildcards):
+    return [*retrieval_targets(wildcards), *localization_targets(wildcards), f"{OUT}/report.html"]
+
+
+def report_inputs(wildcards):
+    built = retrieval_targets(wildcards) + localization_targets(wildcards)
+    tables = [tables_of(*run, None)[name] for run in RETRIEVAL for name in ("images", "texts")]
+    tables += expand(list(rules.read_localization.output), dataset=list(dict(LOCALIZATION)))
+    return {
+        "figures": [path for path in built if path.endswith(".png")],
+        "tables": [path for path in built if path.endswith(".parquet")] + sorted(set(tables)),
+    }
+
+
+def reported_config(wildcards):
+    """The config without the data sets, features and addresses that this run does not use."""
+    used = dict(RETRIEVAL + LOCALIZATION), {features for _, features in RETRIEVAL + LOCALIZATION}
+    shown = {key: value for key, value in config.items() if key != "downloads"}
+    for section, names in zip(("datasets", "features"), used):
+        shown[section] = {name: own for name, own in config[section].items() if name in names}
+    return shown

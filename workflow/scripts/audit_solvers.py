@@ -1,0 +1,13 @@
+from crossground.job import job
+from crossground.localization.diagnostics import DIAGNOSTICS, frame_of
+from crossground.localization.examples import Examples
+from crossground.localization.inference import scored_sentences
+from crossground.localization.localizer import load_localizer
+from crossground.localization.solver_audit import audit_solvers
+from crossground.storage import write_table
+
+with job(globals()) as rule:
+    model, test = load_localizer(rule.input.model), Examples(rule.input, "test", rule.params.grouping)
+    problems = [own.problem.scaled(model.strength) for *_, own in scored_sentences(model, test, True)]
+    rows = frame_of(audit_solvers(problems)).assign(method="structured", split="test")
+    write_table(rule.output[0], rows, DIAGNOSTICS)

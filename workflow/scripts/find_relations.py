@@ -1,0 +1,7 @@
+from crossground.job import job
+from crossground.localization.relations import RELATIONS, relation_table
+from crossground.storage import read_table, write_table
+
+with job(globals()) as rule:
+    relations = relation_table(read_table(rule.input.sentences), rule.input.corenlp or None)
+    write_table(rule.output[0], relations, RELATIONS)

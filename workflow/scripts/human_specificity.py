@@ -1,0 +1,16 @@
+from crossground.job import job
+from crossground.reporting.human_figure import human_figure
+from crossground.reporting.style import save_figure
+from crossground.retrieval import human_study as study
+from crossground.storage import read_table, read_tables, write_table
+
+with job(globals()) as rule:
+    pairs = read_table(rule.input.pairs)
+    ratings = study.read_ratings(rule.input.ratings, pairs)
+    human = study.human_specificity(ratings, pairs)
+    scores = human.merge(read_tables(rule.input.specificity), on=["direction", "id"])
+    correlations = study.correlations(scores)
+    write_table(rule.output.human, human, study.HUMAN)
+    write_table(rule.output.agreement, study.rater_agreement(ratings), study.AGREEMENT)
+    write_table(rule.output.correlations, correlations, study.CORRELATIONS)
+    save_figure(rule.output.figure, human_figure(scores, correlations))

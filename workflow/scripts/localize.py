@@ -1,0 +1,10 @@
+from crossground.job import job
+from crossground.localization.accuracy import PREDICTIONS
+from crossground.localization.examples import Examples
+from crossground.localization.methods import localize
+from crossground.storage import write_table
+
+with job(globals()) as rule:
+    test = Examples(rule.input, "test", rule.params.grouping)
+    boxes = localize(rule.wildcards.method, rule.input.model, test, rule.params.solver)
+    write_table(rule.output[0], boxes.assign(**rule.wildcards), PREDICTIONS)

@@ -1,0 +1,14 @@
+from crossground.datasets.tables import RetrievalTables
+from crossground.job import job
+from crossground.reporting.retrieval_examples import rank_changes, specificity_examples
+from crossground.reporting.retrieval_figures import class_figure, gains_figure
+from crossground.reporting.style import save_figure
+from crossground.storage import read_tables
+
+with job(globals()) as rule:
+    tables, run = RetrievalTables.read(rule.input.images, rule.input.texts), ", ".join(rule.wildcards)
+    queries, specificity = read_tables(rule.input.queries), read_tables(rule.input.specificity)
+    save_figure(rule.output.specificity_examples, specificity_examples(specificity, tables, run))
+    save_figure(rule.output.gains, gains_figure(queries, run))
+    save_figure(rule.output.specificity_by_class, class_figure(specificity, run))
+    save_figure(rule.output.rank_changes, rank_changes(queries, tables, run))

@@ -1,0 +1,11 @@
+from crossground.job import job
+from crossground.retrieval.evaluation import QUERIES, SPECIFICITY
+from crossground.retrieval.summary import METRICS, TABLE, retrieval_metrics, retrieval_table
+from crossground.storage import provenance, read_tables, write_table
+
+with job(globals()) as rule:
+    queries, flags = read_tables(rule.input.queries), {"generated_data": provenance["generated_data"]}
+    write_table(rule.output.metrics, retrieval_metrics(queries).assign(**flags), METRICS)
+    write_table(rule.output.table, retrieval_table(queries).assign(**flags), TABLE)
+    write_table(rule.output.queries, queries, QUERIES)
+    write_table(rule.output.specificity, read_tables(rule.input.specificity), SPECIFICITY)

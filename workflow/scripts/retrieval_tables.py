@@ -1,0 +1,13 @@
+from crossground.atomic import write_text
+from crossground.job import job
+from crossground.reporting.retrieval_figures import map_figure
+from crossground.reporting.retrieval_tables import retrieval_tables
+from crossground.reporting.style import save_figure
+from crossground.storage import read_table
+
+with job(globals()) as rule:
+    summary = read_table(rule.input.table)
+    tables = list(retrieval_tables(summary, read_table(rule.input.metrics)))
+    write_text(rule.output.markdown, "\n".join(table.markdown() for table in tables))
+    write_text(rule.output.latex, "\n".join(table.latex() for table in tables))
+    save_figure(rule.output.figure, map_figure(summary))

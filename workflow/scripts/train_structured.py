@@ -1,0 +1,18 @@
+from crossground.job import job
+from crossground.localization.checkpoints import Checkpoint
+from crossground.localization.examples import Examples
+from crossground.localization.localizer import load_localizer, save_localizer
+from crossground.localization.stages import train_structured
+from crossground.localization.training import Schedule
+
+with job(globals()) as rule:
+    params, every = rule.params, rule.config["localization"]["checkpoint_every"]
+    training, validation = (Examples(rule.input, s, params.grouping) for s in ("train", "val"))
+    model = load_localizer(rule.input.model, rule.config["device"])
+    model.top_k = params.top_k
+    checkpoint = Checkpoint(rule.output[0], every, dict(params), rule.input)
+    notes = train_structured(
+        model, training, validation, Schedule.of(params.settings), params.lambdas, params.seed, checkpoint
+    )
+    save_localizer(rule.output[0], model, **notes)
+    checkpoint.discard()
