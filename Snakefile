@@ -23,14 +23,20 @@ include: "workflow/rules/report.smk"
 rule all:
     default_target: True
     input:
-        all_targets,
+        retrieval_targets,
+        retrieval_steps,
+        localization_targets,
+        localization_steps,
+        rules.report_page.output,
 
 
 rule retrieval:
     input:
         retrieval_targets,
+        retrieval_steps,
 
 
 rule localization:
     input:
         localization_targets,
+        localization_steps,

@@ -60,7 +60,9 @@ features:
       embedding: 256
       ridge: 1.0e-2
       optimizer: adam
-      learning_rate: 1.0e-3
+      learning_rate: 1.0e-2
+      structured_learning_rate: 1.0e-3
+      batch_images: 10
       weight_decay: 0
       margin: 0.1
       geometry: true
@@ -88,7 +90,7 @@ retrieval:
   rerankers: [none, cross_specificity, label_control, predicted_labels, class_evidence]
   folds: 3
   grids: {}
-  specificity_c: 100.0
+  specificity_c: [0.01, 0.1, 1, 10, 100]
   extra_captions: null
   image_specificity: true
   wordnet: null

@@ -15,5 +15,11 @@ datasets:
     shards: 16
 
 retrieval:
-  extra_captions: 5
+  extra_captions: 4
   image_specificity: if_installed
+
+localization:
+  ablations:
+    classic:
+      plain_loss: {margin: 0, geometry: false}
+      no_geometry: {geometry: false}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from enum import StrEnum
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,7 +55,7 @@ def run(
     """
     arguments, configs = list(context.args), [HOME / "config" / f"{preset}.yaml"] if preset else []
     configs += configfile or []
-    for place, (flag, value) in enumerate(zip(arguments, arguments[1:], strict=False), 1):
+    for place, (flag, value) in enumerate(pairwise(arguments.copy()), 1):
         built_in = HOME / "workflow" / "profiles" / value
         if flag == "--profile" and built_in.is_dir() and not Path(value).exists():
             arguments[place] = str(built_in)
@@ -109,7 +110,9 @@ def _only_model(task: str) -> Path:
     found = sorted(path.parent for path in Path("results").glob(f"*/models/{task}/*/*/model.json"))
     if len(found) != 1:
         listing = "".join(f"\n  {path}" for path in found)
-        raise InputError(f"results/ holds {len(found)} {task} models; name one with --model{listing}")
+        raise InputError(
+            f"results/ holds {len(found)} {task} models; name one with --model{listing}"
+        )
     return found[0]
 
 

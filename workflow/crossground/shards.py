@@ -35,7 +35,7 @@ def write_shard(
 
 
 class Shards:
-    """Reads rows by id. A map lasts for one read, so resident memory does not grow with the data."""
+    """Reads rows by id. A map lasts for one read, so memory does not grow with the data."""
 
     def __init__(self, paths: Iterable[str | Path]) -> None:
         self.paths = [Path(path) for path in paths]

@@ -24,5 +24,7 @@ def paired_gain(differences: np.ndarray, clusters: np.ndarray, seed: int = 0) ->
     sums, counts = grouped.sum().to_numpy(), grouped.size().to_numpy()
     rng = np.random.default_rng(seed)
     draws = (rng.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
-    low, high = np.percentile([sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5])
+    low, high = np.percentile(
+        [sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5]
+    )
     return Gain(float(sums.sum() / counts.sum()), float(low), float(high))

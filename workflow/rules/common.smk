@@ -1,6 +1,7 @@
 """The config, and the functions that the rules share."""
 
 import os
+import posixpath
 import sys
 from pathlib import Path
 
@@ -8,9 +9,8 @@ from pathlib import Path
 LIBRARY = Path(str(workflow.current_basedir)).parent
 if (LIBRARY / "crossground").is_dir():
     sys.path.insert(0, str(LIBRARY))
-    os.environ["PYTHONPATH"] = os.pathsep.join(
-        filter(None, [str(LIBRARY), os.environ.get("PYTHONPATH")])
-    )
+    inherited = filter(None, [os.getenv("PYTHONPATH")])
+    os.environ.update(PYTHONPATH=os.pathsep.join([str(LIBRARY), *inherited]))
 
 from crossground.errors import InputError
 from crossground.planning import experiments
@@ -41,8 +41,8 @@ GPU = expects_gpu(config["device"])
 THREADS = config["threads"]
 FEEDING_THREADS = max(THREADS, 4) if GPU else THREADS
 # One job at a time on this machine's GPU, unless a profile or --resources allows more.
-if "gpu_jobs" not in workflow.global_resources:
-    workflow.register_resource("gpu_jobs", 1)
+if "gpu" not in workflow.global_resources:
+    workflow.register_resource("gpu", 1)
 
 
 wildcard_constraints:
@@ -71,7 +71,7 @@ def benchmark_of(rule, *wildcards):
 
 
 def job_name(rule, wildcards):
-    return "/".join([rule, *(f"{{{name}}}" for name in wildcards)])
+    return posixpath.join(rule, *(f"{{{name}}}" for name in wildcards))
 
 
 def growing(amount):

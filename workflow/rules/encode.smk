@@ -18,7 +18,7 @@ rule encode_images:
     resources:
         mem_mb=growing(4000),
         runtime=growing(60),
-        gpu_jobs=int(GPU),
+        gpu=int(GPU),
     params:
         settings=part("images"),
         shards=shard_count,
@@ -44,7 +44,7 @@ rule encode_texts:
     resources:
         mem_mb=growing(4000),
         runtime=growing(120),
-        gpu_jobs=int(GPU),
+        gpu=int(GPU),
     params:
         settings=part("texts"),
         shards=shard_count,
@@ -124,7 +124,7 @@ rule encode_regions:
     resources:
         mem_mb=growing(6000),
         runtime=growing(120),
-        gpu_jobs=int(GPU),
+        gpu=int(GPU),
     params:
         settings=part("regions"),
         shards=shard_count,
@@ -176,7 +176,7 @@ rule encode_phrases:
     resources:
         mem_mb=growing(8000),
         runtime=growing(240),
-        gpu_jobs=int(GPU),
+        gpu=int(GPU),
     params:
         settings=part("phrases"),
         code=code_with_part("encode_phrases", "phrases"),

@@ -41,7 +41,7 @@ rule fit_cca:
     resources:
         mem_mb=growing(8000),
         runtime=growing(120),
-        gpu_jobs=int(GPU),
+        gpu=int(GPU),
     params:
         grouping=config["localization"]["grouping"],
         settings=cca_settings,
@@ -67,11 +67,11 @@ rule train_bipartite:
     resources:
         mem_mb=growing(8000),
         runtime=growing(480),
-        gpu_jobs=int(GPU),
+        gpu=int(GPU),
     params:
         grouping=config["localization"]["grouping"],
         seed=config["seed"],
-        settings=variant_settings("structured_epochs"),
+        settings=variant_settings("structured_epochs", "structured_learning_rate"),
         code=localizer_code("train_bipartite"),
     script:
         "../scripts/train_bipartite.py"
@@ -94,7 +94,7 @@ rule train_structured:
     resources:
         mem_mb=growing(8000),
         runtime=growing(480),
-        gpu_jobs=int(GPU),
+        gpu=int(GPU),
     params:
         grouping=config["localization"]["grouping"],
         seed=config["seed"],

@@ -21,6 +21,7 @@ rule fit_matcher:
         aligned=aligned,
         grid=lambda w: config["retrieval"]["grids"].get(w.matcher, {}),
         folds=config["retrieval"]["folds"],
+        specificity_c=config["retrieval"]["specificity_c"],
         code=lambda w: code("fit_matcher", f"retrieval.matchers.{w.matcher}"),
     script:
         "../scripts/fit_matcher.py"
@@ -70,7 +71,6 @@ rule rank:
         runtime=growing(60),
     params:
         rerankers=config["retrieval"]["rerankers"],
-        c=config["retrieval"]["specificity_c"],
         code=lambda w: code("rank", f"retrieval.matchers.{w.matcher}"),
     script:
         "../scripts/rank.py"
@@ -97,7 +97,6 @@ rule image_specificity:
         runtime=growing(30),
     params:
         seeds=lambda w: experiments.seeds_of(config, w.dataset),
-        c=config["retrieval"]["specificity_c"],
         code=code("image_specificity"),
     script:
         "../scripts/image_specificity.py"

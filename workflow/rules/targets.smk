@@ -1,5 +1,7 @@
 """What each named target builds."""
 
+from snakemake.iocontainers import Wildcards
+
 
 def for_runs(patterns, runs):
     return [path for d, f in runs for path in expand(patterns, dataset=d, features=f)]
@@ -50,8 +52,36 @@ def localization_targets(wildcards):
     ]
 
 
-def all_targets(wildcards):
-    return [*retrieval_targets(wildcards), *localization_targets(wildcards), f"{OUT}/report.html"]
+def retrieval_steps(wildcards):
+    """The files on the way to a track's targets. Unless they are asked for too, Snakemake would
+    not rebuild one that was deleted."""
+    files = retrieval_results([*rules.fit_matcher.output, *rules.rank.output]) + caption_results()
+    for dataset, features in RETRIEVAL:
+        for seed in experiments.seeds_of(config, dataset):
+            job = Wildcards(fromdict={"dataset": dataset, "features": features, "seed": seed})
+            files += [*collection(job).values(), *for_seed(rules.fit_classifiers.output, job)]
+            if features != experiments.PUBLISHED and uses_topics(job):
+                files += for_seed(rules.fit_topics.output.model, job)
+    return flatten(files)
+
+
+def localization_steps(wildcards):
+    files = []
+    for dataset, features in LOCALIZATION:
+        job = Wildcards(fromdict={"dataset": dataset, "features": features})
+        files += [*examples(job).values(), initial_cca(job)]
+        files += [*trained_models(job), *method_predictions(job)]
+        if config["features"][features].get("proposals"):
+            files += shards("proposals")(job)
+    steps = [
+        rules.read_localization,
+        rules.fit_phrase_encoder,
+        rules.fit_phrase_finder,
+        rules.audit_solvers,
+        rules.score_localization,
+        rules.localization_diagnostics,
+    ]
+    return flatten([*files, localization_results([path for step in steps for path in step.output])])
 
 
 def report_inputs(wildcards):

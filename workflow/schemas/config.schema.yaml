@@ -122,7 +122,7 @@ properties:
           if: {properties: {kind: {const: lda}}}
           then:
             additionalProperties: false
-            properties: {kind: true, topics: {type: integer, minimum: 2}, passes: *count}
+            properties: {kind: true, topics: {type: integer, minimum: 2}, passes: *count, prior: *positive}
           else: &just_a_model
             additionalProperties: false
             required: [model]
@@ -180,11 +180,12 @@ properties:
           if: {properties: {kind: {const: linear}}}
           then:
             additionalProperties: false
-            properties: &linear_keys
+            properties:
               <<: &training_keys
                 kind: true
                 optimizer: {enum: [sgd, adam]}
                 learning_rate: *positive
+                structured_learning_rate: *positive
                 weight_decay: &not_negative {type: number, minimum: 0}
                 batch_images: *count
                 bipartite_epochs: *whole
@@ -195,7 +196,7 @@ properties:
               margin: *not_negative
           else:
             additionalProperties: false
-            properties: &contextual_keys
+            properties:
               <<: *training_keys
               width: *count
               context: *flag
@@ -247,8 +248,8 @@ properties:
           posterior:
             type: object
             additionalProperties: false
-            properties: {mix: *numbers, evidence: *numbers}
-      specificity_c: *positive
+            properties: {mix: *numbers}
+      specificity_c: *positives
       extra_captions: {type: [integer, "null"], minimum: 0}
       image_specificity: {enum: [true, false, if_installed]}
       wordnet: *optional_path
@@ -273,11 +274,8 @@ properties:
         type: object
         additionalProperties:
           type: [object, "null"]
-          propertyNames: {pattern: "^(?!main$)[a-z0-9_]+$"}
-          additionalProperties:
-            type: object
-            additionalProperties: false
-            properties: {<<: [*linear_keys, *contextual_keys]}
+          propertyNames: {pattern: "^(?!main$|no_relations$)[a-z0-9_]+$"}
+          additionalProperties: {type: object}
       checkpoint_every: *count
 
   downloads:

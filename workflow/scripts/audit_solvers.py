@@ -7,7 +7,12 @@ from crossground.localization.solver_audit import audit_solvers
 from crossground.storage import write_table
 
 with job(globals()) as rule:
-    model, test = load_localizer(rule.input.model), Examples(rule.input, "test", rule.params.grouping)
-    problems = [own.problem.scaled(model.strength) for *_, own in scored_sentences(model, test, True)]
+    model, test = (
+        load_localizer(rule.input.model),
+        Examples(rule.input, "test", rule.params.grouping),
+    )
+    problems = [
+        own.problem.scaled(model.strength) for *_, own in scored_sentences(model, test, True)
+    ]
     rows = frame_of(audit_solvers(problems)).assign(method="structured", split="test")
     write_table(rule.output[0], rows, DIAGNOSTICS)

@@ -2,11 +2,12 @@ from crossground.job import job
 from crossground.parts import load_part
 from crossground.retrieval.loading import load_collection
 from crossground.retrieval.matcher import save_matcher
-from crossground.retrieval.tuning import tune
+from crossground.retrieval.tuning import tune, tune_penalties
 
 with job(globals()) as rule:
     name, seed = rule.wildcards.matcher, int(rule.wildcards.seed)
     training = load_collection(rule.input, "train", rule.params.aligned)
     kind = load_part("retrieval.matchers", name)
-    matcher, score = tune(kind, training, rule.params.grid, rule.params.folds, seed)
-    save_matcher(rule.output[0], name, matcher, cross_validated_map=score)
+    matcher, score, folds = tune(kind, training, rule.params.grid, rule.params.folds, seed)
+    penalties = tune_penalties(folds, rule.params.specificity_c, seed)
+    save_matcher(rule.output[0], name, matcher, cross_validated_map=score, specificity_c=penalties)

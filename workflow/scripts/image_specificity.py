@@ -4,16 +4,23 @@ import pandas as pd
 
 from crossground.job import job
 from crossground.retrieval.evaluation import QUERIES
-from crossground.retrieval.image_specificity import SCORES, SentenceSimilarity, image_specificity, rank_by_captions
+from crossground.retrieval.image_specificity import (
+    SCORES,
+    SentenceSimilarity,
+    image_specificity,
+    rank_by_captions,
+)
 from crossground.retrieval.wordnet import open_wordnet, word_similarities
 from crossground.storage import read_table, write_table
 
 with job(globals()) as rule:
     texts, wordnet = read_table(rule.input.texts), open_wordnet(rule.input.wordnet)
     similarity = SentenceSimilarity(list(texts["text"]), partial(word_similarities, wordnet))
-    write_table(rule.output.scores, image_specificity(texts, similarity).assign(**rule.wildcards), SCORES)
+    write_table(
+        rule.output.scores, image_specificity(texts, similarity).assign(**rule.wildcards), SCORES
+    )
     queries = pd.concat(
-        rank_by_captions(texts, read_table(split), similarity, rule.params.c, seed)
+        rank_by_captions(texts, read_table(split), similarity, seed)
         for seed, split in zip(rule.params.seeds, rule.input.splits, strict=True)
     )
     write_table(rule.output.queries, queries.assign(**rule.wildcards), QUERIES)

@@ -1,7 +1,12 @@
 from pathlib import Path
 
 from crossground.job import job
-from crossground.localization.diagnostics import DIAGNOSTICS, frame_of, possessive_counts, training_rows
+from crossground.localization.diagnostics import (
+    DIAGNOSTICS,
+    frame_of,
+    possessive_counts,
+    training_rows,
+)
 from crossground.storage import array_notes, read_table, write_table
 
 with job(globals()) as rule:

@@ -4,7 +4,10 @@ from crossground.reporting.style import save_figure
 from crossground.storage import read_table
 
 with job(globals()) as rule:
-    tables, run = {name: read_table(path) for name, path in rule.input.items()}, ", ".join(rule.wildcards)
+    tables, run = (
+        {name: read_table(path) for name, path in rule.input.items()},
+        ", ".join(rule.wildcards),
+    )
     save_figure(rule.output.training, training_figure(tables.pop("diagnostics"), run))
     save_figure(rule.output.successes, panel_figure(tables, run, successes=True))
     save_figure(rule.output.failures, panel_figure(tables, run, successes=False))

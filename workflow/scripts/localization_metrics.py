@@ -9,8 +9,12 @@ with job(globals()) as rule:
         "uses_annotated_chains": rule.params.grouping == "annotated_chains",
         "generated_data": provenance["generated_data"],
     }
-    write_table(rule.output.metrics, accuracy.localization_metrics(hits).assign(**flags), accuracy.METRICS)
-    write_table(rule.output.gains, accuracy.localization_gains(hits).assign(**flags), accuracy.GAINS)
+    write_table(
+        rule.output.metrics, accuracy.localization_metrics(hits).assign(**flags), accuracy.METRICS
+    )
+    write_table(
+        rule.output.gains, accuracy.localization_gains(hits).assign(**flags), accuracy.GAINS
+    )
     write_table(rule.output.hits, hits, accuracy.HITS)
     write_table(rule.output.predictions, read_tables(rule.input.predictions), accuracy.PREDICTIONS)
     write_table(rule.output.diagnostics, read_tables(rule.input.diagnostics), DIAGNOSTICS)

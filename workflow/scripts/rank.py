@@ -1,17 +1,27 @@
 from crossground.datasets.tables import SPLITS
 from crossground.job import job
 from crossground.retrieval.class_evidence import ClassEvidence
-from crossground.retrieval.evaluation import QUERIES, SPECIFICITY, automated_specificity, rank_queries
+from crossground.retrieval.evaluation import (
+    QUERIES,
+    SPECIFICITY,
+    automated_specificity,
+    rank_queries,
+)
 from crossground.retrieval.loading import load_collection
 from crossground.retrieval.matcher import load_matcher
 from crossground.retrieval.specificity import CrossSpecificity
-from crossground.storage import write_table
+from crossground.storage import array_notes, write_table
 
 with job(globals()) as rule:
     run = {**rule.wildcards, "seed": int(rule.wildcards.seed)}
     parts = {part: load_collection(rule.input, part) for part in SPLITS}
     matcher, evidence = load_matcher(rule.input.matcher), ClassEvidence.load(rule.input.evidence)
-    regression = CrossSpecificity(rule.params.c, run["seed"])
-    queries = rank_queries(matcher, evidence, parts["train"], parts["test"], rule.params.rerankers, regression)
+    penalties = array_notes(rule.input.matcher)["specificity_c"]
+    regressions = {way: CrossSpecificity(c, run["seed"]) for way, c in penalties.items()}
+    queries = rank_queries(
+        matcher, evidence, parts["train"], parts["test"], rule.params.rerankers, regressions
+    )
     write_table(rule.output.queries, queries.assign(**run), QUERIES)
-    write_table(rule.output.specificity, automated_specificity(matcher, parts).assign(**run), SPECIFICITY)
+    write_table(
+        rule.output.specificity, automated_specificity(matcher, parts).assign(**run), SPECIFICITY
+    )

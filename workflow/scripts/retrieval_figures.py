@@ -6,7 +6,10 @@ from crossground.reporting.style import save_figure
 from crossground.storage import read_tables
 
 with job(globals()) as rule:
-    tables, run = RetrievalTables.read(rule.input.images, rule.input.texts), ", ".join(rule.wildcards)
+    tables, run = (
+        RetrievalTables.read(rule.input.images, rule.input.texts),
+        ", ".join(rule.wildcards),
+    )
     queries, specificity = read_tables(rule.input.queries), read_tables(rule.input.specificity)
     save_figure(rule.output.specificity_examples, specificity_examples(specificity, tables, run))
     save_figure(rule.output.gains, gains_figure(queries, run))

@@ -4,7 +4,10 @@ from crossground.retrieval.summary import METRICS, TABLE, retrieval_metrics, ret
 from crossground.storage import provenance, read_tables, write_table
 
 with job(globals()) as rule:
-    queries, flags = read_tables(rule.input.queries), {"generated_data": provenance["generated_data"]}
+    queries, flags = (
+        read_tables(rule.input.queries),
+        {"generated_data": provenance["generated_data"]},
+    )
     write_table(rule.output.metrics, retrieval_metrics(queries).assign(**flags), METRICS)
     write_table(rule.output.table, retrieval_table(queries).assign(**flags), TABLE)
     write_table(rule.output.queries, queries, QUERIES)

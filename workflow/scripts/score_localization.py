@@ -10,7 +10,12 @@ with job(globals()) as rule:
     whole = accuracy.whole_image_predictions(images, phrases).assign(method="whole_image")
     predictions = pd.concat([whole, read_tables(rule.input.predictions)]).assign(**rule.wildcards)
     scored = accuracy.scored_phrases(images, phrases, read_table(rule.input.relations))
-    hits = [accuracy.find_hits(scored, own).assign(method=name) for name, own in predictions.groupby("method")]
-    hits.append(accuracy.upper_bound_hits(scored, Shards(rule.input.regions)).assign(method="upper_bound"))
+    hits = [
+        accuracy.find_hits(scored, own).assign(method=name)
+        for name, own in predictions.groupby("method")
+    ]
+    hits.append(
+        accuracy.upper_bound_hits(scored, Shards(rule.input.regions)).assign(method="upper_bound")
+    )
     write_table(rule.output.predictions, predictions, accuracy.PREDICTIONS)
     write_table(rule.output.hits, pd.concat(hits).assign(**rule.wildcards), accuracy.HITS)

@@ -7,12 +7,18 @@ from crossground.localization.training import Schedule, train
 from crossground.storage import read_arrays
 
 with job(globals()) as rule:
-    settings, seed, every = rule.params.settings, rule.params.seed, rule.config["localization"]["checkpoint_every"]
+    settings, seed, every = (
+        rule.params.settings,
+        rule.params.seed,
+        rule.config["localization"]["checkpoint_every"],
+    )
     training, validation = (Examples(rule.input, s, rule.params.grouping) for s in ("train", "val"))
     cca = read_arrays(rule.input.cca)[0] if rule.input.cca else None
     model = new_localizer(settings, training, cca, seed, rule.config["device"])
     schedule = Schedule.of(settings)
     checkpoint = Checkpoint(rule.output[0], every, dict(rule.params), rule.input)
-    curve = train(model, training, validation, schedule, schedule.bipartite_epochs, seed, checkpoint)
+    curve = train(
+        model, training, validation, schedule, schedule.bipartite_epochs, seed, checkpoint
+    )
     save_localizer(rule.output[0], model, curve=curve)
     checkpoint.discard()

@@ -12,7 +12,13 @@ with job(globals()) as rule:
     model.top_k = params.top_k
     checkpoint = Checkpoint(rule.output[0], every, dict(params), rule.input)
     notes = train_structured(
-        model, training, validation, Schedule.of(params.settings), params.lambdas, params.seed, checkpoint
+        model,
+        training,
+        validation,
+        Schedule.of(params.settings),
+        params.lambdas,
+        params.seed,
+        checkpoint,
     )
     save_localizer(rule.output[0], model, **notes)
     checkpoint.discard()

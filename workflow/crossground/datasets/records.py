@@ -58,7 +58,9 @@ def read_records(
             if any(row.values()):
                 problems.add(where, f"no value for {' or '.join(empty)}")
             continue
-        records.append((where, {r: row.get(name, "") for r, name in roles.items() if name in present}))
+        records.append(
+            (where, {r: row.get(name, "") for r, name in roles.items() if name in present})
+        )
     return records
 
 
@@ -101,7 +103,9 @@ def _delimited_rows(path: Path, needed: set[str], problems: Problems) -> Rows:
         rows = list(_split(body, delimiter, csv.QUOTE_MINIMAL))
     except InputError as error:
         if delimiter != "\t":
-            raise InputError(f"{path}, line {skipped + error.args[0]}: a quote is not closed") from None
+            raise InputError(
+                f"{path}, line {skipped + error.args[0]}: a quote is not closed"
+            ) from None
         rows = list(_split(body, delimiter, csv.QUOTE_NONE))  # TSV often has bare quotes
     for number, cells in rows:
         where = f"{path}, line {skipped + number}"
@@ -128,7 +132,13 @@ def _find_header(path: Path, lines: list[str], needed: set[str]) -> tuple[int, s
     """The first line, and the delimiter, that give all the needed columns."""
     for number, line in enumerate(lines[:TITLE_LINES], 1):
         candidates = [
-            ([_header(cell) for cell in next(csv.reader([line], delimiter=d, skipinitialspace=True))], d)
+            (
+                [
+                    _header(cell)
+                    for cell in next(csv.reader([line], delimiter=d, skipinitialspace=True))
+                ],
+                d,
+            )
             for d in DELIMITERS
         ]
         for header, delimiter in candidates:

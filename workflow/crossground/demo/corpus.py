@@ -18,5 +18,10 @@ def generate_corpus(target: Path, seed: int, images_per_class: int, scenes: int)
         write_flickr30k(folder / "flickr30k", rng, scenes)
         write_wordnet(folder / "wordnet")
         write_seeded_network(
-            folder / "models" / "resnet", "resnet10t", seed, 96, channels=[32, 64, 128, 128], output_stride=8
+            folder / "models" / "resnet",
+            "resnet10t",
+            seed,
+            96,
+            channels=[32, 64, 128, 128],
+            output_stride=8,
         )

@@ -9,7 +9,9 @@ import timm
 import torch
 
 
-def write_seeded_network(folder: Path, architecture: str, seed: int, side: int, **arguments: Any) -> None:
+def write_seeded_network(
+    folder: Path, architecture: str, seed: int, side: int, **arguments: Any
+) -> None:
     torch.manual_seed(seed)
     network = timm.create_model(architecture, **arguments)
     folder.mkdir(parents=True)
@@ -18,6 +20,7 @@ def write_seeded_network(folder: Path, architecture: str, seed: int, side: int, 
     config = {
         "architecture": architecture,
         "model_args": arguments,
-        "pretrained_cfg": preprocessing | {"mean": [0.5] * 3, "std": [0.25] * 3, "num_classes": 1000},
+        "pretrained_cfg": preprocessing
+        | {"mean": [0.5] * 3, "std": [0.25] * 3, "num_classes": 1000},
     }
     (folder / "config.json").write_text(json.dumps(config), "utf-8")

@@ -74,7 +74,9 @@ def write_wikipedia(folder: Path, pictures: list[Picture]) -> None:
             (raw / "images" / label).mkdir(parents=True, exist_ok=True)
             image.save(raw / "images" / label / f"{image_id}.jpg", quality=92)
             # Like the real files, these have a bare ampersand.
-            body = f'<document id="{text_id}">\n<text>\n{" & ".join(captions[:3])}\n</text></document>'
+            body = (
+                f'<document id="{text_id}">\n<text>\n{" & ".join(captions[:3])}\n</text></document>'
+            )
             (raw / "texts" / f"{text_id}.xml").write_text(body, "utf-8")
             lines.append(f"{text_id}\t{image_id}\t{labels.index(label) + 1}\n")
         for place in (folder, raw):

@@ -48,7 +48,9 @@ class Hglmm:
         location = np.where(self.laplace, np.sign(offset), offset)
         scale = np.where(self.laplace, np.abs(offset) - 1, (offset**2 - 1) / np.sqrt(2))
         weights = shares / np.sqrt(len(points) * self.prior)
-        return np.concatenate([np.einsum("nk,nkd->kd", weights, g).ravel() for g in (location, scale)])
+        return np.concatenate(
+            [np.einsum("nk,nkd->kd", weights, g).ravel() for g in (location, scale)]
+        )
 
 
 def fit_hglmm(points: np.ndarray, components: int, seed: int, iterations: int = 10) -> Hglmm:

@@ -25,7 +25,9 @@ def write_phrase_vectors(path: str | Path, encoder: PhraseEncoder, sentences: pd
     else:
         ids = sorted(set(phrase_texts(sentences)))
         vectors = encoder.encode(ids, [[(0, len(text))] for text in ids])
-    write_shard(path, ids, {"vectors": vectors.astype(np.float16)}, by_text=not encoder.reads_context)
+    write_shard(
+        path, ids, {"vectors": vectors.astype(np.float16)}, by_text=not encoder.reads_context
+    )
 
 
 class PhraseVectors:

@@ -16,4 +16,6 @@ def texts_to_encode(texts: pd.DataFrame, extra_captions: int | None) -> pd.DataF
 def training_documents(texts: pd.DataFrame, split: pd.DataFrame) -> list[str]:
     """One document for each training image, made of all its texts."""
     training = texts[texts["id"].isin(ids_in(split, "texts", "train"))]
-    return list(training.groupby(training["image_id"].fillna(training["id"]))["text"].agg("\n".join))
+    return list(
+        training.groupby(training["image_id"].fillna(training["id"]))["text"].agg("\n".join)
+    )

@@ -10,7 +10,9 @@ from crossground.words import words
 EPOCHS = 10
 
 
-def train_word_vectors(sentences: Sequence[str], dimensions: int, seed: int) -> dict[str, np.ndarray]:
+def train_word_vectors(
+    sentences: Sequence[str], dimensions: int, seed: int
+) -> dict[str, np.ndarray]:
     from gensim.models import Word2Vec
 
     model = Word2Vec(vector_size=dimensions, min_count=2, seed=seed, workers=1)  # one: repeatable

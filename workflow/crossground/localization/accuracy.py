@@ -24,7 +24,11 @@ PREDICTIONS = pa.schema(_PHRASE | dict.fromkeys(CORNERS, INT) | {"score": FLOAT}
 HITS = pa.schema(_PHRASE | {"types": pa.list_(STRING), "pc": FLAG, "merged": FLAG, "any_box": FLAG})
 METRICS = pa.schema(_CELL | {"metric": STRING, "value": FLOAT, "n": INT} | _FLAGS)
 GAINS = pa.schema(
-    _CELL | {"baseline": STRING} | dict.fromkeys(("gain", "low", "high"), FLOAT) | {"n": INT} | _FLAGS
+    _CELL
+    | {"baseline": STRING}
+    | dict.fromkeys(("gain", "low", "high"), FLOAT)
+    | {"n": INT}
+    | _FLAGS
 )
 
 
@@ -34,7 +38,9 @@ def whole_image_predictions(images: pd.DataFrame, phrases: pd.DataFrame) -> pd.D
     return rows[PHRASE_KEY].join(pd.DataFrame(boxes, columns=CORNERS)).assign(score=0.0)
 
 
-def scored_phrases(images: pd.DataFrame, phrases: pd.DataFrame, relations: pd.DataFrame) -> pd.DataFrame:
+def scored_phrases(
+    images: pd.DataFrame, phrases: pd.DataFrame, relations: pd.DataFrame
+) -> pd.DataFrame:
     """The test phrases that have a box. `pc` marks both ends of a possessive between two such."""
     tested = phrases["image_id"].isin(images["image_id"][images["split"] == "test"])
     boxed = phrases[tested & (phrases["boxes"].map(len) > 0)].reset_index(drop=True)
@@ -80,7 +86,9 @@ def _entries(hits: pd.DataFrame) -> pd.DataFrame:
         typed = by_type.dropna(subset="types")
         parts = [counted.assign(subset="all"), counted[counted["pc"]].assign(subset="pc")]
         for part in [*parts, typed.assign(subset=typed["types"])]:
-            frames.append(part[[*METHOD, "image_id", "subset"]].assign(protocol=protocol, hit=part[column]))
+            frames.append(
+                part[[*METHOD, "image_id", "subset"]].assign(protocol=protocol, hit=part[column])
+            )
     return pd.concat(frames, ignore_index=True)
 
 
@@ -90,7 +98,7 @@ def localization_metrics(hits: pd.DataFrame) -> pd.DataFrame:
 
 
 def comparisons(methods: list[str]) -> list[tuple[str, str]]:
-    """(Method, baseline): each stage against the ones before, and the full model against ablations."""
+    """(Method, baseline): each stage against earlier ones, and against its ablations."""
     ladder = [m for m in ("cca", "zero_shot", "bipartite", "structured") if m in methods]
     pairs = [(method, earlier) for n, method in enumerate(ladder) for earlier in ladder[:n]]
     return pairs + [(m, other) for m in ladder for other in methods if other.startswith(f"{m}_")]

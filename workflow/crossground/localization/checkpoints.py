@@ -20,10 +20,14 @@ class Checkpoint:
     A checkpoint made from other `settings` or `inputs` is ignored.
     """
 
-    def __init__(self, output: str | Path, every: int, settings: Any, inputs: Iterable[str]) -> None:
+    def __init__(
+        self, output: str | Path, every: int, settings: Any, inputs: Iterable[str]
+    ) -> None:
         self.path, self.every = Path(output).with_suffix(".checkpoint"), every
         stamps = [(name, Path(name).stat().st_mtime_ns) for name in inputs]
-        self.key = hashlib.sha256(json.dumps([settings, stamps], sort_keys=True).encode()).hexdigest()
+        self.key = hashlib.sha256(
+            json.dumps([settings, stamps], sort_keys=True).encode()
+        ).hexdigest()
 
     def save(self, model: torch.nn.Module, optimizer: torch.optim.Optimizer, state: Any) -> None:
         moments = {

@@ -26,10 +26,14 @@ def possessive_counts(
 ) -> Iterator[dict[str, Any]]:
     """For each split: the pairs with two boxes, the phrases in them, and how often they overlap."""
     boxed = phrases[phrases["boxes"].map(len) > 0]
-    boxes = dict(zip(boxed[PHRASE_KEY].itertuples(index=False, name=None), boxed["boxes"], strict=True))
+    boxes = dict(
+        zip(boxed[PHRASE_KEY].itertuples(index=False, name=None), boxed["boxes"], strict=True)
+    )
     owned = relations[relations["kind"] == POSSESSIVE].merge(images, on="image_id")
     for split, own in owned.groupby("split"):
-        ends = [[(r.image_id, r.sentence, n) for n in (r.first, r.second)] for r in own.itertuples()]
+        ends = [
+            [(r.image_id, r.sentence, n) for n in (r.first, r.second)] for r in own.itertuples()
+        ]
         if pairs := [pair for pair in ends if pair[0] in boxes and pair[1] in boxes]:
             touching = sum(intersection(enclose(boxes[a]), enclose(boxes[b])) > 0 for a, b in pairs)
             values = {
@@ -44,10 +48,24 @@ def possessive_counts(
 def training_rows(notes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """What a trained model's file says of its training. `step` is an epoch, or a lambda."""
     for point in notes["curve"]:
-        yield {"split": "val", "metric": "accuracy", "step": point["epoch"], "value": point["accuracy"]}
+        yield {
+            "split": "val",
+            "metric": "accuracy",
+            "step": point["epoch"],
+            "value": point["accuracy"],
+        }
         if point["loss"] is not None:
-            yield {"split": "train", "metric": "loss", "step": point["epoch"], "value": point["loss"]}
+            yield {
+                "split": "train",
+                "metric": "loss",
+                "step": point["epoch"],
+                "value": point["loss"],
+            }
     for strength, accuracy in notes.get("lambdas", []):
         yield {"split": "val", "metric": "accuracy_by_lambda", "step": strength, "value": accuracy}
     for metric, value in notes.get("measured", {}).items():
-        yield {"split": "train" if "training" in metric else "val", "metric": metric, "value": value}
+        yield {
+            "split": "train" if "training" in metric else "val",
+            "metric": metric,
+            "value": value,
+        }

@@ -58,7 +58,9 @@ class Examples:
         self.phrase_vectors = PhraseVectors(files["phrase_vectors"])
         self.boxed = phrases["boxes"].map(len).to_numpy() > 0
         self.truth = np.array([enclose(own) if len(own) else NO_BOX for own in phrases["boxes"]])
-        self._keys = list(phrases[["image_id", "sentence", "phrase", "text"]].itertuples(False, None))
+        self._keys = list(
+            phrases[["image_id", "sentence", "phrase", "text"]].itertuples(False, None)
+        )
         self._entities = np.arange(len(phrases))
         if grouping == "annotated_chains":
             alone = "phrase " + phrases["phrase"].astype(str)
@@ -74,7 +76,9 @@ class Examples:
 
     def ids_with(self, kind: str) -> list[str]:
         """The images that have a box, and a relation of this kind."""
-        found = {key for (key, _), own in self._relations.items() if any(r.kind == kind for r in own)}
+        found = {
+            key for (key, _), own in self._relations.items() if any(r.kind == kind for r in own)
+        }
         return [key for key in self.boxed_ids if key in found]
 
     def places(self, key: str, sentence: int) -> np.ndarray:

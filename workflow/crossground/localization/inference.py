@@ -17,7 +17,9 @@ from crossground.progress import progress
 Grounded = tuple[str, Sentence, Scored]
 
 
-def scored_sentences(model: Localizer | None, examples: Examples, relations: bool) -> Iterator[Grounded]:
+def scored_sentences(
+    model: Localizer | None, examples: Examples, relations: bool
+) -> Iterator[Grounded]:
     """With no model, the scores are the encoders' own dot products."""
     loaded = prefetch(examples.for_inference, examples.ids)
     for example in progress(loaded, "Localizing", len(examples.ids)):
@@ -65,5 +67,7 @@ def accuracies(model: Localizer, examples: Examples, strengths: Sequence[float])
         places = examples.places(key, sentence.number)
         for index, strength in enumerate(strengths):
             boxes, _ = choose_boxes(sentence, scored, strength, solve_exactly)
-            hits[index] += (iou(boxes, examples.truth[places]) >= HIT) @ examples.boxed[places].astype(int)
+            hits[index] += (iou(boxes, examples.truth[places]) >= HIT) @ examples.boxed[
+                places
+            ].astype(int)
     return (hits / examples.boxed.sum()).tolist()

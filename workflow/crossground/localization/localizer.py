@@ -39,7 +39,9 @@ class Localizer(torch.nn.Module):
         """The batch's loss in parts; each part is back-propagated before the next is asked for."""
         raise NotImplementedError
 
-    def start_relations(self, training: Examples, validation: Examples, seed: int) -> dict[str, float]:
+    def start_relations(
+        self, training: Examples, validation: Examples, seed: int
+    ) -> dict[str, float]:
         """Readies the pair scorers for the structured stage, and returns what it measured."""
         raise NotImplementedError
 

@@ -27,7 +27,9 @@ def fit_phrase_finder(corpus: pd.DataFrame, seed: int) -> np.ndarray:
         for token in TOKEN.finditer(text):
             starts = [start for start, end in spans if start < token.end() and token.start() < end]
             tags.append(OUTSIDE if not starts else BEGIN if starts[0] >= token.start() else INSIDE)
-    features = _hashed(row for text in progress(sample["text"], "Tagging") for row in _features(text))
+    features = _hashed(
+        row for text in progress(sample["text"], "Tagging") for row in _features(text)
+    )
     weights = np.zeros((3, BUCKETS), np.float32)
     for tag in range(3):
         if len(set(wanted := np.equal(tags, tag))) == 1:
@@ -63,7 +65,9 @@ def span_f1(sentences: pd.DataFrame, weights: np.ndarray) -> float:
 
 
 def _hashed(rows: Iterator[list[str]]) -> sparse.csr_matrix:
-    return FeatureHasher(BUCKETS, input_type="string", alternate_sign=False, dtype=np.float32).transform(rows)
+    return FeatureHasher(
+        BUCKETS, input_type="string", alternate_sign=False, dtype=np.float32
+    ).transform(rows)
 
 
 def _features(text: str) -> Iterator[list[str]]:

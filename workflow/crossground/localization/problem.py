@@ -33,7 +33,9 @@ class Problem:
     def value(self, regions: np.ndarray) -> float:
         total = self.weights[np.arange(len(regions)), regions][regions != UNMATCHED].sum()
         for first, second, first_regions, second_regions, bonus in self.terms:
-            total += bonus[first_regions == regions[first]][:, second_regions == regions[second]].sum()
+            total += bonus[first_regions == regions[first]][
+                :, second_regions == regions[second]
+            ].sum()
         return float(total)
 
     def scaled(self, strength: float) -> "Problem":

@@ -31,7 +31,9 @@ class Relation(NamedTuple):
 
 
 def find_relations(text: str, spans: Spans, corenlp: Path | None = None) -> list[Relation]:
-    owned = corenlp_possessives(corenlp, text, spans) if corenlp else resolve_possessives(text, spans)
+    owned = (
+        corenlp_possessives(corenlp, text, spans) if corenlp else resolve_possessives(text, spans)
+    )
     others = [found for found in find_connectives(text, spans) if found[:2] not in owned]
     return [Relation(*pair, POSSESSIVE) for pair in owned] + [Relation(*found) for found in others]
 

@@ -34,7 +34,9 @@ def shortlist(logits: np.ndarray, edges: np.ndarray, merging: bool) -> Shortlist
     best = np.argsort(-logits[:, :whole], axis=1, kind="stable")[:, :SINGLES]
     regions = np.column_stack([best, np.full(phrases, whole)])
     singles, own = edges[regions], np.take_along_axis(logits, regions, axis=1)
-    members = _union_members(singles[:, :-1]) if merging else np.zeros((phrases, 0, best.shape[1]), bool)
+    members = (
+        _union_members(singles[:, :-1]) if merging else np.zeros((phrases, 0, best.shape[1]), bool)
+    )
     members = np.pad(members, ((0, 0), (0, 0), (0, 1)))
     counts = members.sum(axis=2)
     blend = (members / counts[..., None]).astype(np.float32)

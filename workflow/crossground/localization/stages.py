@@ -1,7 +1,7 @@
 """The stages of training: CCA, then bipartite matching, then structured matching."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,10 @@ def new_localizer(
     """A model that fits the features, starting from the CCA weights if there are any."""
     example = training.for_inference(training.ids[0])
     options = {key: value for key, value in settings.items() if key not in NOT_THE_MODELS}
-    options |= {"phrases": example.sentences[0].vectors.shape[1], "regions": example.vectors.shape[1]}
+    options |= {
+        "phrases": example.sentences[0].vectors.shape[1],
+        "regions": example.vectors.shape[1],
+    }
     if cca:
         options["embedding"] = len(cca["phrase_map.weight"])
     torch.manual_seed(seed)
@@ -46,9 +49,14 @@ def train_structured(
     checkpoint: Checkpoint | None = None,
 ) -> dict[str, Any]:
     """Readies the pair scorers, then trains with relations. Lambda is chosen before and after."""
+    schedule = replace(
+        schedule, learning_rate=schedule.structured_learning_rate or schedule.learning_rate
+    )
     measured = model.start_relations(training, validation, seed)
     _choose_lambda(model, validation, lambdas)
-    curve = train(model, training, validation, schedule, schedule.structured_epochs, seed + 1, checkpoint)
+    curve = train(
+        model, training, validation, schedule, schedule.structured_epochs, seed + 1, checkpoint
+    )
     by_lambda = _choose_lambda(model, validation, lambdas)
     return {"curve": curve, "measured": measured | {"lambda": model.strength}, "lambdas": by_lambda}
 

@@ -30,6 +30,7 @@ class Schedule:
     batch_images: int = 50
     bipartite_epochs: int = 3
     structured_epochs: int = 2
+    structured_learning_rate: float | None = None  # the same, by default
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Schedule":

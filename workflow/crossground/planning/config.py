@@ -22,6 +22,7 @@ def load_config(given: Mapping[str, Any]) -> dict[str, Any]:
             problems.add(".".join(map(str, error.absolute_path)) or "top level", cause)
     problems.raise_any()
     check_experiments(config, problems)
+    _check_ablations(config, schema, problems)
     problems.raise_any()
     return config
 
@@ -40,6 +41,22 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
 
 
 _SWITCHES = ("kind", "format")
+
+
+def _check_ablations(config: dict[str, Any], schema: dict[str, Any], problems: Problems) -> None:
+    """An ablation must leave a valid localizer, and shares the main one's CCA."""
+    rules = schema["properties"]["features"]["additionalProperties"]["properties"]["localizer"]
+    for features, ablations in config["localization"]["ablations"].items():
+        where = f"localization.ablations.{features}"
+        if not (localizer := config["features"].get(features, {}).get("localizer")):
+            problems.add(where, f"'{features}' has no localizer in features")
+            continue
+        for name, changes in (ablations or {}).items():
+            for key in changes.keys() & {"kind", "embedding", "ridge"}:
+                problems.add(f"{where}.{name}", f"'{key}' needs a feature set of its own")
+            for error in jsonschema.Draft202012Validator(rules).iter_errors(localizer | changes):
+                for cause in _explain(error):
+                    problems.add(f"{where}.{name}", cause)
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

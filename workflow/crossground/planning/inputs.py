@@ -17,13 +17,19 @@ PUBLIC = {
     ("wikipedia", "published"): ("wikipedia", [*_WIKIPEDIA_LISTS, "raw_features.mat"]),
     ("pascal50s", "raw"): ("pascal50s", ["index.html", "pascal50S.mat", "images"]),
     ("pascal_sentences", "raw"): ("pascal50s", ["index.html", "images"]),
-    ("flickr30k", "raw"): ("flickr30k", [*_FLICKR_LISTS, "annotations.zip", "flickr30k-images.zip"]),
+    ("flickr30k", "raw"): (
+        "flickr30k",
+        [*_FLICKR_LISTS, "annotations.zip", "flickr30k-images.zip"],
+    ),
 }
 MODEL_KEYS = ("model", "context_model")
 FILE_KEYS = ("edge_model", "vectors", "checkpoint", "file")
 DOWNLOAD = "download:"
 DATA_SUFFIXES = (*IMAGE_SUFFIXES, ".txt", ".xml", ".list", ".mat", ".html")
-INSTALLED_WORDNETS = (Path("/usr/share/wordnet/data.noun"), Path.home() / "nltk_data/corpora/wordnet.zip")
+INSTALLED_WORDNETS = (
+    Path("/usr/share/wordnet/data.noun"),
+    Path.home() / "nltk_data/corpora/wordnet.zip",
+)
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?")
 
 

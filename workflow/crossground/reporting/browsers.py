@@ -7,7 +7,15 @@ import pandas as pd
 
 from crossground.boxes import enclose
 from crossground.datasets.tables import PHRASE_KEY, RetrievalTables
-from crossground.reporting.names import DIRECTIONS, MATCHERS, METHODS, RERANKERS, in_order, method_name, reranker_name
+from crossground.reporting.names import (
+    DIRECTIONS,
+    MATCHERS,
+    METHODS,
+    RERANKERS,
+    in_order,
+    method_name,
+    reranker_name,
+)
 from crossground.reporting.pages import thumbnail
 
 QUERIES, SENTENCES, TEXT_LENGTH = 20, 40, 300
@@ -20,14 +28,25 @@ def query_browser(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> l
     for direction, words in DIRECTIONS.items():
         own = queries[queries["direction"] == direction]
         keys = own["query_id"].drop_duplicates().sample(frac=1, random_state=0)[:QUERIES]
-        own = own[own["query_id"].isin(keys)].set_index(["matcher", "reranker", "query_id"]).sort_index()
+        own = (
+            own[own["query_id"].isin(keys)]
+            .set_index(["matcher", "reranker", "query_id"])
+            .sort_index()
+        )
         asked, searched = (images, texts) if direction == "i2t" else (texts, images)
         methods = []
         for matcher in in_order(queries["matcher"], MATCHERS):
             for reranker in in_order(queries["reranker"], RERANKERS):
                 rows = own.loc[matcher, reranker].loc[keys]
-                name = f"{MATCHERS.get(matcher, matcher)}, {reranker_name(reranker, rows['uses_gallery_labels'].any())}"
-                methods.append({"name": name, "ap": rows["ap"].fillna(0).round(3).tolist(), "top": list(map(list, rows["top"]))})
+                ranking = reranker_name(reranker, rows["uses_gallery_labels"].any())
+                name = f"{MATCHERS.get(matcher, matcher)}, {ranking}"
+                methods.append(
+                    {
+                        "name": name,
+                        "ap": rows["ap"].fillna(0).round(3).tolist(),
+                        "top": list(map(list, rows["top"])),
+                    }
+                )
         entries.append(
             {
                 "name": f"{run}: {words}",
@@ -44,7 +63,11 @@ def _item(table: pd.DataFrame, key: str) -> dict[str, str]:
     if pd.notna(row.get("path")):
         return {"id": key, "label": row["label"], "image": thumbnail(row["path"], 140)}
     text = row["text"] if pd.notna(row.get("text")) else key
-    return {"id": key, "label": row["label"], "text": text[:TEXT_LENGTH] + " …" * (len(text) > TEXT_LENGTH)}
+    return {
+        "id": key,
+        "label": row["label"],
+        "text": text[:TEXT_LENGTH] + " …" * (len(text) > TEXT_LENGTH),
+    }
 
 
 def grounding_browser(tables: Mapping[str, pd.DataFrame], dataset: str) -> dict[str, Any]:
@@ -52,14 +75,25 @@ def grounding_browser(tables: Mapping[str, pd.DataFrame], dataset: str) -> dict[
     key = ["image_id", "sentence"]
     chosen = tables["hits"][key].drop_duplicates().sample(frac=1, random_state=0)
     chosen = chosen.drop_duplicates("image_id")[:SENTENCES]
-    found = tables["predictions"].merge(chosen).merge(tables["hits"], on=["dataset", "features", "method", *PHRASE_KEY])
-    methods = [(features, m) for features, own in found.groupby("features") for m in in_order(own["method"], METHODS)]
+    found = (
+        tables["predictions"]
+        .merge(chosen)
+        .merge(tables["hits"], on=["dataset", "features", "method", *PHRASE_KEY])
+    )
+    methods = [
+        (features, m)
+        for features, own in found.groupby("features")
+        for m in in_order(own["method"], METHODS)
+    ]
     by_method = found.set_index(["features", "method", *key]).sort_index()
     phrases, examples = tables["phrases"].merge(chosen).set_index(key).sort_index(), []
     for row in chosen.merge(tables["sentences"]).merge(tables["images"]).itertuples():
         boxed = phrases.loc[[(row.image_id, row.sentence)]].sort_values("phrase")
         boxed = boxed[boxed["boxes"].map(len) > 0]
-        answers = [by_method.loc[[(*method, row.image_id, row.sentence)]].sort_values("phrase") for method in methods]
+        answers = [
+            by_method.loc[[(*method, row.image_id, row.sentence)]].sort_values("phrase")
+            for method in methods
+        ]
         examples.append(
             {
                 "text": row.text,

@@ -19,7 +19,10 @@ def with_boxes(image: Image.Image, boxes: Labelled) -> Image.Image:
     image = image.resize((round(image.width * scale), round(image.height * scale)))
     pen, unit = ImageDraw.Draw(image), max(image.size) / SMALLEST_SIDE
     font = ImageFont.load_default(round(17 * unit))
-    corners = [(x1 * scale, y1 * scale, (x2 + 1) * scale - 1, (y2 + 1) * scale - 1) for _, (x1, y1, x2, y2) in boxes]
+    corners = [
+        (x1 * scale, y1 * scale, (x2 + 1) * scale - 1, (y2 + 1) * scale - 1)
+        for _, (x1, y1, x2, y2) in boxes
+    ]
     for number, box in enumerate(corners):
         pen.rectangle(box, outline=colour(number), width=round(3 * unit))
     taken: list[Sequence[float]] = []
@@ -31,7 +34,9 @@ def with_boxes(image: Image.Image, boxes: Labelled) -> Image.Image:
             y += height
         taken.append((x, y, x + width, y + height))
         pen.rectangle(tuple(taken[-1]), colour(number))
-        pen.text((x, y), label, "white" if colour(number) in (colour(0), "#000000") else "black", font)
+        pen.text(
+            (x, y), label, "white" if colour(number) in (colour(0), "#000000") else "black", font
+        )
     return image
 
 

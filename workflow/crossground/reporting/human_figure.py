@@ -9,11 +9,17 @@ from crossground.reporting.style import new_figure
 
 def human_figure(scores: pd.DataFrame, correlations: pd.DataFrame) -> Figure:
     matchers = in_order(scores["matcher"], MATCHERS)
-    figure, grid = new_figure("Human against automated cross-specificity", 2, len(matchers), (2.8, 2.4), sharex=True)
+    figure, grid = new_figure(
+        "Human against automated cross-specificity", 2, len(matchers), (2.8, 2.4), sharex=True
+    )
     for row in correlations.itertuples():
         axes = grid[list(DIRECTIONS).index(row.direction), matchers.index(row.matcher)]
         own = scores[(scores["matcher"] == row.matcher) & (scores["direction"] == row.direction)]
         axes.scatter(own["human"], own["specificity"], s=8, alpha=0.6)
         name = f"{MATCHERS.get(row.matcher, row.matcher)}, {DIRECTIONS[row.direction]}"
-        axes.set(title=f"{name}\nSpearman {row.spearman:.2f}, p = {row.p_value:.2g}", xlabel="Human", ylabel="Automated")
+        axes.set(
+            title=f"{name}\nSpearman {row.spearman:.2f}, p = {row.p_value:.2g}",
+            xlabel="Human",
+            ylabel="Automated",
+        )
     return figure

@@ -24,14 +24,22 @@ def accuracy_figure(metrics: pd.DataFrame) -> Figure:
         values = 100 * run.set_index("method")["value"]
         shown = [method for method in METHODS if method in values.index]
         colours = ["0.7" if name in ("whole_image", "upper_bound") else colour(0) for name in shown]
-        axes.bar_label(axes.barh(list(map(method_name, shown)), values[shown], color=colours), fmt=" %.1f")
-        axes.set(title=f"{dataset}, {features}: {run['n'].iloc[0]:,} test phrases", xlabel="Accuracy (%)", xlim=(0, 108))
+        axes.bar_label(
+            axes.barh(list(map(method_name, shown)), values[shown], color=colours), fmt=" %.1f"
+        )
+        axes.set(
+            title=f"{dataset}, {features}: {run['n'].iloc[0]:,} test phrases",
+            xlabel="Accuracy (%)",
+            xlim=(0, 108),
+        )
         axes.invert_yaxis()
     return figure
 
 
 def training_figure(diagnostics: pd.DataFrame, run: str) -> Figure:
-    figure, grid = new_figure(f"Training, bipartite (solid) then structured (dashed): {run}", 1, 2, (5, 3))
+    figure, grid = new_figure(
+        f"Training, bipartite (solid) then structured (dashed): {run}", 1, 2, (5, 3)
+    )
     curves = diagnostics[diagnostics["metric"].isin(["loss", "accuracy"])]
     variants = curves["method"].str.partition("_")[2]
     for number, (variant, own) in enumerate(curves.groupby(variants)):
@@ -39,8 +47,21 @@ def training_figure(diagnostics: pd.DataFrame, run: str) -> Figure:
         for metric, scale, axes in zip(("loss", "accuracy"), (1, 100), grid[0], strict=True):
             before, after = (own[stage & (own["metric"] == metric)] for stage in (first, ~first))
             name = variant.replace("_", " ") or "full model"
-            axes.plot(before["step"], scale * before["value"], "o-", color=colour(number), ms=3, label=name)
-            axes.plot(after["step"] + own["step"][first].max(), scale * after["value"], "o--", color=colour(number), ms=3)
+            axes.plot(
+                before["step"],
+                scale * before["value"],
+                "o-",
+                color=colour(number),
+                ms=3,
+                label=name,
+            )
+            axes.plot(
+                after["step"] + own["step"][first].max(),
+                scale * after["value"],
+                "o--",
+                color=colour(number),
+                ms=3,
+            )
             axes.locator_params(axis="x", integer=True)
     grid[0, 0].set(xlabel="Epoch", ylabel="Training loss per image")
     grid[0, 1].set(xlabel="Epoch", ylabel="Validation accuracy (%)")
@@ -56,8 +77,16 @@ def panel_figure(tables: Mapping[str, pd.DataFrame], run: str, successes: bool) 
     counts = hits[hits["method"] == baseline].groupby(["image_id", "sentence"]).size()
     interest = right["structured"] - right[baseline] if successes else counts - right["structured"]
     readable = interest[counts <= 4] if (counts <= 4).any() else interest
-    chosen = readable.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("image_id")
-    title = "Where structured matching gains most" if successes else "Where structured matching misses most"
+    chosen = (
+        readable.sort_values(ascending=False, kind="stable")
+        .reset_index()
+        .drop_duplicates("image_id")
+    )
+    title = (
+        "Where structured matching gains most"
+        if successes
+        else "Where structured matching misses most"
+    )
     methods = [baseline, "bipartite", "structured"] if successes else ["structured"]
     figure, grid = new_figure(f"{title}: {run}", len(methods) + 1, PANELS, (3, 2.7))
     for axes in grid.flat:
@@ -71,7 +100,12 @@ def panel_figure(tables: Mapping[str, pd.DataFrame], run: str, successes: bool) 
             if name != "images"
         }
         phrases = own["phrases"][own["phrases"]["boxes"].map(len) > 0]
-        panels = [(f"{wrapped(own['sentences']['text'].iloc[0], 42, 3)}\nTrue boxes", list(map(enclose, phrases["boxes"])))]
+        panels = [
+            (
+                f"{wrapped(own['sentences']['text'].iloc[0], 42, 3)}\nTrue boxes",
+                list(map(enclose, phrases["boxes"])),
+            )
+        ]
         for method in methods:
             found = phrases.merge(own["predictions"].query("method == @method"), on="phrase")
             score = f"{method_name(method)}: {right[method][key, number]} of {len(phrases)}"

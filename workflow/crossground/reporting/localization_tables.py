@@ -14,7 +14,9 @@ COLUMNS = {
     ("any_box", "all"): "Any box",
     ("paper", "all"): "Paper's count",
 }
-PAPER_NOTE = "Paper rows are on the whole test split; a subset's figures are not comparable with them."
+PAPER_NOTE = (
+    "Paper rows are on the whole test split; a subset's figures are not comparable with them."
+)
 PC_NOTE = "PC phrases are those in a possessive relation, as in 'a man' and 'his hat'."
 
 
@@ -23,20 +25,31 @@ def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[
         title, generated = f"{dataset}, {features} features", own["generated_data"].any()
         paper = dataset == "flickr30k" and not generated
         note = f"{GENERATED} " if generated else f"{PAPER_NOTE} " * paper
-        note += "Coreferent phrases were grouped by the annotated chains. " * bool(own["uses_annotated_chains"].any())
+        note += "Coreferent phrases were grouped by the annotated chains. " * bool(
+            own["uses_annotated_chains"].any()
+        )
         yield _accuracies(f"Accuracy in %: {title}", note + PC_NOTE, own, COLUMNS, paper)
         if types := sorted(set(own["subset"]) - {"all", "pc"}):
             columns = {("merged", name): name for name in types}
-            table = _accuracies(f"Accuracy in % by type: {title}", f"{note}Merged boxes.", own, columns, paper)
+            table = _accuracies(
+                f"Accuracy in % by type: {title}", f"{note}Merged boxes.", own, columns, paper
+            )
             table.main = False
             yield table
-        paired = gains.query("dataset == @dataset and features == @features and protocol == 'merged'")
+        paired = gains.query(
+            "dataset == @dataset and features == @features and protocol == 'merged'"
+        )
         rows = []
         for (method, baseline), pair in paired.groupby(["method", "baseline"], sort=False):
             cells = {row.subset: interval(row.gain, row.low, row.high) for row in pair.itertuples()}
-            rows.append([method_name(method), method_name(baseline), cells["all"], cells.get("pc", "")])
+            rows.append(
+                [method_name(method), method_name(baseline), cells["all"], cells.get("pc", "")]
+            )
         header = ["Method", "Against", "All phrases", "PC phrases"]
-        method = f"{GENERATED} " * bool(generated) + "Paired 95% bootstrap intervals, resampled by image."
+        method = (
+            f"{GENERATED} " * bool(generated)
+            + "Paired 95% bootstrap intervals, resampled by image."
+        )
         yield Table(f"Gain in accuracy: {title}", method, header, rows, 2, False)
 
 
@@ -51,6 +64,8 @@ def _accuracies(
     ]
     rows.append(["Phrases", *(f"{counts.get(column, 0):,}" for column in columns)])
     for method, figures in published.LOCALIZATION.items() if paper else ():
-        shown = (figures.get(subset) if protocol != "any_box" else None for protocol, subset in columns)
+        shown = (
+            figures.get(subset) if protocol != "any_box" else None for protocol, subset in columns
+        )
         rows.append([f"Paper: {method_name(method)}", *(f"{f:.1f}" if f else "" for f in shown)])
     return Table(title, note, ["Method", *columns.values()], rows)

@@ -15,8 +15,12 @@ def rating_page(pairs: pd.DataFrame, tables: RetrievalTables) -> str:
     text_numbers, text_ids = pd.factorize(pairs["text_id"])
     study = {
         "id": hashlib.sha256(" ".join(pairs["pair"]).encode()).hexdigest()[:12],
-        "images": [thumbnail(path, SIDE) for path in tables.images.set_index("id")["path"][image_ids]],
+        "images": [
+            thumbnail(path, SIDE) for path in tables.images.set_index("id")["path"][image_ids]
+        ],
         "texts": list(tables.texts.set_index("id")["text"][text_ids]),
-        "pairs": list(zip(pairs["pair"], image_numbers.tolist(), text_numbers.tolist(), strict=True)),
+        "pairs": list(
+            zip(pairs["pair"], image_numbers.tolist(), text_numbers.tolist(), strict=True)
+        ),
     }
     return render("rate.html", study=study)

@@ -23,7 +23,9 @@ LOCALIZATION_FIGURES = ("localization", "training", "successes", "failures")
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "gensim", "torch", "timm", "transformers")
 
 
-def report_page(run: Path, tables: Sequence[str], figures: Sequence[str], config: Mapping[str, Any]) -> str:
+def report_page(
+    run: Path, tables: Sequence[str], figures: Sequence[str], config: Mapping[str, Any]
+) -> str:
     """`tables` and `figures` are this run's files, so leftovers of an earlier config stay out."""
     present = {Path(path) for path in tables}
     plots = [_figure(Path(path), run) for path in figures]
@@ -40,14 +42,18 @@ def report_page(run: Path, tables: Sequence[str], figures: Sequence[str], config
         colours=COLOURS,
         config=yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True),
         versions={"crossground": __version__, "Python": platform.python_version()} | _versions(),
-        files=[(path.relative_to(run), table_notes(path)["provenance"]) for path in sorted(present)],
+        files=[
+            (path.relative_to(run), table_notes(path)["provenance"]) for path in sorted(present)
+        ],
     )
 
 
 def _retrieval(run: Path) -> dict[str, Any]:
     summary = read_table(run / "tables/retrieval.parquet")
     queries, browser = read_table(run / "predictions/retrieval.parquet"), []
-    for (dataset, features), own in queries.query("matcher != 'wordnet'").groupby(["dataset", "features"]):
+    for (dataset, features), own in queries.query("matcher != 'wordnet'").groupby(
+        ["dataset", "features"]
+    ):
         folder = run / "data" / dataset / form_of(features)
         samples = RetrievalTables.read(folder / "images.parquet", folder / "texts.parquet")
         browser += query_browser(own, samples, f"{dataset}, {features}")
@@ -56,10 +62,15 @@ def _retrieval(run: Path) -> dict[str, Any]:
 
 
 def _localization(run: Path) -> dict[str, Any]:
-    metrics, gains, hits = (read_table(run / f"metrics/localization{n}.parquet") for n in ("", "_gains", "_hits"))
+    metrics, gains, hits = (
+        read_table(run / f"metrics/localization{n}.parquet") for n in ("", "_gains", "_hits")
+    )
     predictions, browser = read_table(run / "predictions/localization.parquet"), []
     for dataset, own in hits.groupby("dataset"):
-        data = {n: read_table(run / "data" / dataset / f"{n}.parquet") for n in ("images", "sentences", "phrases")}
+        data = {
+            n: read_table(run / "data" / dataset / f"{n}.parquet")
+            for n in ("images", "sentences", "phrases")
+        }
         browser.append(grounding_browser(data | {"hits": own, "predictions": predictions}, dataset))
     return {"tables": list(localization_tables(metrics, gains)), "browser": browser}
 

@@ -30,7 +30,7 @@ def specificity_examples(specificity: pd.DataFrame, tables: RetrievalTables, run
 
 def rank_changes(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> Figure:
     own, matcher = _first(queries)
-    title = f"Where cross-specificity most helps and harms the rank of a query's own partner ({matcher}): {run}"
+    title = f"Where cross-specificity most helps and harms a query's partner ({matcher}): {run}"
     figure, grid = new_figure(title, 2, 4, (2.9, 2.3))
     image_of = dict(zip(tables.texts["id"], tables.texts["image_id"], strict=True))
     text_of = {image_of[key]: key for key in tables.texts["id"][tables.texts["primary"]]}
@@ -43,12 +43,16 @@ def rank_changes(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> Fi
         if change.empty:
             row[0].set_title("The samples are not paired")
             continue
-        for key, (left, right) in zip((change.idxmax(), change.idxmin()), row.reshape(2, 2), strict=True):
+        for key, (left, right) in zip(
+            (change.idxmax(), change.idxmin()), row.reshape(2, 2), strict=True
+        ):
             image = direction == "i2t"
             _show(left, tables, key, image)
             _show(right, tables, (text_of if image else image_of)[key], not image)
             left.set_title(f"Query, {words}")
-            right.set_title(f"Partner: rank {ranks['none'][key]:.0f} becomes {ranks['cross_specificity'][key]:.0f}")
+            right.set_title(
+                "Partner: rank {none:.0f} becomes {cross_specificity:.0f}".format(**ranks.loc[key])
+            )
     return figure
 
 
@@ -65,5 +69,7 @@ def _show(axes: Any, tables: RetrievalTables, key: str, image: bool) -> None:
     if image and pd.notna(content):
         axes.imshow(ImageOps.pad(load_image(content), (320, 240), color="white"))
     else:
-        text = f"{'Image' if image else 'Text'} {key} (features only)" if pd.isna(content) else content
+        text = (
+            f"{'Image' if image else 'Text'} {key} (features only)" if pd.isna(content) else content
+        )
         axes.text(0.5, 0.9, wrapped(text, 28, 7), ha="center", va="top", transform=axes.transAxes)

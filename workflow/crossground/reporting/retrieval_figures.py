@@ -33,14 +33,20 @@ def map_figure(summary: pd.DataFrame) -> Figure:
 
 
 def gains_figure(queries: pd.DataFrame, run: str) -> Figure:
-    figure, grid = new_figure(f"By how much cross-specificity beats the baseline: {run}", 1, 2, (5.5, 2.8), sharey=True)
+    figure, grid = new_figure(
+        f"By how much cross-specificity beats the baseline: {run}", 1, 2, (5.5, 2.8), sharey=True
+    )
     gains = with_gains(queries).query("reranker == 'cross_specificity'")
     bins = [f"to {edge:.2f}" for edge in MARGINS[1:-1]] + ["more"]
     for (direction, words), axes in zip(DIRECTIONS.items(), grid[0], strict=True):
         shares = {
-            MATCHERS.get(matcher, matcher): 100 * pd.cut(own, MARGINS).value_counts(sort=False) / len(own)
+            MATCHERS.get(matcher, matcher): 100
+            * pd.cut(own, MARGINS).value_counts(sort=False)
+            / len(own)
             for matcher in in_order(gains["matcher"], MATCHERS)
-            for own in [gains["gain"][(gains["matcher"] == matcher) & (gains["direction"] == direction)]]
+            for own in [
+                gains["gain"][(gains["matcher"] == matcher) & (gains["direction"] == direction)]
+            ]
         }
         grouped_bars(axes, bins, shares)
         axes.set(title=words.capitalize(), xlabel="Gain in average precision")
@@ -50,16 +56,24 @@ def gains_figure(queries: pd.DataFrame, run: str) -> Figure:
 
 
 def class_figure(specificity: pd.DataFrame, run: str) -> Figure:
-    figure, grid = new_figure(f"Mean cross-specificity of each class's test samples: {run}", 2, 1, (11, 2.8))
+    figure, grid = new_figure(
+        f"Mean cross-specificity of each class's test samples: {run}", 2, 1, (11, 2.8)
+    )
     tested = specificity[specificity["split"] == "test"]
     order = list(tested.groupby("label")["specificity"].mean().sort_values(ascending=False).index)
     if len(order) > MAX_CLASSES:
         order = order[: MAX_CLASSES // 2] + order[-MAX_CLASSES // 2 :]
         grid[1, 0].set_xlabel(f"The {MAX_CLASSES // 2} most and least specific classes")
     for (direction, words), axes in zip(DIRECTIONS.items(), grid[:, 0], strict=True):
-        means = tested[tested["direction"] == direction].pivot_table("specificity", "label", "matcher").reindex(order)
+        means = (
+            tested[tested["direction"] == direction]
+            .pivot_table("specificity", "label", "matcher")
+            .reindex(order)
+        )
         grouped_bars(axes, order, {MATCHERS.get(m, m): means[m] for m in in_order(means, MATCHERS)})
-        axes.set_xticks(range(len(order)), [wrapped(name, 20, 1) for name in order], rotation=30, ha="right")
+        axes.set_xticks(
+            range(len(order)), [wrapped(name, 20, 1) for name in order], rotation=30, ha="right"
+        )
         axes.set(title=words.capitalize(), ylabel="Cross-specificity", ylim=(0, 1))
     legend_below(figure, grid[0, 0])
     return figure

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from crossground.reporting import published
-from crossground.reporting.names import DIRECTIONS, GENERATED, MATCHERS, RERANKERS, in_order, reranker_name
+from crossground.reporting.names import (
+    DIRECTIONS,
+    GENERATED,
+    MATCHERS,
+    RERANKERS,
+    in_order,
+    reranker_name,
+)
 from crossground.reporting.tables import Table, interval, percent
 
 LABELS_NOTE = "* reads the true class of every gallery item."
@@ -31,7 +38,9 @@ def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[T
         seeds = own["seeds"].max()
         spread = f"Mean ± standard deviation over {seeds} seeds. " * int(seeds > 1)
         explained = "% > BL is the share of queries that the row above improves on the baseline."
-        yield Table(f"mAP in %: {title}", f"{note}{spread}{explained} {LABELS_NOTE}", header, maps, 2)
+        yield Table(
+            f"mAP in %: {title}", f"{note}{spread}{explained} {LABELS_NOTE}", header, maps, 2
+        )
         if gains:
             method = f"{note}Paired 95% bootstrap intervals over queries. {LABELS_NOTE}"
             yield Table(f"Gain in mAP over the baseline: {title}", method, header, gains, 2, False)
@@ -46,7 +55,12 @@ def _rows(table: pd.DataFrame, matchers: list[str]) -> Iterator[tuple[str, str, 
         for reranker in in_order(table["reranker"], RERANKERS):
             own = table[(table["direction"] == direction) & (table["reranker"] == reranker)]
             name = reranker_name(reranker, own["uses_gallery_labels"].any())
-            yield direction, reranker, name, list(own.set_index("matcher").loc[matchers].itertuples())
+            yield (
+                direction,
+                reranker,
+                name,
+                list(own.set_index("matcher").loc[matchers].itertuples()),
+            )
 
 
 def _recall_rows(metrics: pd.DataFrame, matchers: list[str]) -> list[list[str]]:
@@ -54,6 +68,7 @@ def _recall_rows(metrics: pd.DataFrame, matchers: list[str]) -> list[list[str]]:
     key = ["direction", "reranker", "uses_gallery_labels", "matcher"]
     wide = metrics[metrics["metric"].isin(names)].pivot_table("value", key, "metric").reset_index()
     return [
-        [DIRECTIONS[direction], name] + [" / ".join(percent(getattr(c, n)) for n in names) for c in cells]
+        [DIRECTIONS[direction], name]
+        + [" / ".join(percent(getattr(c, n)) for n in names) for c in cells]
         for direction, _, name, cells in _rows(wide, matchers)
     ]

@@ -29,7 +29,9 @@ mpl.rcParams.update(
 )
 
 
-def new_figure(title: str, rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, Any]:
+def new_figure(
+    title: str, rows: int, columns: int, size: tuple[float, float], **options: Any
+) -> tuple[Figure, Any]:
     """`size` is that of one panel, in inches. The axes come as a rows x columns array."""
     figure = Figure((size[0] * columns, size[1] * rows + 0.8), layout="constrained")
     notice = f"\n{GENERATED}" if provenance.get("generated_data") else ""
@@ -38,13 +40,24 @@ def new_figure(title: str, rows: int, columns: int, size: tuple[float, float], *
 
 
 def grouped_bars(
-    axes: Any, groups: Sequence[str], series: Mapping[str, Any], errors: Mapping[str, Any] | None = None
+    axes: Any,
+    groups: Sequence[str],
+    series: Mapping[str, Any],
+    errors: Mapping[str, Any] | None = None,
 ) -> None:
     width, places = 0.8 / len(series), np.arange(len(groups))
     for number, (name, values) in enumerate(series.items()):
         spread = errors and np.nan_to_num(errors[name])
         centres = places - 0.4 + width * (number + 0.5)
-        axes.bar(centres, values, width, label=name, color=colour(number), yerr=spread, error_kw={"lw": 0.7})
+        axes.bar(
+            centres,
+            values,
+            width,
+            label=name,
+            color=colour(number),
+            yerr=spread,
+            error_kw={"lw": 0.7},
+        )
     axes.set_xticks(places, groups)
     axes.grid(axis="y", alpha=0.3)
 

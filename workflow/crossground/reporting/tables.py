@@ -51,7 +51,9 @@ class Table:
 def percent(value: float | None, spread: float | None = None) -> str:
     if value is None or pd.isna(value):
         return ""
-    return f"{100 * value:.1f}" + ("" if spread is None or pd.isna(spread) else f" ± {100 * spread:.1f}")
+    return f"{100 * value:.1f}" + (
+        "" if spread is None or pd.isna(spread) else f" ± {100 * spread:.1f}"
+    )
 
 
 def interval(gain: float, low: float, high: float) -> str:

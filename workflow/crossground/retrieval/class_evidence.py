@@ -36,7 +36,9 @@ def rank_by_class(similarity: Any, class_scores: Any, gallery_classes: Any) -> n
     return rankdata(class_scores, "dense", axis=1)[:, gallery_classes] + within
 
 
-def gallery_evidence(cosines: np.ndarray, columns: np.ndarray, classes: int, sharpness: float) -> np.ndarray:
+def gallery_evidence(
+    cosines: np.ndarray, columns: np.ndarray, classes: int, sharpness: float
+) -> np.ndarray:
     """A soft maximum, over each class's gallery items, of the query's standardised cosines."""
     centred = cosines - cosines.mean(axis=1, keepdims=True)
     scaled = sharpness * centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-12)
@@ -68,12 +70,15 @@ class ClassEvidence:
                 settings[direction] = max(
                     product(WEIGHTS, SHARPNESS),
                     key=lambda point, way=direction: sum(  # type: ignore[misc]
-                        cls(posterior, {way: point}).held_out_map(held, way) for posterior, held in folds
+                        cls(posterior, {way: point}).held_out_map(held, way)
+                        for posterior, held in folds
                     ),
                 )
         return cls(fit_posterior(training, seed), settings)
 
-    def scorer(self, gallery: np.ndarray, columns: np.ndarray, direction: str) -> Callable[[np.ndarray], np.ndarray]:
+    def scorer(
+        self, gallery: np.ndarray, columns: np.ndarray, direction: str
+    ) -> Callable[[np.ndarray], np.ndarray]:
         """A function from query vectors to their class scores against this gallery."""
         weight, sharpness = self.settings[direction]
         items = unit(gallery) if weight else gallery
@@ -81,14 +86,16 @@ class ClassEvidence:
         def class_scores(queries: np.ndarray) -> np.ndarray:
             scores = log_softmax(self.posterior.logits(queries, DIRECTIONS[direction][0]), axis=1)
             if weight:
-                scores += weight * gallery_evidence(unit(queries) @ items.T, columns, scores.shape[1], sharpness)
+                scores += weight * gallery_evidence(
+                    unit(queries) @ items.T, columns, scores.shape[1], sharpness
+                )
             return scores
 
         return class_scores
 
     def held_out_map(self, held_out: Collection, direction: str) -> float:
         queries, items = (held_out.side(modality) for modality in DIRECTIONS[direction])
-        queries = queries[:: -(-len(queries) // MAX_QUERIES)]
+        queries = queries.thinned(MAX_QUERIES)
         items = items[np.isin(items.labels, self.posterior.classes)]
         columns = np.searchsorted(self.posterior.classes, items.labels)
         scores = self.scorer(items.vectors, columns, direction)(queries.vectors)[:, columns]

@@ -29,8 +29,14 @@ class Side:
     def __getitem__(self, rows: np.ndarray | slice) -> "Side":
         return Side(self.vectors[rows], self.labels[rows], self.groups[rows], self.ids[rows])
 
+    def thinned(self, most: int) -> "Side":
+        """Evenly spaced samples, `most` at the most."""
+        return self[:: max(1, -(-len(self) // most))]
+
     def __add__(self, other: "Side") -> "Side":
-        return Side(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Side(
+            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Ranks the test gallery for every test query, a block of queries at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -44,11 +44,11 @@ def rank_queries(
     training: Collection,
     test: Collection,
     rerankers: Sequence[str],
-    regression: CrossSpecificity,
-    directions: Sequence[str] = tuple(DIRECTIONS),
+    regressions: Mapping[str, CrossSpecificity],
 ) -> pd.DataFrame:
+    """`regressions` has cross-specificity's settings for each direction to rank in."""
     frames = []
-    for direction in directions:
+    for direction, regression in regressions.items():
         queries, items = (test.side(modality) for modality in DIRECTIONS[direction])
         gallery = Gallery(items.vectors, direction, matcher, evidence, training, regression)
         reranks = {
@@ -64,7 +64,9 @@ def rank_queries(
             for name, rerank in reranks.items():
                 frame = judge(rerank(block.vectors, similarity), block, items, partners)
                 labelled = USES_GALLERY_LABELS[name]
-                frames.append(frame.assign(reranker=name, uses_gallery_labels=labelled, direction=direction))
+                frames.append(
+                    frame.assign(reranker=name, uses_gallery_labels=labelled, direction=direction)
+                )
     return pd.concat(frames, ignore_index=True)
 
 

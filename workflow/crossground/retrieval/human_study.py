@@ -61,7 +61,9 @@ def read_ratings(paths: Sequence[str | Path], pairs: pd.DataFrame) -> pd.DataFra
             elif key[1] not in known:
                 problems.add(where, f"pair '{record['pair']}' is not in this study")
             elif found.setdefault(key, (float(rating), where))[0] != rating:
-                problems.add(where, f"{record['rater']} rated this pair otherwise at {found[key][1]}")
+                problems.add(
+                    where, f"{record['rater']} rated this pair otherwise at {found[key][1]}"
+                )
     problems.raise_any()
     rows = [(*key, rating) for key, (rating, _) in sorted(found.items())]
     return pd.DataFrame(rows, columns=list(columns))

@@ -25,7 +25,7 @@ def tokens(text: str) -> list[str]:
 
 
 class SentenceSimilarity:
-    """The TF-IDF-weighted mean, over both sentences' words, of each one's best match in the other."""
+    """The TF-IDF-weighted mean, over both sentences, of each word's best match in the other."""
 
     def __init__(
         self, sentences: Sequence[str], similarities: Callable[[list[str]], np.ndarray]
@@ -66,7 +66,7 @@ def image_specificity(texts: pd.DataFrame, similarity: SentenceSimilarity) -> pd
 
 
 def rank_by_captions(
-    texts: pd.DataFrame, split: pd.DataFrame, similarity: SentenceSimilarity, c: float, seed: int
+    texts: pd.DataFrame, split: pd.DataFrame, similarity: SentenceSimilarity, seed: int
 ) -> pd.DataFrame:
     """The primary caption is the query and the first stands for the image, with and without the
     image's own regression. Queries are in neither the regressions nor the word weights."""
@@ -81,16 +81,22 @@ def rank_by_captions(
         positives = _pairs(similarity.between(own, own))
         strangers = rng.choice(known[owners != key], len(own))
         negatives = _pairs(similarity.between(own, strangers))
-        coefficients.append(fit_regressions(positives[None], negatives[None], c)[0])
+        coefficients.append(fit_regressions(positives[None], negatives[None], c=1.0)[0])
         references.append(own[0])
     intercepts, slopes = np.transpose(coefficients)
     baseline = similarity.between(asked, np.array(references)).astype(float)
     queries, items = _side(texts.iloc[asked], "id"), _side(texts.iloc[references], "image_id")
     partners = queries.groups[:, None] == items.groups
     rankings = {"none": baseline, "image_specificity": intercepts + slopes * baseline}
-    frames = [judge(s, queries, items, partners).assign(reranker=name) for name, s in rankings.items()]
+    frames = [
+        judge(s, queries, items, partners).assign(reranker=name) for name, s in rankings.items()
+    ]
     return pd.concat(frames).assign(
-        features="captions", matcher="wordnet", uses_gallery_labels=False, direction="t2i", seed=seed
+        features="captions",
+        matcher="wordnet",
+        uses_gallery_labels=False,
+        direction="t2i",
+        seed=seed,
     )
 
 

@@ -7,7 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from crossground.errors import InputError
 
 
-def fit_logistic(vectors: np.ndarray, labels: np.ndarray, classes: np.ndarray, c: float) -> np.ndarray:
+def fit_logistic(
+    vectors: np.ndarray, labels: np.ndarray, classes: np.ndarray, c: float
+) -> np.ndarray:
     """Weights (features + 1) x classes, whose last row is the intercept.
 
     The vectors are centred and scaled to unit mean square length first, so that `c` means the

@@ -54,7 +54,9 @@ class Matcher(BaseEstimator):
     def similarity(self, queries: Any, gallery: Any, direction: str = "i2t") -> np.ndarray:
         """Queries x gallery. For `i2t` the queries are images; for `t2i`, texts."""
         asked, searched = DIRECTIONS.get(direction, ("", ""))
-        return compare(self.embed(queries, asked, direction), self.embed(gallery, searched, direction))
+        return compare(
+            self.embed(queries, asked, direction), self.embed(gallery, searched, direction)
+        )
 
     @classmethod
     def sweep(cls, training: Collection, grid: Grid) -> Iterator[Self]:

@@ -1,4 +1,4 @@
-"""The re-rankers. Each turns a block of queries' similarities into the scores they are ranked by."""
+"""The re-rankers. Each turns a block of queries' similarities into scores to rank by."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -23,7 +23,7 @@ Rerank = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (query vectors, simil
 
 
 class Gallery:
-    """The items searched in one direction. Labels are passed only to the re-rankers that use them."""
+    """The items searched in one direction. Labels go only to the re-rankers that use them."""
 
     def __init__(
         self,
@@ -60,7 +60,9 @@ class Gallery:
 
     @cached_property
     def _training_queries(self) -> np.ndarray:
-        return self.matcher.embed(self.training.side(self.asked).vectors, self.asked, self.direction)
+        return self.matcher.embed(
+            self.training.side(self.asked).vectors, self.asked, self.direction
+        )
 
     def _cross_specificity(self, labels: np.ndarray) -> Rerank:
         fitted = CrossSpecificity(**self.regression.get_params()).fit_lookup(

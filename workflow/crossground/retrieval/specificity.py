@@ -1,4 +1,4 @@
-"""Cross-specificity: the score (Eq. 2) and the logistic regression for each gallery item (Eq. 4)."""
+"""Cross-specificity: the score (Eq. 2) and each gallery item's logistic regression (Eq. 4)."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -66,7 +66,7 @@ class CrossSpecificity(BaseEstimator):
     not matter. `c` is the inverse of the slope's L2 penalty, as in scikit-learn.
     """
 
-    def __init__(self, c: float = 100.0, seed: int = 0) -> None:
+    def __init__(self, c: float = 0.1, seed: int = 0) -> None:
         self.c, self.seed = c, seed
 
     def fit(self, similarity: Any, training_labels: Any, gallery_labels: Any) -> Self:
@@ -103,7 +103,9 @@ class CrossSpecificity(BaseEstimator):
         return self.coefficients_[:, 0] + self.coefficients_[:, 1] * similarity
 
 
-def _classes(other_labels: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _classes(
+    other_labels: np.ndarray, labels: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for label in np.unique(labels):
         if not len(same := np.flatnonzero(other_labels == label)):
             raise InputError(f"class '{label}' has no training sample in the other modality")

@@ -22,7 +22,9 @@ def export_retrieval(target: str, files: Mapping[str, Any], encoders: Mapping[st
     test, rows = load_collection(files, "test"), []
     for modality, column in zip(MODALITIES, ("path", "text"), strict=True):
         own = read_table(files[modality]).set_index("id").loc[test.side(modality).ids].reset_index()
-        contents = own[column] if column == "text" else [str(Path(p).resolve()) for p in own[column]]
+        contents = (
+            own[column] if column == "text" else [str(Path(p).resolve()) for p in own[column]]
+        )
         rows.append(own.assign(modality=modality, content=contents))
     with new_folder(target, "retrieval", encoders, files, matcher=Path(best).stem) as folder:
         copy(best, folder / "matcher.safetensors")

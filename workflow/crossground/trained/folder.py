@@ -16,7 +16,11 @@ DESCRIPTION = "model.json"
 
 @contextmanager
 def new_folder(
-    target: str | Path, task: str, encoders: Mapping[str, Any], files: Mapping[str, Any], **notes: Any
+    target: str | Path,
+    task: str,
+    encoders: Mapping[str, Any],
+    files: Mapping[str, Any],
+    **notes: Any,
 ) -> Iterator[Path]:
     """`files` has `<role>_<setting>` for each encoder setting that names a file or folder."""
     with atomic(target) as folder:

@@ -56,7 +56,9 @@ class Grounder:
         phrases = self._phrases.encode([text], [spans]).astype(np.float16).astype(np.float32)
         sentence = Sentence(0, phrases, find_relations(text, spans), np.arange(len(spans)))
         with torch.inference_mode():
-            scored = self._localizer.score(Example("", picture.size, boxes, vectors, [sentence], len(boxes)))[0]
+            scored = self._localizer.score(
+                Example("", picture.size, boxes, vectors, [sentence], len(boxes))
+            )[0]
         chosen, scores = choose_boxes(sentence, scored, self._localizer.strength, solve_exactly)
         return [
             Grounding(text[start:end], start, end, tuple(box.tolist()), float(score))

@@ -42,13 +42,15 @@ class Searcher:
         folder: str | Path | None = None,
         top: int = 10,
     ) -> list[Hit]:
-        """A text finds images. An image finds the gallery's texts, or similar images in `folder`."""
+        """A text finds images. An image finds gallery texts, or similar images in `folder`."""
         if (image is None) == (not text or not text.strip()) or top < 1:
             raise InputError("give either a text or an image, and a top of at least 1")
         query = self._encode_images([Path(image)]) if image else self._text_encoder.encode([text])
         if folder is None:
             modality = "texts" if image else "images"
-            gallery = read_table(self._folder.path / "gallery.parquet").query("modality == @modality")
+            gallery = read_table(self._folder.path / "gallery.parquet").query(
+                "modality == @modality"
+            )
             items = list(zip(gallery["id"], gallery["label"], gallery["content"], strict=True))
             vectors = read_arrays(self._folder.path / "gallery.safetensors")[0][modality]
         else:

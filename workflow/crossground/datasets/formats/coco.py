@@ -44,7 +44,9 @@ def _read_split(path: Path, split: str, folder: Path, problems: Problems) -> lis
             name, size = portable(entry["file_name"]), (int(entry["width"]), int(entry["height"]))
             phrases = [Phrase(*span, own) for span, own in sorted(boxes[key].items())]
             scene = Scene(where, name, split, image_path(folder, name), size, [])
-            scenes.setdefault(name, scene).captions.append(Caption(where, entry["caption"], phrases))
+            scenes.setdefault(name, scene).captions.append(
+                Caption(where, entry["caption"], phrases)
+            )
         except MALFORMED as error:
             problems.add(where, f"needs id, file_name, width, height and caption ({error})")
     for key in sorted(boxes.keys() - seen):

@@ -26,7 +26,9 @@ def parse_caption(line: str, boxes: Boxes, where: str) -> Caption:
         chain = None if match[1] == NOT_VISUAL else match[1]
         text += line[done : match.start()]
         own = boxes.get(chain, []) if chain else []
-        phrases.append(Phrase(len(text), len(text) + len(match[3]), own, chain, match[2].split("/")))
+        phrases.append(
+            Phrase(len(text), len(text) + len(match[3]), own, chain, match[2].split("/"))
+        )
         text += match[3]
         done = match.end()
     text += line[done:]
@@ -67,7 +69,9 @@ def read_scenes(
                     size, boxes = read_annotation(files.find(f"Annotations/{key}.xml"))
                     image = files.get(f"{key}.jpg") or files.get(f"{key}.png")
                     image = image or listing.parent / f"{key}.jpg"
-                    scenes.append(Scene(where, key, split, image, size, _captions(files, key, boxes)))
+                    scenes.append(
+                        Scene(where, key, split, image, size, _captions(files, key, boxes))
+                    )
                 elif split == "train":
                     unseen[key] = _captions(files, key, {})
             except InputError as error:

@@ -32,7 +32,9 @@ def read_manifest(files: Files, settings: dict[str, Any]) -> RetrievalTables:
         image = images.setdefault(key, Sample(where, key, label, split, image_path(folder, key)))
         for what, own, first in (("split", split, image.split), ("label", label, image.label)):
             if own != first:
-                problems.add(where, f"{key} has the {what} '{own}' here, '{first}' at {image.where}")
+                problems.add(
+                    where, f"{key} has the {what} '{own}' here, '{first}' at {image.where}"
+                )
         if row.get("id") == "":
             problems.add(where, "no value for id")
         text_id = row.get("id") or f"{key}#{counts[key]}"

@@ -55,7 +55,9 @@ class FisherPhrases:
                 f"for {self.components} components; lower phrases.components"
             )
         unit = normalize(np.array(list(table.values()), np.float64))
-        ica = FastICA(min(unit.shape[1], sum(fitted_on) - 1), whiten_solver="eigh", random_state=seed)
+        ica = FastICA(
+            min(unit.shape[1], sum(fitted_on) - 1), whiten_solver="eigh", random_state=seed
+        )
         with warnings.catch_warnings():
             # Near-Gaussian directions never settle, and any rotation of them serves.
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -78,7 +80,9 @@ class FisherPhrases:
         texts = [text[a:b] for text, own in zip(sentences, spans, strict=True) for a, b in own]
         mean, axes = self.arrays["pca_mean"], self.arrays["pca_axes"]
         starts = progress(range(0, len(texts), BLOCK), "Fisher vectors")
-        return np.vstack([(self.fisher_vectors(texts[s : s + BLOCK]) - mean) @ axes.T for s in starts])
+        return np.vstack(
+            [(self.fisher_vectors(texts[s : s + BLOCK]) - mean) @ axes.T for s in starts]
+        )
 
     def fisher_vectors(self, texts: Sequence[str]) -> np.ndarray:
         """Power- and L2-normalised; zeros for a text with no known word."""

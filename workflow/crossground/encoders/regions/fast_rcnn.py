@@ -62,7 +62,12 @@ class FastRcnnRegions:
                 stored = safetensors.torch.load_file(checkpoint)
             else:
                 stored = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        except (OSError, RuntimeError, pickle.UnpicklingError, safetensors.SafetensorError) as error:
+        except (
+            OSError,
+            RuntimeError,
+            pickle.UnpicklingError,
+            safetensors.SafetensorError,
+        ) as error:
             raise InputError(f"{checkpoint}: not a file of weights ({error})") from None
         for theirs, ours in TORCHVISION_NAMES.items():
             stored = {name.replace(theirs, ours): value for name, value in stored.items()}

@@ -31,7 +31,9 @@ class RoiPooledRegions:
         pooled = []
         for maps in stages:
             scaled = [own * maps.shape[-1] for own in boxes]
-            means = roi_align(maps.float(), scaled, 1, sampling_ratio=SAMPLES_PER_SIDE, aligned=True)
+            means = roi_align(
+                maps.float(), scaled, 1, sampling_ratio=SAMPLES_PER_SIDE, aligned=True
+            )
             pooled.append(normalize(means.flatten(1)))
         vectors = torch.cat(pooled, dim=1).split([len(own) for own in boxes])
         return list(zip(boxes, vectors, strict=True))

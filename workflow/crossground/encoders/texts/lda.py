@@ -19,11 +19,14 @@ class LdaTexts:
     """Fitted by gensim, with inference of our own.
 
     gensim starts each document's inference from the model's random state, so its vectors depend
-    on what was inferred before. Starting from the uniform distribution removes that.
+    on what was inferred before. Starting from the uniform distribution removes that. `prior` is
+    the Dirichlet prior at inference; it keeps a short caption from collapsing onto one topic.
     """
 
-    def __init__(self, topics: int = 10, passes: int = 20, device: str = "cpu") -> None:
-        self.topics, self.passes = topics, passes
+    def __init__(
+        self, topics: int = 10, passes: int = 20, prior: float = 1.0, device: str = "cpu"
+    ) -> None:
+        self.topics, self.passes, self.prior = topics, passes, prior
 
     def fit(self, documents: Sequence[str], seed: int) -> State:
         from gensim.corpora import Dictionary
@@ -50,13 +53,13 @@ class LdaTexts:
             random_state=seed,
             dtype=np.float64,
         )
-        arrays = {"word_weights": model.expElogbeta, "prior": model.alpha}
+        arrays = {"word_weights": model.expElogbeta}
         notes = {"vocabulary": [dictionary[index] for index in range(len(dictionary))]}
         self.restore(arrays, notes)
         return arrays, notes
 
     def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None:
-        self.word_weights, self.prior = arrays["word_weights"], arrays["prior"]
+        self.word_weights = arrays["word_weights"]
         self.index = {word: index for index, word in enumerate(notes["vocabulary"])}
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
@@ -66,7 +69,7 @@ class LdaTexts:
         """The variational E-step of Hoffman et al. 2010."""
         bag = Counter(sorted(self.index[word] for word in words(text) if word in self.index))
         weights, counts = self.word_weights[:, list(bag)], np.array(list(bag.values()))
-        gamma = np.ones(len(self.prior))
+        gamma = np.ones(len(weights))
         for _ in range(MAX_STEPS):
             share = np.exp(digamma(gamma) - digamma(gamma.sum()))
             before, gamma = gamma, self.prior + share * (weights @ (counts / (share @ weights)))

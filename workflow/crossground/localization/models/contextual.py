@@ -105,7 +105,9 @@ class ContextualLocalizer(Localizer):
         ]
         known = [sentence.truth for sentence in example.sentences if sentence.truth is not None]
         truth = to_unit(np.vstack([np.empty((0, 4)), *known]), *example.size)
-        return _Inputs(phrases, regions[used], slots, lists, np.array(relations, int).reshape(-1, 3), truth)
+        return _Inputs(
+            phrases, regions[used], slots, lists, np.array(relations, int).reshape(-1, 3), truth
+        )
 
     def score(self, example: Example, relations: bool = True) -> list[Scored]:
         inputs = self.prepare(example)
@@ -123,26 +125,34 @@ class ContextualLocalizer(Localizer):
             cells = np.arange(len(columns))[:, None], columns
             weights[cells], placed[cells] = scores[rows], boxes[rows]
             terms = [
-                PairTerm(i, s, columns[i, tops[start + i]], columns[s, tops[start + s]], own - own.min())
-                for (i, s), own in zip((related[:, :2] - start).tolist(), potentials.astype(float), strict=True)
+                PairTerm(
+                    i, s, columns[i, tops[start + i]], columns[s, tops[start + s]], own - own.min()
+                )
+                for (i, s), own in zip(
+                    (related[:, :2] - start).tolist(), potentials.astype(float), strict=True
+                )
                 if 0 <= i < len(columns)
             ]
             scored.append(Scored(Problem(weights, terms), placed))
             start = rows.stop
         return scored
 
-    def start_relations(self, training: Examples, validation: Examples, seed: int) -> dict[str, float]:
+    def start_relations(
+        self, training: Examples, validation: Examples, seed: int
+    ) -> dict[str, float]:
         for name, parameter in self.named_parameters():
             parameter.requires_grad_(name.startswith("pair_"))
         return {}
 
     def losses(self, batch: Sequence[_Inputs]) -> Iterator[torch.Tensor]:
-        """Minus the log-probability of the candidates that hit; in the second stage, of such pairs."""
+        """Minus the log-probability of the candidates that hit; in stage two, of such pairs."""
         inputs = _join(batch)
         outputs = self._forward(inputs)
         overlap = self.put(overlaps(to_numpy(outputs.edges), inputs.truth[:, None])[0])
         # A better overlap earns more; a phrase with no hit learns from its nearest miss.
-        credit = -(1 - overlap) * 4 - 1e4 * (overlap < overlap.amax(dim=1, keepdim=True).clamp(max=HIT))
+        credit = -(1 - overlap) * 4 - 1e4 * (
+            overlap < overlap.amax(dim=1, keepdim=True).clamp(max=HIT)
+        )
         if not self.head[1].weight.requires_grad:
             yield self._pair_loss(inputs.relations, outputs, credit)
             return
@@ -160,7 +170,9 @@ class ContextualLocalizer(Localizer):
         parts = [phrases[:, : self.aligned], phrases[:, self.aligned :]][: 1 + self.context]
         phrase = self.phrase_net(torch.cat([_standard(part) for part in parts], dim=1))
         meaning, region_gate, cue_gate = phrase[:, None].chunk(3, dim=2)
-        region = nn.functional.embedding(self.put(inputs.slots), self.region_net(_standard(self.put(inputs.regions))))
+        region = nn.functional.embedding(
+            self.put(inputs.slots), self.region_net(_standard(self.put(inputs.regions)))
+        )
         region = torch.cat([region, self.put(lists.blend) @ region], dim=1)
         cues = [lists.score_features]
         if self.geometry:
@@ -180,15 +192,26 @@ class ContextualLocalizer(Localizer):
         layout = pair_features(edges[relations[:, 0], :, None], edges[relations[:, 1], None])
         first, second, kind = self.put(relations).T
         shift, gate = self.pair_kinds(kind).chunk(2, dim=1)
-        shift = shift + self.pair_phrases(torch.cat([outputs.meanings[first], outputs.meanings[second]], dim=1))
-        hidden = self.pair_layout(self.put(layout)) * (1 + gate[:, None, None] / 2) + shift[:, None, None] / 2
+        shift = shift + self.pair_phrases(
+            torch.cat([outputs.meanings[first], outputs.meanings[second]], dim=1)
+        )
+        hidden = (
+            self.pair_layout(self.put(layout)) * (1 + gate[:, None, None] / 2)
+            + shift[:, None, None] / 2
+        )
         return tops, (self.pair_head(hidden) @ self.pair_out).float()
 
-    def _pair_loss(self, relations: np.ndarray, outputs: _Outputs, credit: torch.Tensor) -> torch.Tensor:
+    def _pair_loss(
+        self, relations: np.ndarray, outputs: _Outputs, credit: torch.Tensor
+    ) -> torch.Tensor:
         tops, potentials = self._pairs(relations, outputs)
         first, second, _ = self.put(relations).T
         scores, credit = outputs.scores.gather(1, tops), credit.gather(1, tops)
-        joint = (scores[first, :, None] + scores[second, None] + potentials).flatten(1).log_softmax(dim=1)
+        joint = (
+            (scores[first, :, None] + scores[second, None] + potentials)
+            .flatten(1)
+            .log_softmax(dim=1)
+        )
         earned = (credit[first, :, None] + credit[second, None]).flatten(1)
         return -((joint + earned).logsumexp(dim=1) * (earned.amax(dim=1) > -1e3)).sum()
 

@@ -12,7 +12,12 @@ from torch.nn.functional import normalize
 from crossground.boxes import HIT, iou, to_unit
 from crossground.devices import to_numpy
 from crossground.localization.examples import Example, Examples, Sentence
-from crossground.localization.geometry import BOX_FEATURES, PAIR_FEATURES, box_features, pair_features
+from crossground.localization.geometry import (
+    BOX_FEATURES,
+    PAIR_FEATURES,
+    box_features,
+    pair_features,
+)
 from crossground.localization.localizer import Localizer, Scored
 from crossground.localization.problem import PairTerm, Problem, top_regions
 from crossground.localization.relations import POSSESSIVE
@@ -77,7 +82,9 @@ class LinearLocalizer(Localizer):
         for chunk, own, values in zip(chunks, passes, fetched, strict=True):
             yield self._hinge(chunk, own, values)
 
-    def start_relations(self, training: Examples, validation: Examples, seed: int) -> dict[str, float]:
+    def start_relations(
+        self, training: Examples, validation: Examples, seed: int
+    ) -> dict[str, float]:
         rows, labels = labelled_pairs(training, self.geometry, seed)
         if not len(rows):
             return {"pc_training_pairs": 0}
@@ -128,7 +135,9 @@ class LinearLocalizer(Localizer):
                 left, right = columns[tops[0]], columns[tops[1]]
                 logits = values.ends[left, :1] + values.ends[right, 1]
                 if self.geometry:
-                    logits += pair_features(values.edges[left, None], values.edges[right]) @ values.layout
+                    logits += (
+                        pair_features(values.edges[left, None], values.edges[right]) @ values.layout
+                    )
                 terms.append(PairTerm(first, second, tops[0], tops[1], expit(logits).astype(float)))
         return terms
 
@@ -142,7 +151,9 @@ class LinearLocalizer(Localizer):
                 columns, wrong = training_candidates(example, sentence)
                 columns, truth = columns + offset, np.arange(len(wrong))
                 weights = values.cosines[row : row + len(truth), columns]
-                terms = self._terms(sentence, weights, columns, values, True) if self.strength else []
+                terms = (
+                    self._terms(sentence, weights, columns, values, True) if self.strength else []
+                )
                 problem = Problem(weights + self.margin * wrong, terms).scaled(self.strength)
                 found = solve_exactly(problem)
                 margins += self.margin * wrong[truth, found].sum()
@@ -151,7 +162,8 @@ class LinearLocalizer(Localizer):
                     pairs += [
                         (columns[choice[t.first]], columns[choice[t.second]], sign)
                         for t in terms
-                        if choice[t.first] in t.first_regions and choice[t.second] in t.second_regions
+                        if choice[t.first] in t.first_regions
+                        and choice[t.second] in t.second_regions
                     ]
                 row += len(truth)
             offset += len(example.boxes)

@@ -54,7 +54,9 @@ class BITR(Matcher):
     def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
         if self.components is not None:
             cca = CCA(self.ridge, self.components).fit_collection(training, shared)
-            self.images_map_ = np.vstack([cca.image_weights_, -cca.image_mean_ @ cca.image_weights_])
+            self.images_map_ = np.vstack(
+                [cca.image_weights_, -cca.image_mean_ @ cca.image_weights_]
+            )
             self.texts_map_ = np.vstack([cca.text_weights_, -cca.text_mean_ @ cca.text_weights_])
         sides = zip(("images", "texts"), training.pairs(), strict=True)
         rows = {name: self._project(side.vectors.astype(float), name) for name, side in sides}
@@ -79,7 +81,9 @@ class BITR(Matcher):
         if modality != DIRECTIONS[direction][0]:
             return np.hstack([rows, ones])
         low, high = self.ranges_[list(DIRECTIONS).index(direction)]
-        scored = np.hstack([2 * rows @ getattr(self, f"{direction}_weights_"), -(low + high) * ones])
+        scored = np.hstack(
+            [2 * rows @ getattr(self, f"{direction}_weights_"), -(low + high) * ones]
+        )
         return scored / max(high - low, 1e-12)
 
 

@@ -11,7 +11,6 @@ from crossground.retrieval.matcher import Grid
 from crossground.retrieval.spectral import RIDGES, SpectralMatcher
 
 
-
 class MVA(SpectralMatcher):
     """Solves S w = lambda D w over the views image, text and one-hot class.
 

@@ -25,7 +25,10 @@ class PosteriorMatcher(Matcher):
     def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
         if "posterior" not in shared:
             shared["posterior"] = fit_posterior(training)
-        self.image_weights_, self.text_weights_ = shared["posterior"].images, shared["posterior"].texts
+        self.image_weights_, self.text_weights_ = (
+            shared["posterior"].images,
+            shared["posterior"].texts,
+        )
         self.mix_ = np.array(self.mix * training.aligned, float)
 
     def _embed(self, vectors: np.ndarray, modality: str, direction: str) -> np.ndarray:

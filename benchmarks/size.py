@@ -1,0 +1,184 @@
+"""Measures time and peak memory at full size, on generated features.
+
+Localization uses the real Flickr30K Entities annotations. The features are noise, so nothing here
+says anything about accuracy. Each stage runs in a fresh process on one thread.
+"""
+
+import multiprocessing
+import resource
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import typer
+
+from crossground import C3A, CrossSpecificity
+from crossground.boxes import enclose, from_unit
+from crossground.datasets.files import Files
+from crossground.datasets.formats.flickr30k import read_scenes
+from crossground.datasets.scenes import build_tables
+from crossground.errors import Problems
+from crossground.job import limit_threads
+from crossground.localization import accuracy
+from crossground.localization.examples import Examples
+from crossground.localization.initial_cca import fit_initial_cca
+from crossground.localization.localizer import load_localizer, save_localizer
+from crossground.localization.methods import localize
+from crossground.localization.relations import RELATIONS, relation_table
+from crossground.localization.stages import new_localizer, train_structured
+from crossground.localization.training import Schedule, train
+from crossground.retrieval.class_evidence import ClassEvidence
+from crossground.retrieval.collection import Collection
+from crossground.retrieval.evaluation import rank_queries
+from crossground.shards import shard_slice, write_shard
+from crossground.sources.unpack import unpack
+from crossground.storage import read_arrays, read_table, write_arrays, write_table
+
+SHARDS, PROPOSALS, PHRASE_WIDTH, EMBEDDING = 64, 100, 512, 64
+SCHEDULE = Schedule(bipartite_epochs=1, structured_epochs=1)
+SCHEMA = pa.schema(
+    {"stage": pa.string(), "features": pa.string()}
+    | dict.fromkeys(("share", "seconds", "cpu_seconds", "peak_gb"), pa.float64())
+)
+
+
+def files_in(folder: Path) -> dict[str, Any]:
+    names = ("images", "sentences", "phrases", "corpus", "relations", "phrase_vectors")
+    return {n: folder / n for n in names} | {
+        "regions": [folder / f"shard{n}" for n in range(SHARDS)]
+    }
+
+
+def generate(folder: Path, annotations: Path, share: float, width: int) -> None:
+    """`share` of each official split, with noise for features."""
+    files, rng, problems = files_in(folder), np.random.default_rng(0), Problems(annotations)
+    subset = {
+        "train": round(29_783 * share),
+        "val": round(1000 * share),
+        "test": round(1000 * share),
+    }
+    lists = [annotations / f"{split}.txt" for split in subset]
+    tables = build_tables(
+        read_scenes(Files([*lists, folder.parent / "raw"]), subset, problems)[0], problems
+    )
+    tables.write(*(files[name] for name in ("images", "sentences", "phrases", "corpus")))
+    write_table(files["relations"], relation_table(tables.sentences), RELATIONS)
+    texts = sorted(set(tables.phrases["text"]))
+    noise = rng.standard_normal((len(texts), PHRASE_WIDTH), np.float32).astype(np.float16)
+    write_shard(files["phrase_vectors"], texts, {"vectors": noise}, by_text=True)
+    truths: dict[str, set[tuple[int, ...]]] = {key: set() for key in tables.images["image_id"]}
+    for key, boxes in zip(tables.phrases["image_id"], tables.phrases["boxes"], strict=True):
+        truths[key] |= {tuple(enclose(boxes))} if boxes else set()
+    pool = rng.standard_normal((20_000, width), np.float32).astype(np.float16)
+    for number, path in enumerate(files["regions"]):
+        images, blocks = tables.images.iloc[shard_slice(len(tables.images), number, SHARDS)], []
+        for image in images.itertuples():
+            proposed = from_unit(
+                np.sort(rng.random((PROPOSALS, 2, 2)), axis=1).reshape(-1, 4),
+                image.width,
+                image.height,
+            )
+            blocks.append(
+                np.vstack([proposed, *(truths[image.image_id] if image.split != "test" else ())])
+            )
+        boxes, annotated = (
+            np.vstack(blocks),
+            np.concatenate([np.arange(len(b)) >= PROPOSALS for b in blocks]),
+        )
+        arrays = {
+            "boxes": boxes,
+            "annotated": annotated,
+            "vectors": pool[rng.integers(len(pool), size=len(boxes))],
+        }
+        write_shard(path, list(images["image_id"]), arrays, list(map(len, blocks)))
+
+
+def cca(folder: Path) -> None:
+    write_arrays(
+        folder / "cca", fit_initial_cca(Examples(files_in(folder), "train"), EMBEDDING, 0.01, "cpu")
+    )
+
+
+def bipartite_epoch(folder: Path) -> None:
+    training, validation = (Examples(files_in(folder), split) for split in ("train", "val"))
+    model = new_localizer({"kind": "linear"}, training, read_arrays(folder / "cca")[0], 0, "cpu")
+    train(model, training, validation, SCHEDULE, 1, 0)
+    save_localizer(folder / "bipartite", model)
+
+
+def structured_epoch(folder: Path) -> None:
+    training, validation = (Examples(files_in(folder), split) for split in ("train", "val"))
+    model = load_localizer(folder / "bipartite")
+    train_structured(model, training, validation, SCHEDULE, [0.1], 0)
+    save_localizer(folder / "structured", model)
+
+
+def evaluation(folder: Path) -> None:
+    files = files_in(folder)
+    boxes = localize("structured", str(folder / "structured"), Examples(files, "test"), "exact")
+    phrases = accuracy.scored_phrases(
+        *(read_table(files[n]) for n in ("images", "phrases", "relations"))
+    )
+    accuracy.localization_metrics(
+        accuracy.find_hits(phrases, boxes).assign(dataset="", features="", method="")
+    )
+
+
+def large_gallery() -> None:
+    """Cross-specificity and mAP for 10,000 queries over 100,000 items of 100 classes."""
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(100, 64))
+
+    def samples(*counts: int) -> Collection:
+        labels = [rng.integers(100, size=count) for count in counts]
+        images, texts = (centres[own] + 2 * rng.normal(size=(len(own), 64)) for own in labels)
+        return Collection.from_arrays(images, texts, *labels)
+
+    training, test = samples(5000, 5000), samples(10_000, 100_000)
+    matcher, evidence = C3A().fit_collection(training), ClassEvidence.fit(training, 0)
+    rank_queries(matcher, evidence, training, test, [], {"i2t": CrossSpecificity()})
+
+
+def measured(stage: Callable[..., None], *arguments: Any) -> dict[str, Any]:
+    limit_threads(1)
+    wall, cpu = time.perf_counter(), time.process_time()
+    stage(*arguments)
+    return {
+        "stage": stage.__name__,
+        "seconds": time.perf_counter() - wall,
+        "cpu_seconds": time.process_time() - cpu,
+        "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,  # Linux's unit
+    }
+
+
+def main(annotations: Path, width: int = 4096, output: Path = Path("results/size.parquet")) -> None:
+    """ANNOTATIONS is a folder with Flickr30K's split lists and its annotations archive."""
+    rows = []
+    fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
+
+    def record(share: float, features: str, stage: Callable[..., None], *arguments: Any) -> None:
+        rows.append(
+            fresh.submit(measured, stage, *arguments).result()
+            | {"share": share, "features": features}
+        )
+        print(rows[-1], flush=True)
+
+    with fresh, tempfile.TemporaryDirectory(dir=output.parent) as scratch:
+        unpack(next(annotations.glob("annotations.*")), Path(scratch, "raw"), 1)
+        for share in (0.1, 1.0):
+            folder = Path(scratch, str(share))
+            fresh.submit(generate, folder, annotations, share, width).result()
+            for stage in (cca, bipartite_epoch, structured_epoch, evaluation):
+                record(share, f"generated, {width} wide", stage, folder)
+        record(1.0, "generated, 64 wide", large_gallery)
+    write_table(output, pd.DataFrame(rows), SCHEMA)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,173 @@
+"""Times crossground against its peers, side by side on one thread, and checks that they agree.
+
+Run it from the checkout after the subset preset, whose model, sentences and images it uses.
+"""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytrec_eval
+import torch
+import typer
+from cca_zoo.linear import RidgeCCA
+from numpy.testing import assert_allclose
+from scipy.sparse.linalg import svds
+from sklearn.linear_model import LogisticRegression
+
+from crossground import CCA, average_precision
+from crossground.encoders.image_extraction import encode_images
+from crossground.encoders.protocols import create_encoder
+from crossground.images import load_image
+from crossground.job import limit_threads
+from crossground.localization.examples import Examples
+from crossground.localization.inference import scored_sentences
+from crossground.localization.localizer import load_localizer
+from crossground.localization.problem import load_solver
+from crossground.retrieval.collection import Collection
+from crossground.retrieval.specificity import fit_regressions
+from crossground.shards import Shards, write_shard
+from crossground.storage import read_table, write_table
+
+SCHEMA = pa.schema(
+    dict.fromkeys(("benchmark", "peer"), pa.string())
+    | dict.fromkeys(("ours_s", "peer_s", "speedup"), pa.float64())
+)
+Timings = Iterator[tuple[str, float, float]]  # peer, our seconds, its seconds
+
+
+def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[Any, float]:
+    """The result, and the least wall time of the repeats."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return result, min(seconds)
+
+
+def structured_solver(run: Path) -> Timings:
+    features = run / "features/flickr30k/classic"
+    files: dict[str, Any] = {
+        n: run / f"data/flickr30k/{n}.parquet" for n in ("images", "phrases", "relations")
+    }
+    files |= {
+        "regions": list(features.glob("regions/*.safetensors")),
+        "phrase_vectors": features / "phrases.safetensors",
+    }
+    model = load_localizer(run / "localization/flickr30k/classic/structured-main.safetensors")
+    scored = scored_sentences(model, Examples(files, "test"), relations=True)
+    problems = [own.problem.scaled(model.strength) for *_, own in scored if own.problem.terms]
+
+    def values(name: str) -> tuple[np.ndarray, float]:
+        solver = load_solver(name)
+        choices, seconds = timed(lambda: list(map(solver, problems)), 3)
+        return np.array([p.value(own) for p, own in zip(problems, choices, strict=True)]), seconds
+
+    (exact, ours), (modelled, cvxpy), (searched, highs) = map(
+        values, ("exact", "cvxpy_model", "lp_search")
+    )
+    assert_allclose(exact, modelled, atol=1e-5)
+    assert (searched <= exact + 1e-9).all()  # the paper's search may miss the optimum
+    yield "CVXPY with HiGHS", ours, cvxpy
+    yield "highspy, one reused solver", ours, highs
+
+
+def specificity_regressions(run: Path) -> Timings:
+    """Wikipedia's size: 693 gallery items, with about 217 training samples a class."""
+    rng = np.random.default_rng(0)
+    positives, negatives = rng.normal(0.65, 0.12, (693, 217)), rng.normal(0.5, 0.12, (693, 217))
+    inputs, targets = np.hstack([positives, negatives])[..., None], np.repeat([1, 0], 217)
+    found, ours = timed(lambda: fit_regressions(positives, negatives, 1.0), 3)
+    models, peer = timed(lambda: [LogisticRegression().fit(x, targets) for x in inputs], 3)
+    assert_allclose(found, [[m.intercept_[0], m.coef_[0, 0]] for m in models], rtol=0.02)
+    yield "scikit-learn loop", ours, peer
+
+
+def cca(run: Path) -> Timings:
+    rng, ridges = np.random.default_rng(0), [1e-3, 1e-2, 1e-1, 1.0]
+    texts = rng.normal(size=(2173, 10))
+    images = texts @ rng.normal(size=(10, 4096)) / 8 + rng.normal(size=(2173, 4096))
+    training = Collection.from_arrays(images, texts, None, None)
+    found, ours = timed(lambda: list(CCA.sweep(training, {"ridge": ridges})))
+    # cca-zoo shrinks a covariance to (1 - c) C + c I, which is our ridge up to a scale.
+    centred = [view - view.mean(axis=0) for view in (images, texts)]
+    largest = np.array(
+        [svds(view, 1, return_singular_vectors=False)[0] ** 2 / 2172 for view in centred]
+    )
+    shrinkages = [list(ridge * largest / (1 + ridge * largest)) for ridge in ridges]
+    models, peer = timed(
+        lambda: [RidgeCCA(10, shrinkage=c).fit([images, texts]) for c in shrinkages]
+    )
+    for own, model in zip(found, models, strict=True):
+        pairs = zip(
+            (centred[0] @ own.image_weights_).T, model.transform([images, texts])[0].T, strict=True
+        )
+        assert_allclose([abs(np.corrcoef(a, b)[0, 1]) for a, b in pairs], 1, atol=1e-4)
+    yield "cca-zoo", ours, peer
+
+
+def mean_average_precision(run: Path) -> Timings:
+    """The peer's time leaves out building its dictionaries."""
+    rng, names = np.random.default_rng(0), [str(n) for n in range(5000)]
+    scores, labels = rng.random((5000, 5000)), rng.integers(20, size=5000)
+    found, ours = timed(lambda: average_precision(scores, labels, labels), 3)
+    relevant = [{names[n]: 1 for n in np.flatnonzero(labels == label)} for label in range(20)]
+    judge = pytrec_eval.RelevanceEvaluator(
+        {q: relevant[own] for q, own in zip(names, labels, strict=True)}, {"map"}
+    )
+    ranking = {
+        q: dict(zip(names, row.tolist(), strict=True)) for q, row in zip(names, scores, strict=True)
+    }
+    expected, peer = timed(lambda: judge.evaluate(ranking))
+    assert_allclose(found, [expected[q]["map"] for q in names], atol=1e-4)
+    yield "pytrec_eval", ours, peer
+
+
+def image_features(run: Path) -> Timings:
+    model = next((run / "models/retrieval/pascal50s/classic/encoders").iterdir())
+    encoder = create_encoder("images", {"kind": "timm", "model": str(model)})
+    images = read_table(run / "data/pascal50s/raw/images.parquet")[:64]
+    ids, paths = list(images["id"]), list(images["path"])
+    batches = torch.stack([encoder.prepare(load_image(path)) for path in paths]).split(4)
+    with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
+        shard = Path(folder, "shard.safetensors")
+        expected, peer = timed(lambda: torch.cat([encoder.encode(batch) for batch in batches]), 2)
+        _, ours = timed(
+            lambda: write_shard(shard, ids, {"vectors": encode_images(encoder, paths, "cpu", 4)}), 2
+        )
+        assert_allclose(Shards([shard]).matrix(ids), expected, atol=1e-4)
+    yield "bare forward pass", ours, peer
+
+
+BENCHMARKS = {
+    "structured_solver": structured_solver,
+    "specificity_regressions": specificity_regressions,
+    "cca": cca,
+    "map": mean_average_precision,
+    "image_features": image_features,
+}
+
+
+def main(
+    run: Path = Path("results/subset"), output: Path = Path("results/benchmarks.parquet")
+) -> None:
+    limit_threads(1)
+    rows = []
+    for name, measure in BENCHMARKS.items():
+        for peer, ours_s, peer_s in measure(run):
+            rows.append((name, peer, ours_s, peer_s, peer_s / ours_s))
+            print(
+                f"{name}: {ours_s:.4g} s against {peer_s:.4g} s for {peer}, {peer_s / ours_s:.3g}x",
+                flush=True,
+            )
+    write_table(output, pd.DataFrame(rows, columns=SCHEMA.names), SCHEMA)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,48 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from crossground.demo.people import write_flickr30k
+from crossground.demo.pictures import draw_pictures, write_pascal, write_wikipedia
+from helpers import ROOT, command
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """A few generated samples in each real format."""
+    folder, rng = tmp_path_factory.mktemp("corpus"), np.random.default_rng(0)
+    write_pascal(folder / "pascal50s", draw_pictures(rng, 6))
+    write_wikipedia(folder / "wikipedia", draw_pictures(rng, 4))
+    write_flickr30k(folder / "flickr30k", rng, 20)
+    for archive in [*folder.glob("*/*.zip"), *folder.glob("*/*.tar.gz")]:
+        shutil.unpack_archive(archive, archive.parent)
+        archive.unlink()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A copy of the checkout in which the demo has run."""
+    folder = tmp_path_factory.mktemp("checkout")
+    shutil.copy(ROOT / "Snakefile", folder)
+    for name in ("config", "envs", "workflow"):
+        shutil.copytree(ROOT / name, folder / name)
+    command("snakemake", "--cores", 2, "--configfile", "config/demo.yaml", cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def page():
+    """A real browser's page that fails the test on a script error or a network request."""
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program and not os.environ.get("CI"):
+        pytest.skip("needs chromium or google-chrome")
+    with sync_playwright() as playwright:
+        tab, faults = playwright.chromium.launch(executable_path=program).new_page(), []
+        tab.on("pageerror", faults.append)
+        tab.route("http*://**", lambda route: (faults.append(route.request.url), route.abort()))
+        yield tab
+        assert not faults

@@ -1,0 +1,53 @@
+"""Small tools that several test files use."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from crossground.errors import InputError
+
+ROOT = Path(__file__).resolve().parents[1]
+# Real data, for the tests that check against it; they skip where there is none.
+REAL_DATA = Path(os.environ.get("CROSSGROUND_DATA", ROOT.parent / "shared" / "data"))
+needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="no real data")
+
+
+def refusal(call, *arguments, **options):
+    """The message of the InputError that the call must raise."""
+    with pytest.raises(InputError) as caught:
+        call(*arguments, **options)
+    return str(caught.value)
+
+
+def two_views(seed, count=90, widths=(7, 5), classes=3):
+    """Paired vectors that share their class and some noise."""
+    rng = np.random.default_rng(seed)
+    labels = np.concatenate([np.arange(classes), rng.integers(classes, size=count - classes)])
+    shared = 2 * rng.normal(size=(classes, 4))[labels] + rng.normal(size=(count, 4))
+    x, y = (shared @ rng.normal(size=(4, w)) + rng.normal(size=(count, w)) for w in widths)
+    return x, y, labels
+
+
+def command(module, *arguments, cwd, check=True, **environment):
+    done = subprocess.run(
+        [sys.executable, "-m", module, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    assert not check or done.returncode == 0, done.stdout[-6000:]
+    return done
+
+
+def planned_jobs(output):
+    """Rule name to job count, from a dry run's output."""
+    table = output.partition("Job stats:")[2].partition("total")[0]
+    return {name: int(count) for name, count in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)}

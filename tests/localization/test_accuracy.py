@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from crossground.localization import accuracy
+from helpers import refusal
+
+IMAGES = pd.DataFrame({"image_id": ["a"], "split": "test", "width": 40, "height": 10})
+PHRASES = pd.DataFrame(
+    {
+        "image_id": "a",
+        "sentence": 0,
+        "phrase": range(4),
+        "types": [["people", "other"], ["people"], ["scene"], ["clothing"]],
+        "boxes": [
+            np.array(b) for b in ([0, 0, 9, 9], [0, 0, 9, 9, 30, 0, 39, 9], [], [0, 0, 9, 9])
+        ],
+    }
+)
+RELATIONS = pd.DataFrame(
+    [("a", 0, 0, 3, "possessive"), ("a", 0, 1, 2, "possessive"), ("a", 0, 0, 1, "near")],
+    columns=["image_id", "sentence", "first", "second", "kind"],
+)
+# Exactly half; one of two boxes; a phrase with no box; just under half.
+BOXES = pd.DataFrame(
+    [[0, 0, 4, 9], [30, 0, 39, 9], [0, 0, 1, 1], [0, 0, 6, 6]], columns=accuracy.CORNERS
+)
+PREDICTIONS = PHRASES[["image_id", "sentence", "phrase"]].join(BOXES)
+
+
+def test_the_protocols_by_hand():
+    hits = accuracy.find_hits(
+        accuracy.scored_phrases(IMAGES, PHRASES, RELATIONS), PREDICTIONS[::-1]
+    )
+    metrics = accuracy.localization_metrics(hits.assign(dataset="d", features="f", method="m"))
+    found = {(row.protocol, row.subset): (row.value, row.n) for row in metrics.itertuples()}
+    assert found["merged", "all"] == pytest.approx((1 / 3, 3))
+    assert found["any_box", "all"] == pytest.approx((2 / 3, 3))
+    assert found["paper", "all"] == (2 / 4, 4)
+    assert found["merged", "pc"] == found["merged", "people"] == (1 / 2, 2)
+
+
+def test_a_missing_prediction_is_an_error():
+    scored = accuracy.scored_phrases(IMAGES, PHRASES, RELATIONS)
+    assert "no prediction for phrase ['a', 0, 3]" in refusal(
+        accuracy.find_hits, scored, PREDICTIONS[:3]
+    )

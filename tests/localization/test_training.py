@@ -1,0 +1,232 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+
+from crossground import CCA
+from crossground.boxes import enclose, from_unit, iou, to_unit
+from crossground.datasets.reading import read_dataset
+from crossground.datasets.tables import PHRASES, phrase_ids
+from crossground.localization import visual_pc
+from crossground.localization.checkpoints import Checkpoint
+from crossground.localization.examples import Example, Examples, Sentence
+from crossground.localization.geometry import PAIR_FEATURES, pair_features
+from crossground.localization.inference import predict, scored_sentences
+from crossground.localization.initial_cca import fit_initial_cca
+from crossground.localization.localizer import load_localizer, save_localizer, weights_of
+from crossground.localization.models.linear import LinearLocalizer
+from crossground.localization.relations import RELATIONS, Relation, relation_table
+from crossground.localization.shortlists import shortlist
+from crossground.localization.solvers.exact import solve_exactly
+from crossground.localization.stages import new_localizer, train_structured
+from crossground.localization.training import Schedule, train
+from crossground.shards import write_shard
+from crossground.storage import read_table, write_table
+from helpers import refusal
+
+SCHEDULE = Schedule("adam", 1e-2, batch_images=4, structured_epochs=1)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+both_models = pytest.mark.parametrize("kind", ["linear", "contextual"])
+
+
+@pytest.fixture(scope="module")
+def files(corpus, tmp_path_factory):
+    """Generated features: a phrase and its box share a noisy code for the noun, in swapped order."""
+    folder, rng = tmp_path_factory.mktemp("features"), np.random.default_rng(0)
+    files = {name: folder / name for name in ("images", "sentences", "phrases", "corpus")}
+    tables = read_dataset([corpus / "flickr30k"], {"format": "flickr30k"})
+    tables.write(**files)
+    files |= {"relations": folder / "r", "regions": [folder / "s"], "phrase_vectors": folder / "v"}
+    write_table(files["relations"], relation_table(tables.sentences), RELATIONS)
+    nouns = tables.phrases["text"].str.split().str[-1]
+    codes = np.eye(16)[nouns.factorize()[0]]
+    noisy = codes[:, ::-1] + rng.normal(0, 0.05, codes.shape)
+    write_shard(
+        files["phrase_vectors"], phrase_ids(tables.phrases), {"vectors": noisy}, by_text=False
+    )
+    rows, counts = [], []
+    for _, own in tables.phrases.groupby("image_id"):
+        true = {tuple(enclose(boxes)): codes[n] for n, boxes in own["boxes"].items() if boxes}
+        clutter = np.sort(rng.integers(120, size=(10 - len(true), 2, 2)), axis=1).reshape(-1, 4)
+        proposed = [
+            *true.items(),
+            *((box, np.zeros(16)) for box in clutter),
+            ((0, 0, 159, 119), np.zeros(16)),
+        ]
+        rows += [(*row, False) for row in proposed] + [(*row, True) for row in true.items()]
+        counts.append(len(proposed) + len(true))
+    boxes, vectors, annotated = map(np.array, zip(*rows, strict=True))
+    arrays = {
+        "boxes": boxes,
+        "vectors": vectors + rng.normal(0, 0.05, vectors.shape),
+        "annotated": annotated,
+    }
+    write_shard(files["regions"][0], list(tables.images["image_id"]), arrays, counts)
+    return files
+
+
+def start(files, kind, device="cpu"):
+    training, validation = Examples(files, "train"), Examples(files, "val")
+    settings = {"kind": kind} | ({"margin": 0.1, "geometry": True} if kind == "linear" else {})
+    cca = fit_initial_cca(training, 3, 0.1, device) if kind == "linear" else None
+    return new_localizer(settings, training, cca, 0, device), training, validation
+
+
+def test_streamed_cca_equals_cca_in_memory(files):
+    training = Examples(files, "train")
+    model = new_localizer(
+        {"kind": "linear"}, training, fit_initial_cca(training, 4, 0.1, "cpu"), 0, "cpu"
+    )
+    sentences = [
+        (e, s) for e in map(training.for_training, training.boxed_ids) for s in e.sentences
+    ]
+    regions = np.vstack([e.vectors[e.truth_columns(s)] for e, s in sentences])
+    oracle = CCA(0.1, 4).fit(np.vstack([s.vectors for _, s in sentences]), regions)
+    example = training.for_inference(training.ids[0])
+    expected = 2 * oracle.similarity(example.sentences[0].vectors, example.vectors) - 1
+    assert model.score(example)[0].problem.weights == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(("margin", "strength"), [(0, 0), (0.2, 0), (0.2, 0.7)])
+def test_equation_six_and_its_gradient_against_brute_force(margin, strength):
+    rng, model = np.random.default_rng(0), LinearLocalizer(4, 5, 3, True, margin)
+    torch.manual_seed(0)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter)
+    model.strength = strength
+    boxes = np.array(
+        [[10 * n, 0, 10 * n + 9, 9] for n in (0, 1, 2, 3, 3, 4, 5)]
+    )  # the last three are true
+    sentence = Sentence(
+        0,
+        rng.normal(size=(3, 4)).astype("f4"),
+        [Relation(0, 2, "possessive")],
+        np.arange(3),
+        boxes[4:],
+    )
+    example = Example("a", (60, 10), boxes, rng.normal(size=(7, 5)), [sentence], 4)
+    cosines, ends, _ = model._forward([example])
+    edges = to_unit(boxes, 60, 10)
+
+    def total(choice):
+        layout = torch.tensor(pair_features(edges[choice[0]], edges[choice[2]])) @ model.pair_layout
+        pair = torch.sigmoid(ends[choice[0], 0] + ends[choice[2], 1] + layout)
+        return (
+            cosines[range(3), choice].sum()
+            + strength * pair
+            + margin * sum(np.not_equal(choice, (4, 5, 6)))
+        )
+
+    # Proposal 3 lies on a true box, so it is no candidate.
+    expected = max(map(total, permutations((0, 1, 2, 4, 5, 6), 3))) - total((4, 5, 6))
+    (found,) = model.losses([example, example])
+    assert expected > 0 and found.item() == pytest.approx(2 * expected.item(), rel=1e-4)
+    for ours, theirs in zip(
+        *(
+            torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
+            for loss in (found, 2 * expected)
+        ),
+        strict=True,
+    ):
+        torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
+
+
+def test_the_visual_pc_regressor_is_logistic_regression():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 1 + PAIR_FEATURES))
+    rows[:, 0] /= rows[:, 0].std()
+    labels = rows[:, 0] + rows[:, 3] + rng.normal(size=200) > 0.5
+    oracle = LogisticRegression(C=1 / (200 * visual_pc.PENALTY), tol=1e-8).fit(rows, labels)
+    weights, bias = visual_pc.fit_visual_pc(torch.tensor(rows), torch.tensor(labels * 1.0))
+    assert [*weights, bias] == pytest.approx([*oracle.coef_[0], *oracle.intercept_], abs=1e-3)
+
+
+@both_models
+def test_training_learns_and_the_saved_model_predicts_the_same(files, kind, tmp_path):
+    model, training, validation = start(files, kind)
+    curve = train(model, training, validation, SCHEDULE, 12, 0)
+    assert (
+        curve[-1]["accuracy"] > curve[0]["accuracy"] + 0.05 and curve[-1]["loss"] < curve[1]["loss"]
+    )
+    before = {name: array.copy() for name, array in weights_of(model).items()}
+    train_structured(model, training, validation, SCHEDULE, [0.1, 1], 0)
+    assert any(
+        (array != before[name]).any() for name, array in weights_of(model).items() if "pair" in name
+    )
+    save_localizer(tmp_path / "m", model)
+    ours, loaded = (
+        predict(scored_sentences(own, validation, True), own.strength, solve_exactly)
+        for own in (model, load_localizer(tmp_path / "m"))
+    )
+    assert ours.equals(loaded)
+
+
+@both_models
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+@pytest.mark.parametrize("stop", [3, 4])  # at an epoch's end, and within one
+def test_a_resumed_run_gives_the_same_weights(files, kind, optimizer, stop, tmp_path):
+    class Interrupting(Checkpoint):
+        def save(self, model, optimizer, state):
+            super().save(model, optimizer, state)
+            raise KeyboardInterrupt
+
+    def run(checkpoint):
+        model, *splits = start(files, kind)
+        return train(
+            model, *splits, Schedule(optimizer, 1e-3, batch_images=4), 2, 0, checkpoint
+        ), weights_of(model)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(Interrupting(tmp_path / "m", stop, "settings", []))
+    assert Checkpoint(tmp_path / "m", 99, "other settings", []).restore(None, None) is None
+    np.testing.assert_equal(run(Checkpoint(tmp_path / "m", 99, "settings", [])), run(None))
+
+
+@both_models
+def test_inference_reads_no_box(files, kind, tmp_path):
+    phrases = read_table(files["phrases"])
+    write_table(
+        tmp_path / "p", phrases.assign(boxes=[[]] * len(phrases), types=None, chain=None), PHRASES
+    )
+    model = start(files, kind)[0]
+    seen, blind = (
+        predict(scored_sentences(model, Examples(own, "test"), True), 1, solve_exactly)
+        for own in (files, files | {"phrases": tmp_path / "p"})
+    )
+    assert seen.equals(blind) and len(seen) == (phrases["image_id"] >= "1016").sum()
+
+
+def test_grouped_phrases_share_a_box_and_others_never_do(files, tmp_path):
+    write_table(tmp_path / "p", read_table(files["phrases"]).assign(chain="1"), PHRASES)
+    model = start(files, "linear")[0]
+    for grouping in ("none", "annotated_chains"):
+        test = Examples(files | {"phrases": tmp_path / "p"}, "test", grouping)
+        boxes = predict(scored_sentences(model, test, True), 1, solve_exactly)
+        distinct = len(boxes.drop(columns=["phrase", "score"]).drop_duplicates())
+        assert distinct == (len(boxes) if grouping == "none" else 4 * 5)
+
+
+def test_a_union_covers_distinct_detections_and_skips_duplicates():
+    boxes = np.array([[0, 0, 9, 9], [1, 0, 10, 9], [50, 0, 59, 9], [90, 0, 99, 9], [0, 0, 99, 99]])
+    lists = shortlist(np.array([[4, 3, 2, 1, 9.0]]), to_unit(boxes, 100, 100), merging=True)
+    assert iou(
+        from_unit(lists.edges[0, 5:7], 100, 100), np.array([[0, 0, 59, 9], [0, 0, 99, 9]])
+    ).tolist() == [1, 1]
+    assert lists.logits[0, 5] == 3
+
+
+def test_divergence_is_reported(files):
+    model, *splits = start(files, "contextual")
+    assert "lower the localizer's learning_rate" in refusal(
+        train, model, *splits, Schedule("sgd", 1e12, batch_images=2), 2, 0
+    )
+
+
+@needs_cuda
+@both_models
+def test_cuda_training_matches_the_cpu(files, kind):
+    curves = [train(*start(files, kind, device), SCHEDULE, 12, 0) for device in ("cpu", "cuda")]
+    assert curves[1][0]["accuracy"] == pytest.approx(curves[0][0]["accuracy"], abs=0.03)
+    assert curves[1][-1]["accuracy"] == pytest.approx(curves[0][-1]["accuracy"], abs=0.15)

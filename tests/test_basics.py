@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import stats
+
+from crossground import images
+from crossground.boxes import from_unit, iou, to_unit
+from crossground.devices import ShrinkingBatches, prefetch
+from crossground.statistics import paired_gain
+from helpers import refusal
+
+GREY = np.tile(np.arange(0, 240, 8, dtype=np.uint8), (20, 1))
+
+
+def test_iou_counts_pixels():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        boxes = np.sort(rng.integers(12, size=(2, 2, 2)), axis=1).reshape(2, 4)
+        masks = np.zeros((2, 12, 12), bool)
+        for mask, (x1, y1, x2, y2) in zip(masks, boxes, strict=True):
+            mask[y1 : y2 + 1, x1 : x2 + 1] = True
+        assert iou(*boxes) == pytest.approx(masks.all(axis=0).sum() / masks.any(axis=0).sum())
+        assert (from_unit(to_unit(boxes, 12, 333), 12, 333) == boxes).all()
+
+
+@pytest.mark.parametrize("form", ["grey", "cmyk", "16-bit", "palette", "rotated"])
+def test_every_form_of_an_image_gives_the_same_pixels(tmp_path, form):
+    grey, exif = Image.fromarray(GREY), Image.Exif()
+    exif[0x0112] = 6 if form == "rotated" else 1
+    saved = {
+        "cmyk": grey.convert("CMYK"),
+        "16-bit": Image.fromarray(GREY.astype(np.uint16) * 257),
+        "palette": grey.convert("P"),
+        "rotated": grey.transpose(Image.Transpose.ROTATE_90),
+    }.get(form, grey)
+    saved.save(path := tmp_path / ("a.tif" if form == "cmyk" else "a.png"), exif=exif)
+    assert (np.asarray(images.load_image(path)) == GREY[..., None]).all()
+    assert images.checked_size(path) == (30, 20)
+
+
+def test_transparency_is_white_and_bad_images_are_named(tmp_path, monkeypatch):
+    Image.new("RGBA", (4, 4), (9, 9, 9, 0)).save(tmp_path / "clear.png")
+    assert images.load_image(tmp_path / "clear.png").getpixel((0, 0)) == (255, 255, 255)
+    Image.effect_noise((200, 200), 60).save(cut := tmp_path / "cut.jpg")
+    cut.write_bytes(cut.read_bytes()[:3000])
+    assert "cut.jpg: not a readable image" in refusal(images.checked_size, cut)
+    monkeypatch.setattr(images, "MAX_PIXELS", 15)
+    assert "limit of 15 pixels" in refusal(images.checked_size, tmp_path / "clear.png")
+
+
+def test_the_batch_shrinks_when_memory_runs_out_and_loses_nothing():
+    def work(batch):
+        if len(batch) > 3:
+            raise RuntimeError("CUDA out of memory")
+        return [2 * item for item in batch]
+
+    batches = ShrinkingBatches(work, 16)
+    assert list(batches(prefetch(int, range(21)))) == list(range(0, 42, 2))
+    assert batches.size == 2
+
+
+def test_the_interval_matches_scipy_and_respects_clusters():
+    values = np.random.default_rng(0).normal(0.3, size=200)
+    expected = stats.bootstrap((values,), np.mean, method="percentile", rng=0).confidence_interval
+    plain = paired_gain(values, np.arange(200))
+    assert plain[1:] == pytest.approx(tuple(expected), abs=0.015)
+    # Copies of one observation are no new evidence.
+    assert paired_gain(np.repeat(values, 5), np.repeat(np.arange(200), 5)) == pytest.approx(plain)

@@ -1,0 +1,15 @@
+from helpers import command
+
+PROBE = """
+import numpy
+from crossground.job import limit_threads
+limit_threads(1)
+import cv2, scipy.linalg, threadpoolctl, torch
+pools = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+print(*pools, torch.get_num_threads(), cv2.getNumThreads())
+"""
+
+
+def test_libraries_loaded_before_or_after_obey_the_rules_threads(tmp_path):
+    (tmp_path / "probe.py").write_text(PROBE)
+    assert command("probe", cwd=tmp_path, OMP_NUM_THREADS="2").stdout.split() == ["1", "1", "1"]

@@ -1,0 +1,188 @@
+"""What the demo leaves behind, and its use through the API and the command line."""
+
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from crossground import Grounder, Searcher
+from crossground.datasets.tables import span_pairs
+from crossground.storage import read_table, table_notes
+from helpers import ROOT, command, refusal
+
+DEMO = ["--configfile", "config/demo.yaml"]
+
+
+@pytest.fixture
+def run(demo):
+    return demo / "results/demo"
+
+
+def test_the_tables_have_the_promised_columns_and_say_generated(run):
+    promised = {
+        "metrics/retrieval": "dataset features matcher reranker uses_gallery_labels direction seed metric value",
+        "metrics/localization": "dataset features method protocol subset metric value n",
+        "predictions/localization": "dataset features method image_id sentence phrase x1 y1 x2 y2 score",
+    }
+    for name, columns in promised.items():
+        table = pd.read_parquet(run / f"{name}.parquet")
+        assert list(table.columns[: len(columns.split())]) == columns.split()
+        assert table_notes(run / f"{name}.parquet")["provenance"]["generated_data"]
+        if "value" in table:
+            assert table["value"].between(0, 1).all() and table["generated_data"].all()
+    assert "Generated data" in (run / "tables/retrieval.md").read_text("utf-8")
+    assert not (run / "figures/human_correlation.png").exists()
+
+
+def test_the_methods_learn(run):
+    maps = read_table(run / "metrics/retrieval.parquet").query("metric == 'map'")
+    assert (
+        len(maps) == 3 * 6 * 5 * 2 + 2 * 2
+    )  # splits x matchers x re-rankers x directions; WordNet
+    assert maps["value"].min() > 0.35  # chance is about 0.2
+    accuracy = read_table(run / "metrics/localization.parquet").query("protocol == 'merged'")
+    overall, pc = (
+        accuracy[accuracy["subset"] == s].set_index("method")["value"] for s in ("all", "pc")
+    )
+    assert overall[["whole_image", "cca", "structured", "upper_bound"]].diff()[1:].min() > 0.05
+    assert pc["structured"] > pc["structured_no_relations"]
+
+
+def test_every_rule_ran_with_a_log_and_a_benchmark(run):
+    rules = {
+        n
+        for f in (ROOT / "workflow/rules").iterdir()
+        for n in re.findall(r"(?m)^rule (\w+)", f.read_text())
+    }
+    for folder in ("logs", "benchmarks"):
+        # The first needs people's ratings, the second a pretrained text model; other tests run them.
+        assert rules - {path.stem for path in (run / folder).iterdir()} == {
+            "human_specificity",
+            "encode_texts",
+        }
+
+
+def test_search_agrees_with_the_workflow_from_a_moved_folder(run, demo, tmp_path):
+    folder = shutil.copytree(run / "models/retrieval/pascal50s/classic", tmp_path / "model")
+    matcher, searcher = json.loads((folder / "model.json").read_text())["matcher"], Searcher(folder)
+    queries = read_table(run / f"retrieval/pascal50s/classic/seed-0/{matcher}.queries.parquet")
+    texts, images = (
+        read_table(run / f"data/pascal50s/raw/{n}.parquet").set_index("id")
+        for n in ("texts", "images")
+    )
+    for row in queries.query("reranker == 'none' and direction == 't2i'")[:5].itertuples():
+        assert [hit.id for hit in searcher.search(texts["text"][row.query_id], top=8)] == list(
+            row.top
+        )
+    for row in queries.query("reranker == 'none' and direction == 'i2t'")[:5].itertuples():
+        found = searcher.search(image=demo / images["path"][row.query_id], top=8)
+        assert [hit.label for hit in found] == list(texts["label"][row.top])  # equal captions tie
+    gallery = searcher.search("a dog", top=99)
+    (tmp_path / "new").mkdir()
+    for hit in gallery:
+        shutil.copy(hit.content, tmp_path / "new")
+    fresh = searcher.search("a dog", folder=tmp_path / "new", top=99)
+    assert [hit.score for hit in fresh] == pytest.approx([hit.score for hit in gallery], abs=1e-4)
+    assert "needs a localization model" in refusal(Grounder, folder)
+
+
+def test_ground_agrees_with_the_workflow(run, demo, tmp_path):
+    grounder = Grounder(
+        shutil.copytree(run / "models/localization/flickr30k/classic", tmp_path / "m")
+    )
+    data = read_table(run / "data/flickr30k/sentences.parquet").merge(
+        read_table(run / "data/flickr30k/images.parquet")
+    )
+    predictions = read_table(run / "predictions/localization.parquet").query(
+        "method == 'structured'"
+    )
+    boxes = predictions.set_index(["image_id", "sentence"]).sort_index()[["x1", "y1", "x2", "y2"]]
+    for row in data.query("split == 'test'")[:20].itertuples():
+        found = grounder.ground(demo / row.path, row.text)
+        assert [(own.start, own.end) for own in found] == span_pairs(row.spans)
+        assert [list(own.box) for own in found] == boxes.loc[
+            row.image_id, row.sentence
+        ].to_numpy().tolist()
+    assert [
+        own.phrase for own in grounder.ground(demo / row.path, "A [man] and [his red hat]")
+    ] == ["man", "his red hat"]
+    assert "found no phrase" in refusal(grounder.ground, demo / row.path, " ")
+
+
+def test_the_commands_print_json_and_draw(run, demo, tmp_path):
+    hits = json.loads(command("crossground", "search", "a red car", "--top", 3, cwd=demo).stdout)
+    assert [hit["label"] for hit in hits] == ["car"] * 3
+    image = read_table(run / "data/flickr30k/images.parquet")["path"].iloc[-1]
+    done = command(
+        "crossground",
+        "ground",
+        image,
+        "A man shows his hat",
+        "--draw",
+        tmp_path / "o.png",
+        cwd=demo,
+    )
+    assert [own["phrase"] for own in json.loads(done.stdout)] == ["A man", "his hat"]
+    assert Image.open(tmp_path / "o.png").size == (480, 360)
+    failed = command("crossground", "search", "a dog", cwd=tmp_path, check=False)
+    assert failed.returncode == 1 and failed.stdout.startswith(
+        "Error: results/ holds 0 retrieval models"
+    )
+
+
+def test_the_api_pages_examples_run(demo, monkeypatch):
+    monkeypatch.chdir(demo)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.DOTALL
+    )
+    names = {}
+    for block in blocks:
+        exec(block, names)
+    assert names["regions"].tolist() == [0, 2] and names["hits"][0].label == "car"
+
+
+def test_the_report_compares_methods_in_a_browser(run, page):
+    page.goto((run / "report.html").as_uri())
+    assert "Generated data" in page.inner_text(".notice")
+    page.select_option("#queries .run", label="pascal50s, classic: text to image")
+    page.select_option("#queries .side select >> nth=1", label="SM, Label control*")
+    assert page.locator("#queries .side .card img").count() == 16
+    assert len(set(page.locator("#queries .side >> nth=1 >> .card b").all_inner_texts()[:3])) == 1
+    page.select_option("#groundings .side select >> nth=0", label="Whole image (classic)")
+    assert page.get_attribute("#groundings .side rect >> nth=0", "width") == "160"
+    assert page.evaluate(
+        "[...document.images].every(image => image.decode() && image.src.startsWith('data:'))"
+    )
+
+
+def test_snakemakes_own_report_builds(demo, tmp_path):
+    command("snakemake", "--report", tmp_path / "r.html", *DEMO, cwd=demo)
+    assert "specificity_by_class.png" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_ratings_give_the_human_figure(run, demo, tmp_path):
+    """The ratings here are made up from a matcher's own scores, so they must correlate with it."""
+    copy = shutil.copytree(demo, tmp_path / "copy")
+    scores = read_table(run / "retrieval/pascal50s/classic/seed-0/cca.specificity.parquet")
+    pairs = read_table(run / "study/pairs.parquet").merge(scores, on=["direction", "id"])
+    ratings = pairs.assign(rating=(1 + 9 * pairs["specificity"].rank(pct=True)).round())
+    pd.concat([ratings.assign(rater="a"), ratings.assign(rater="b")]).to_csv(copy / "r.csv")
+    (copy / "c.yaml").write_text("retrieval: {human_study: {ratings: [r.csv]}}")
+    command(
+        "snakemake",
+        "human_specificity",
+        "-c1",
+        "--allowed-rules",
+        "human_specificity",
+        *DEMO,
+        "c.yaml",
+        cwd=copy,
+    )
+    correlations = read_table(copy / "results/demo/metrics/human_correlation.parquet").query(
+        "matcher == 'cca'"
+    )
+    assert (correlations["spearman"] > 0.9).all() and (correlations["p_value"] < 1e-6).all()
+    assert Image.open(copy / "results/demo/figures/human_correlation.png").width > 1000

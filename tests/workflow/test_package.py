@@ -1,0 +1,151 @@
+"""The wheel outside the checkout, on a user's own data, and the workflow as a module."""
+
+import json
+import re
+import shutil
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import transformers
+import yaml
+
+from crossground import Grounder, Searcher
+from crossground.datasets.reading import read_dataset
+from crossground.demo.pictures import draw_pictures
+from crossground.planning.config import load_config
+from crossground.storage import read_table
+from helpers import ROOT, command, planned_jobs
+from networks import TEXT, VISION, save
+
+MARKUP = "</script><b id=bold>a</b> $x_{ dog"
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The environment in which the unpacked wheel hides the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    command("hatchling", "build", "--target", "wheel", "--directory", folder, cwd=ROOT)
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    return {"PYTHONPATH": str(folder / "site")}
+
+
+def test_the_wheel_plans_the_demo_in_any_folder(installed, tmp_path):
+    done = command(
+        "crossground", "run", "--preset", "demo", "-n", "retrieval", cwd=tmp_path, **installed
+    )
+    jobs = planned_jobs(done.stdout)
+    assert jobs["rank"] == 18 and "train_bipartite" not in jobs
+    assert installed["PYTHONPATH"] in done.stdout
+
+
+def test_the_documented_configs_for_own_data_are_valid():
+    blocks = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs/own-data.md").read_text("utf-8"), re.DOTALL
+    )
+    formats = {
+        own["format"]
+        for block in blocks
+        for own in load_config(yaml.safe_load(block))["datasets"].values()
+    }
+    assert formats >= {"table", "arrays", "jsonl", "coco"}
+
+
+def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, page):
+    folder, rows = tmp_path / "my données", []
+    folder.mkdir()
+    for number, (label, image, captions) in enumerate(draw_pictures(np.random.default_rng(0), 5)):
+        image.save(folder / f"{number}.png")
+        rows.append(
+            {"Photo": f"{number}.png", "text": f"{captions[0]} {MARKUP}", "label": f"<i>{label}"}
+        )
+    pd.DataFrame(rows).to_csv(folder / "shop.csv", sep=";", index=False)
+    scenes, lines = read_dataset([corpus / "flickr30k"], {"format": "flickr30k"}), []
+    for image in scenes.images.merge(scenes.sentences.query("sentence == 0")).itertuples():
+        own = scenes.phrases[
+            (scenes.phrases["image_id"] == image.image_id) & (scenes.phrases["sentence"] == 0)
+        ]
+        phrases = [
+            {"text": p.text, "boxes": [p.boxes] if p.boxes else []} for p in own.itertuples()
+        ]
+        sentence = {"text": f"{image.text} {MARKUP}", "phrases": phrases}
+        shutil.copy(image.path, folder)
+        lines.append(
+            json.dumps(
+                {"image": f"{image.image_id}.jpg", "split": image.split, "sentences": [sentence]}
+            )
+        )
+    (folder / "scenes.jsonl").write_text("\n".join(lines))
+    siglip = transformers.SiglipModel(
+        transformers.SiglipConfig(text_config=TEXT, vision_config=VISION)
+    )
+    detector = transformers.OwlViTConfig(text_config=TEXT, vision_config=VISION, projection_dim=16)
+    towers = {"model": save(siglip, tmp_path / "siglip")[2]}
+    owlvit = {
+        "model": save(transformers.OwlViTForObjectDetection(detector), tmp_path / "owlvit")[2]
+    }
+    parts = {
+        "images": towers,
+        "texts": towers,
+        "regions": owlvit,
+        "phrases": owlvit | {"context_model": None},
+    }
+    config = {
+        "name": "mine",
+        "experiments": [{"dataset": name, "features": ["modern"]} for name in ("shop", "scenes")],
+        "datasets": {
+            "shop": {
+                "format": "table",
+                "path": "my données/shop.csv",
+                "columns": {"image": "photo"},
+                "shards": 1,
+                "seeds": [0],
+            },
+            "scenes": {"format": "jsonl", "path": "my données/scenes.jsonl", "shards": 1},
+        },
+        "features": {"modern": parts},
+        "retrieval": {"matchers": ["zero_shot", "posterior"]},
+    }
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(config))
+    command(
+        "crossground", "run", "--configfile", "mine.yaml", "--cores", 2, cwd=tmp_path, **installed
+    )
+
+    run = tmp_path / "results/mine"
+    for name in ("siglip", "owlvit", "resources"):  # the model folders need none of these
+        shutil.rmtree(tmp_path / name)
+    assert len(Searcher(run / "models/retrieval/shop/modern").search("a dog")) == 6
+    marked = re.sub("|".join(f"\\b{p['text']}\\b" for p in phrases), r"[\g<0>]", image.text)
+    found = Grounder(run / "models/localization/scenes/modern").ground(image.path, marked)
+    expected = read_table(run / "predictions/localization.parquet").query("method == 'structured'")[
+        -len(found) :
+    ]
+    assert [list(own.box) for own in found] == expected[
+        ["x1", "y1", "x2", "y2"]
+    ].to_numpy().tolist()
+    page.goto((run / "report.html").as_uri())
+    assert MARKUP in page.inner_text("#queries .side .card >> nth=0") and "<i>" in page.inner_text(
+        "#queries .query"
+    )
+    assert page.locator("#bold").count() == 0 and "Paper:" not in page.inner_text("body")
+
+
+def test_another_workflow_uses_this_one_as_a_module(tmp_path):
+    np.save(
+        tmp_path / "x.npy",
+        np.tile(np.eye(2), (8, 1)) + np.random.default_rng(0).normal(0, 0.01, (16, 2)),
+    )
+    (tmp_path / "labels.csv").write_text("label\n" + "a\nb\n" * 8)
+    side = {"features": "x.npy", "table": "labels.csv"}
+    config = {
+        "experiments": [{"dataset": "mine", "features": ["published"]}],
+        "datasets": {"mine": {"format": "arrays", "images": side, "texts": side, "paired": False}},
+        "retrieval": {"matchers": ["c3a"], "seeds": [0]},
+    }
+    (tmp_path / "Snakefile").write_text(
+        f"module cg:\n    snakefile: {str(ROOT / 'Snakefile')!r}\n    config: {config!r}\n\nuse rule * from cg as cg_*\n"
+    )
+    command("snakemake", "cg_all", "-c2", cwd=tmp_path)
+    maps = read_table(tmp_path / "results/full/metrics/retrieval.parquet").query("metric == 'map'")
+    assert list(maps["value"]) == pytest.approx([1] * 10)

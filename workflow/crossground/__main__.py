@@ -1,0 +1,3 @@
+from crossground.cli import app
+
+app(prog_name="crossground")

@@ -1,0 +1,3 @@
+# One machine, all its cores.
+cores: all
+rerun-incomplete: true
