@@ -178,13 +178,13 @@ def test_edgeboxes_on_a_structured_forest(picture, tmp_path):
         "numberOfTrees": 1,
         "numberOfTreesToEvaluate": 1,
     }
-    centre = [row * 16 + column for row in (7, 8) for column in (7, 8)]
+    centre = [row * 16 + column for row in range(5, 11) for column in range(5, 11)]
     forest = {
         "childs": [[2, 0, 0]],
         "featureIds": [[(3 * 16 + 8) * 16 + 8, 0, 0]],
         "thresholds": [[0.3, 0.0, 0.0]],
     }
-    forest |= {"edgeBoundaries": [[0, 0, 0, 4]], "edgeBins": [centre]}
+    forest |= {"edgeBoundaries": [[0, 0, 0, 36]], "edgeBins": [centre]}
     lines = ["%YAML:1.0", "options:", *(f"  {key}: {value}" for key, value in options.items())]
     lines += [f"{key}: {json.dumps(value)}" for key, value in forest.items()]
     (path := tmp_path / "model.yml.gz").write_bytes(gzip.compress("\n".join(lines).encode()))

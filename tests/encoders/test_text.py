@@ -94,8 +94,8 @@ def test_the_fisher_vector_is_the_whitened_gradient():
     joint.logsumexp(dim=1).sum().backward()
     information = 5 * mixture.prior[:, None] / mixture.scale**2
     expected = [
-        location.grad / information**0.5,
-        scale.grad / (information * (2 - mixture.laplace)) ** 0.5,
+        location.grad.numpy() / information**0.5,
+        scale.grad.numpy() / (information * (2 - mixture.laplace)) ** 0.5,
     ]
     assert mixture.fisher_vector(points) == pytest.approx(np.ravel(expected))
 

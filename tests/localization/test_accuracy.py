@@ -42,6 +42,4 @@ def test_the_protocols_by_hand():
 
 def test_a_missing_prediction_is_an_error():
     scored = accuracy.scored_phrases(IMAGES, PHRASES, RELATIONS)
-    assert "no prediction for phrase ['a', 0, 3]" in refusal(
-        accuracy.find_hits, scored, PREDICTIONS[:3]
-    )
+    assert "image a, sentence 0, phrase 3" in refusal(accuracy.find_hits, scored, PREDICTIONS[:3])

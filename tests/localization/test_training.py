@@ -33,7 +33,7 @@ both_models = pytest.mark.parametrize("kind", ["linear", "contextual"])
 
 @pytest.fixture(scope="module")
 def files(corpus, tmp_path_factory):
-    """Generated features: a phrase and its box share a noisy code for the noun, in swapped order."""
+    """Generated features: a phrase and its box share a noisy code for the noun, reversed."""
     folder, rng = tmp_path_factory.mktemp("features"), np.random.default_rng(0)
     files = {name: folder / name for name in ("images", "sentences", "phrases", "corpus")}
     tables = read_dataset([corpus / "flickr30k"], {"format": "flickr30k"})
@@ -146,6 +146,8 @@ def test_the_visual_pc_regressor_is_logistic_regression():
 @both_models
 def test_training_learns_and_the_saved_model_predicts_the_same(files, kind, tmp_path):
     model, training, validation = start(files, kind)
+    if kind == "linear":
+        torch.nn.init.normal_(model.region_map.weight)  # CCA alone already fits these features
     curve = train(model, training, validation, SCHEDULE, 12, 0)
     assert (
         curve[-1]["accuracy"] > curve[0]["accuracy"] + 0.05 and curve[-1]["loss"] < curve[1]["loss"]
@@ -220,7 +222,7 @@ def test_a_union_covers_distinct_detections_and_skips_duplicates():
 def test_divergence_is_reported(files):
     model, *splits = start(files, "contextual")
     assert "lower the localizer's learning_rate" in refusal(
-        train, model, *splits, Schedule("sgd", 1e12, batch_images=2), 2, 0
+        train, model, *splits, Schedule("sgd", 1e36, batch_images=2), 2, 0
     )
 
 

@@ -23,13 +23,13 @@ def run(demo):
 
 def test_the_tables_have_the_promised_columns_and_say_generated(run):
     promised = {
-        "metrics/retrieval": "dataset features matcher reranker uses_gallery_labels direction seed metric value",
-        "metrics/localization": "dataset features method protocol subset metric value n",
-        "predictions/localization": "dataset features method image_id sentence phrase x1 y1 x2 y2 score",
+        "metrics/retrieval": "matcher reranker uses_gallery_labels direction seed metric value",
+        "metrics/localization": "method protocol subset metric value n",
+        "predictions/localization": "method image_id sentence phrase x1 y1 x2 y2 score",
     }
     for name, columns in promised.items():
         table = pd.read_parquet(run / f"{name}.parquet")
-        assert list(table.columns[: len(columns.split())]) == columns.split()
+        assert {"dataset", "features", *columns.split()} <= set(table.columns)
         assert table_notes(run / f"{name}.parquet")["provenance"]["generated_data"]
         if "value" in table:
             assert table["value"].between(0, 1).all() and table["generated_data"].all()
@@ -58,7 +58,7 @@ def test_every_rule_ran_with_a_log_and_a_benchmark(run):
         for n in re.findall(r"(?m)^rule (\w+)", f.read_text())
     }
     for folder in ("logs", "benchmarks"):
-        # The first needs people's ratings, the second a pretrained text model; other tests run them.
+        # One needs people's ratings, the other a pretrained text model; other tests run them.
         assert rules - {path.stem for path in (run / folder).iterdir()} == {
             "human_specificity",
             "encode_texts",

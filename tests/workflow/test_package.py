@@ -144,7 +144,8 @@ def test_another_workflow_uses_this_one_as_a_module(tmp_path):
         "retrieval": {"matchers": ["c3a"], "seeds": [0]},
     }
     (tmp_path / "Snakefile").write_text(
-        f"module cg:\n    snakefile: {str(ROOT / 'Snakefile')!r}\n    config: {config!r}\n\nuse rule * from cg as cg_*\n"
+        f"module cg:\n    snakefile: {str(ROOT / 'Snakefile')!r}\n    config: {config!r}\n"
+        "use rule * from cg as cg_*\n"
     )
     command("snakemake", "cg_all", "-c2", cwd=tmp_path)
     maps = read_table(tmp_path / "results/full/metrics/retrieval.parquet").query("metric == 'map'")

@@ -99,14 +99,12 @@ def test_a_new_seed_keeps_what_exists(plan):
 
 
 def test_deleting_any_output_rebuilds_it(demo, plan, tmp_path):
-    """Snakemake rebuilds a missing file if the default target asks for it, so it must ask for all."""
+    """Snakemake rebuilds a missing file that the default target asks for; it must ask for all."""
     summary = command("snakemake", "--summary", "--configfile", "config/demo.yaml", cwd=demo).stdout
     outputs = [line.split("\t")[0] for line in summary.splitlines() if line.startswith("results/")]
     outputs = [name for name in outputs if not re.match("results/demo/(resources|corpus)", name)]
     (tmp_path / "wanted.smk").write_text(
-        f"include: {str(demo / 'Snakefile')!r}\n"
-        "asked = flatten(f(None) for f in (retrieval_targets, retrieval_steps, localization_targets, localization_steps))\n"
-        "print('ASKED', *asked, *rules.report_page.output)\n"
+        f"include: {str(demo / 'Snakefile')!r}\nprint(*rules.all.rule.expand_input({{}})[0])\n"
     )
     listing = command(
         "snakemake",

@@ -1,4 +1,4 @@
-"""The config, and the functions that the rules share."""
+# The config, and the functions that the rules share.
 
 import os
 import posixpath

@@ -1,4 +1,4 @@
-"""Everything that needs the network. These rules run on the submitting machine, and first."""
+# Everything that needs the network. These rules run on the submitting machine, and first.
 
 
 rule generate_corpus:
@@ -9,9 +9,9 @@ rule generate_corpus:
         log_of("generate_corpus"),
     benchmark:
         benchmark_of("generate_corpus")
+    localrule: True
     conda:
         "../../envs/torch.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(2000),
@@ -33,12 +33,12 @@ rule download:
         log_of("download", "name", "file"),
     benchmark:
         benchmark_of("download", "name", "file")
-    conda:
-        "../../envs/data.yaml"
     wildcard_constraints:
         file=r"[^/]+\.[^/]+",
     priority: 10
     localrule: True
+    conda:
+        "../../envs/data.yaml"
     threads: 1
     resources:
         mem_mb=growing(500),
@@ -59,10 +59,10 @@ rule download_pascal_images:
         log_of("download_pascal_images"),
     benchmark:
         benchmark_of("download_pascal_images")
-    conda:
-        "../../envs/data.yaml"
     priority: 10
     localrule: True
+    conda:
+        "../../envs/data.yaml"
     threads: 1
     resources:
         mem_mb=growing(500),
@@ -83,9 +83,9 @@ rule fetch_model:
         log_of("fetch_model", "name"),
     benchmark:
         benchmark_of("fetch_model", "name")
+    localrule: True
     conda:
         "../../envs/data.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(1000),

@@ -1,4 +1,4 @@
-"""From images, regions and text to vectors. The heavy rules work on one shard each."""
+# From images, regions and text to vectors. The heavy rules work on one shard each.
 
 
 rule encode_images:

@@ -1,4 +1,4 @@
-"""Self-contained model folders for `crossground search` and `crossground ground`."""
+# Self-contained model folders for `crossground search` and `crossground ground`.
 
 
 rule export_retrieval:
@@ -11,9 +11,9 @@ rule export_retrieval:
         log_of("export_retrieval", "dataset", "features"),
     benchmark:
         benchmark_of("export_retrieval", "dataset", "features")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(4000),
@@ -63,9 +63,9 @@ rule export_localization:
         log_of("export_localization", "dataset", "features"),
     benchmark:
         benchmark_of("export_localization", "dataset", "features")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(2000),

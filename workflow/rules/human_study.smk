@@ -1,4 +1,4 @@
-"""Human cross-specificity: a page to rate pairs on, and the analysis of the ratings."""
+# Human cross-specificity: a page to rate pairs on, and the analysis of the ratings.
 
 
 rule rating_study:
@@ -35,14 +35,18 @@ rule human_specificity:
         human=f"{OUT}/metrics/human_specificity.parquet",
         agreement=f"{OUT}/metrics/rater_agreement.parquet",
         correlations=f"{OUT}/metrics/human_correlation.parquet",
-        figure=report(f"{OUT}/figures/human_correlation.png", caption="../report/human_correlation.rst", category="Retrieval"),
+        figure=report(
+            f"{OUT}/figures/human_correlation.png",
+            caption="../report/human_correlation.rst",
+            category="Retrieval",
+        ),
     log:
         log_of("human_specificity"),
     benchmark:
         benchmark_of("human_specificity")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(2000),

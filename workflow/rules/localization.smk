@@ -1,4 +1,4 @@
-"""Phrase localization. A variant is `main` or one of the config's ablations."""
+# Phrase localization. A variant is `main` or one of the config's ablations.
 
 
 rule find_relations:
@@ -191,9 +191,9 @@ rule localization_diagnostics:
         log_of("localization_diagnostics", "dataset", "features"),
     benchmark:
         benchmark_of("localization_diagnostics", "dataset", "features")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(4000),
@@ -220,9 +220,9 @@ rule localization_metrics:
         log_of("localization_metrics"),
     benchmark:
         benchmark_of("localization_metrics")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(4000),

@@ -1,4 +1,4 @@
-"""Which files and settings the localization rules read."""
+# Which files and settings the localization rules read.
 
 
 def examples(wildcards):

@@ -1,4 +1,4 @@
-"""From raw files to the common tables. All checks of the data happen here."""
+# From raw files to the common tables. All checks of the data happen here.
 
 
 rule unpack:
@@ -59,9 +59,9 @@ rule read_published:
         log_of("read_published", "dataset"),
     benchmark:
         benchmark_of("read_published", "dataset")
+    localrule: True
     conda:
         "../../envs/data.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(4000),
@@ -85,9 +85,9 @@ rule split_samples:
         log_of("split_samples", "dataset", "form", "seed"),
     benchmark:
         benchmark_of("split_samples", "dataset", "form", "seed")
+    localrule: True
     conda:
         "../../envs/data.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(1000),

@@ -1,4 +1,4 @@
-"""Tables, figures and the report page."""
+# Tables, figures and the report page.
 
 
 rule retrieval_tables:
@@ -7,16 +7,20 @@ rule retrieval_tables:
         table=rules.retrieval_metrics.output.table,
         metrics=rules.retrieval_metrics.output.metrics,
     output:
-        markdown=report(f"{OUT}/tables/retrieval.md", caption="../report/retrieval.rst", category="Retrieval"),
+        markdown=report(
+            f"{OUT}/tables/retrieval.md", caption="../report/retrieval.rst", category="Retrieval"
+        ),
         latex=f"{OUT}/tables/retrieval.tex",
-        figure=report(f"{OUT}/figures/retrieval.png", caption="../report/retrieval.rst", category="Retrieval"),
+        figure=report(
+            f"{OUT}/figures/retrieval.png", caption="../report/retrieval.rst", category="Retrieval"
+        ),
     log:
         log_of("retrieval_tables"),
     benchmark:
         benchmark_of("retrieval_tables")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(2000),
@@ -34,17 +38,37 @@ rule retrieval_figures:
         queries=own_results(rules.rank.output.queries),
         specificity=own_results(rules.rank.output.specificity),
     output:
-        specificity_examples=report(f"{OUT}/figures/{{dataset}}/{{features}}/specificity_examples.png", caption="../report/specificity_examples.rst", category="Retrieval", subcategory="{dataset}, {features}"),
-        gains=report(f"{OUT}/figures/{{dataset}}/{{features}}/gains.png", caption="../report/gains.rst", category="Retrieval", subcategory="{dataset}, {features}"),
-        specificity_by_class=report(f"{OUT}/figures/{{dataset}}/{{features}}/specificity_by_class.png", caption="../report/specificity_by_class.rst", category="Retrieval", subcategory="{dataset}, {features}"),
-        rank_changes=report(f"{OUT}/figures/{{dataset}}/{{features}}/rank_changes.png", caption="../report/rank_changes.rst", category="Retrieval", subcategory="{dataset}, {features}"),
+        specificity_examples=report(
+            f"{OUT}/figures/{{dataset}}/{{features}}/specificity_examples.png",
+            caption="../report/specificity_examples.rst",
+            category="Retrieval",
+            subcategory="{dataset}, {features}",
+        ),
+        gains=report(
+            f"{OUT}/figures/{{dataset}}/{{features}}/gains.png",
+            caption="../report/gains.rst",
+            category="Retrieval",
+            subcategory="{dataset}, {features}",
+        ),
+        specificity_by_class=report(
+            f"{OUT}/figures/{{dataset}}/{{features}}/specificity_by_class.png",
+            caption="../report/specificity_by_class.rst",
+            category="Retrieval",
+            subcategory="{dataset}, {features}",
+        ),
+        rank_changes=report(
+            f"{OUT}/figures/{{dataset}}/{{features}}/rank_changes.png",
+            caption="../report/rank_changes.rst",
+            category="Retrieval",
+            subcategory="{dataset}, {features}",
+        ),
     log:
         log_of("retrieval_figures", "dataset", "features"),
     benchmark:
         benchmark_of("retrieval_figures", "dataset", "features")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(2000),
@@ -61,16 +85,24 @@ rule localization_tables:
         metrics=rules.localization_metrics.output.metrics,
         gains=rules.localization_metrics.output.gains,
     output:
-        markdown=report(f"{OUT}/tables/localization.md", caption="../report/localization.rst", category="Localization"),
+        markdown=report(
+            f"{OUT}/tables/localization.md",
+            caption="../report/localization.rst",
+            category="Localization",
+        ),
         latex=f"{OUT}/tables/localization.tex",
-        figure=report(f"{OUT}/figures/localization.png", caption="../report/localization.rst", category="Localization"),
+        figure=report(
+            f"{OUT}/figures/localization.png",
+            caption="../report/localization.rst",
+            category="Localization",
+        ),
     log:
         log_of("localization_tables"),
     benchmark:
         benchmark_of("localization_tables")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(2000),
@@ -91,16 +123,31 @@ rule localization_figures:
         hits=rules.score_localization.output.hits,
         diagnostics=rules.localization_diagnostics.output[0],
     output:
-        training=report(f"{OUT}/figures/{{dataset}}/{{features}}/training.png", caption="../report/training.rst", category="Localization", subcategory="{dataset}, {features}"),
-        successes=report(f"{OUT}/figures/{{dataset}}/{{features}}/successes.png", caption="../report/successes.rst", category="Localization", subcategory="{dataset}, {features}"),
-        failures=report(f"{OUT}/figures/{{dataset}}/{{features}}/failures.png", caption="../report/failures.rst", category="Localization", subcategory="{dataset}, {features}"),
+        training=report(
+            f"{OUT}/figures/{{dataset}}/{{features}}/training.png",
+            caption="../report/training.rst",
+            category="Localization",
+            subcategory="{dataset}, {features}",
+        ),
+        successes=report(
+            f"{OUT}/figures/{{dataset}}/{{features}}/successes.png",
+            caption="../report/successes.rst",
+            category="Localization",
+            subcategory="{dataset}, {features}",
+        ),
+        failures=report(
+            f"{OUT}/figures/{{dataset}}/{{features}}/failures.png",
+            caption="../report/failures.rst",
+            category="Localization",
+            subcategory="{dataset}, {features}",
+        ),
     log:
         log_of("localization_figures", "dataset", "features"),
     benchmark:
         benchmark_of("localization_figures", "dataset", "features")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(2000),
@@ -121,9 +168,9 @@ rule report_page:
         log_of("report_page"),
     benchmark:
         benchmark_of("report_page")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(4000),

@@ -1,4 +1,4 @@
-"""Cross-modal retrieval: one job for each data set, features, seed and matcher."""
+# Cross-modal retrieval: one job for each data set, features, seed and matcher.
 
 
 rule fit_matcher:
@@ -116,9 +116,9 @@ rule retrieval_metrics:
         log_of("retrieval_metrics"),
     benchmark:
         benchmark_of("retrieval_metrics")
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=growing(4000),

@@ -1,4 +1,4 @@
-"""Which files the retrieval rules read."""
+# Which files the retrieval rules read.
 
 
 def seed_of(wildcards):

@@ -1,4 +1,4 @@
-"""What each named target builds."""
+# What each named target builds.
 
 from snakemake.iocontainers import Wildcards
 

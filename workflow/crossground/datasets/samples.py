@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossground.datasets.tables import RetrievalTables
+from crossground.datasets.tables import GALLERY_IMAGES, GALLERY_TEXTS, RetrievalTables
 from crossground.errors import InputError, Problems
 from crossground.images import checked_size
 from crossground.progress import progress
@@ -42,9 +42,11 @@ def build_tables(images: list[Sample], texts: list[Sample], problems: Problems) 
         if text.text is not None and not text.text.strip():
             problems.add(text.where, "the text is empty")
     problems.raise_any()
-    frames = [pd.DataFrame([vars(sample) for sample in samples]) for samples in (images, texts)]
-    frames[0]["path"] = [image.path and str(image.path) for image in images]
-    return RetrievalTables(*frames)  # type: ignore[arg-type]
+    paths = [image.path and str(image.path) for image in images]
+    return RetrievalTables(
+        pd.DataFrame(map(vars, images)).assign(path=paths)[GALLERY_IMAGES.names],
+        pd.DataFrame(map(vars, texts))[GALLERY_TEXTS.names],
+    )
 
 
 def check_vectors(vectors: np.ndarray, rows: int, where: str, problems: Problems) -> None:

@@ -59,7 +59,7 @@ def pixels(
 ) -> torch.Tensor:
     """The image stretched to `size` and standardised, as channels x height x width."""
     values = np.asarray(image.resize(size, Image.Resampling.BICUBIC), np.float32) / 255
-    return torch.from_numpy((values - np.float32(mean)) / np.float32(std)).permute(2, 0, 1)
+    return ((torch.from_numpy(values) - torch.tensor(mean)) / torch.tensor(std)).permute(2, 0, 1)
 
 
 def encode_distinct(

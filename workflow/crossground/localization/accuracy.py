@@ -56,7 +56,8 @@ def scored_phrases(
 def find_hits(phrases: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
     joined = phrases.merge(predictions, on=PHRASE_KEY, how="left", validate="one_to_one")
     if (missing := joined["x1"].isna()).any():
-        raise InputError(f"no prediction for phrase {joined[missing][PHRASE_KEY].iloc[0].tolist()}")
+        key, sentence, phrase = joined[missing][PHRASE_KEY].iloc[0]
+        raise InputError(f"no prediction for image {key}, sentence {sentence}, phrase {phrase}")
     return _judge(phrases, iter(joined[CORNERS].to_numpy()[:, None]))
 
 

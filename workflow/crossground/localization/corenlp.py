@@ -26,7 +26,7 @@ def corenlp_possessives(path: Path, text: str, spans: Spans) -> list[tuple[int, 
         raise InputError(f"{path}: not CoreNLP's coref output for '{text}' ({error})") from None
     links = set()
     for chain in chains:
-        owners, possessed = [], []
+        owners, possessed = list[int](), list[int]()
         for start, end in chain:
             for number, (low, high) in enumerate(spans):
                 if low <= start and end <= high:

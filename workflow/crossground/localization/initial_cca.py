@@ -21,10 +21,10 @@ def fit_initial_cca(
     example = training.for_training(training.boxed_ids[0])
     split = example.sentences[0].vectors.shape[1]
     size = split + example.vectors.shape[1]
-    products, sums, count, origin = np.zeros((size, size)), np.zeros(size), 0, None
+    products, sums, count, origin = np.zeros((size, size)), np.zeros(size), 0, np.zeros(size)
     for block in _blocks(training):
         # Shifting to about the mean keeps single precision enough within a block.
-        origin = block.mean(axis=0) if origin is None else origin
+        origin = origin if count else block.mean(axis=0)
         rows = to_device(block - origin, where)
         products += (rows.T @ rows).cpu().numpy()
         sums += rows.sum(dim=0).cpu().numpy()

@@ -76,7 +76,7 @@ class Inputs:
         outputs = (Path("results"), Path(self.resources))
         if (settings["format"], form) in PUBLIC:
             local = self.local_copy(dataset, form)
-            return local and folder_fingerprint(local, DATA_SUFFIXES, outputs)
+            return folder_fingerprint(local, DATA_SUFFIXES, outputs) if local else None
         if settings["format"] == "arrays":
             return None
         folder = settings.get("image_dir") or Path(self.roots(dataset, form)[0]).parent

@@ -1,6 +1,6 @@
 """Draws labelled boxes on a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
@@ -11,7 +11,7 @@ from crossground.images import load_image
 from crossground.reporting.palette import colour
 
 SMALLEST_SIDE = 480  # smaller pictures are enlarged, so that labels fit
-Labelled = Sequence[tuple[str, Sequence[int]]]
+Labelled = Sequence[tuple[str, Iterable[int]]]
 
 
 def with_boxes(image: Image.Image, boxes: Labelled) -> Image.Image:

@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from crossground.atomic import atomic
 from crossground.reporting.names import GENERATED
@@ -17,7 +18,7 @@ from crossground.storage import provenance, stamp
 
 mpl.rcParams.update(
     {
-        "axes.prop_cycle": mpl.rcsetup.cycler("color", COLOURS),
+        "axes.prop_cycle": cycler("color", COLOURS),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.axisbelow": True,

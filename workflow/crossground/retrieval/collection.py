@@ -87,7 +87,7 @@ class Collection:
 
     def folds(self, count: int, seed: int) -> Iterator[tuple["Collection", "Collection"]]:
         """(Fitted on, held out) pairs, stratified by class, that keep each group together."""
-        rng, fold_of = np.random.default_rng(seed), {}
+        rng, fold_of = np.random.default_rng(seed), dict[Any, int]()
         count = min(count, len(self.images), len(self.texts))
         for side in (self.images, self.texts):
             shuffled = side[rng.permutation(len(side))]
@@ -95,7 +95,7 @@ class Collection:
             new = [group for group in groups if group not in fold_of]
             fold_of |= {group: place % count for place, group in enumerate(new)}
         sides = (self.images, self.texts, self.captions)
-        folds = [np.array([fold_of[group] for group in side.groups], int) for side in sides]
+        folds = [np.array([fold_of[group] for group in side.groups], np.int64) for side in sides]
         for held in range(count):
             parts = [(s[own != held], s[own == held]) for s, own in zip(sides, folds, strict=True)]
             fitted, out = zip(*parts, strict=True)

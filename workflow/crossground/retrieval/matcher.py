@@ -93,5 +93,6 @@ def save_matcher(path: str | Path, name: str, matcher: Matcher, **notes: Any) ->
 def load_matcher(path: str | Path) -> Matcher:
     learned, notes = read_arrays(path)
     matcher: Matcher = load_part("retrieval.matchers", notes["matcher"])(**notes["settings"])
-    vars(matcher).update(learned)
+    for name, array in learned.items():
+        setattr(matcher, name, array)
     return matcher

@@ -46,6 +46,7 @@ class Searcher:
         if (image is None) == (not text or not text.strip()) or top < 1:
             raise InputError("give either a text or an image, and a top of at least 1")
         query = self._encode_images([Path(image)]) if image else self._text_encoder.encode([text])
+        items: list[tuple[str, str | None, str]]
         if folder is None:
             modality = "texts" if image else "images"
             gallery = read_table(self._folder.path / "gallery.parquet").query(

@@ -93,8 +93,8 @@ class ContextualLocalizer(Localizer):
 
     def prepare(self, example: Example) -> _Inputs:
         phrases = np.vstack([sentence.vectors for sentence in example.sentences])
-        regions = example.vectors.astype(np.float32)
-        edges = to_unit(example.boxes, *example.size)
+        regions = example.vectors[: example.proposals].astype(np.float32)
+        edges = to_unit(example.boxes[: example.proposals], *example.size)
         lists = shortlist(phrases[:, : self.aligned] @ regions.T, edges, self.merging)
         used, slots = np.unique(lists.regions, return_inverse=True)
         starts = np.cumsum([0, *(len(sentence.vectors) for sentence in example.sentences)])
