@@ -13,78 +13,94 @@ SLACK = 1e-12
 
 
 def solve_exactly(problem: Problem) -> np.ndarray:
+    plain = linear_sum_assignment(problem.weights, maximize=True)[1]
     if not problem.terms:
-        return linear_sum_assignment(problem.weights, maximize=True)[1]
-    return _Search(problem).run()
+        return plain
+    search = _Search(problem, plain)
+    search.branch(0, {}, 0.0, 0.0)
+    return search.choice
+
+
+def _priced(weights: np.ndarray, plain: list[int]) -> np.ndarray:
+    """The weights less region prices at which no phrase envies another in the best assignment.
+
+    These are the assignment's dual variables. Moving a phrase then costs the whole matching at
+    least what the phrase itself loses, which makes the bounds tight.
+    """
+    if weights.argmax(axis=1).tolist() == plain:
+        return weights
+    table, prices = weights[:, plain].tolist(), [0.0] * len(plain)
+    for _ in plain:
+        before = prices.copy()
+        for phrase, row in enumerate(table):
+            surplus = row[phrase] - prices[phrase]
+            prices = [max(price, weight - surplus) for price, weight in zip(prices, row, strict=True)]
+        if prices == before:
+            break
+    priced = weights.copy()
+    priced[:, plain] -= prices
+    return priced
 
 
 class _Search:
-    def __init__(self, problem: Problem) -> None:
-        self.terms = problem.terms
-        # A phrase's cost in a region is what it gives up against its best region.
-        self.costs = costs = problem.weights.max(axis=1, keepdims=True) - problem.weights
-        self.degrees = degrees = [0] * len(costs)
+    """Values are measured against the best assignment without relations."""
+
+    def __init__(self, problem: Problem, plain: np.ndarray) -> None:
+        self.weights, self.terms = problem.weights, problem.terms
+        self.best, self.choice, regions = 0.0, plain, plain.tolist()
+        self.base = sum(map(self.weights.item, enumerate(regions)))
+        priced, degrees = _priced(self.weights, regions), [0] * len(regions)
         for term in self.terms:
             degrees[term.first] += 1
             degrees[term.second] += 1
-        # Each related phrase's cost is shared among its relations, so their profits add to a bound.
+
+        def loss(phrase: int, options: np.ndarray) -> np.ndarray:
+            # A phrase's loss is shared among its relations, so their profits add up to a bound.
+            whole = priced.item(phrase, regions[phrase]) - priced[phrase][options]
+            return whole if degrees[phrase] == 1 else whole / degrees[phrase]
+
         self.profits = [
-            bonus - (costs[i].take(left) / degrees[i])[:, None] - costs[s].take(right) / degrees[s]
-            for i, s, left, right, bonus in self.terms
+            bonus - loss(first, left)[:, None] - loss(second, right)
+            for first, second, left, right, bonus in self.terms
         ]
         self.regions = [(t.first_regions.tolist(), t.second_regions.tolist()) for t in self.terms]
-        self.best, self.choice = -np.inf, np.empty(0, int)
-        self.floor: float | None = None
 
-    def run(self) -> np.ndarray:
-        self._branch(0, {}, 0.0, 0.0)
-        return self.choice
-
-    def _branch(self, depth: int, fixed: dict[int, int], profit: float, bonus: float) -> None:
+    def branch(self, depth: int, fixed: dict[int, int], profit: float, bonus: float) -> None:
         """`profit` and `bonus` are the sums over the relations already given a pair."""
         if depth == len(self.terms):
             return self._complete(fixed, bonus)
         first, second, _, _, bonuses = self.terms[depth]
         left, right = self.regions[depth]
-        later = sum(self._most(index, fixed) for index in range(depth + 1, len(self.terms)))
+        ceiling = profit
+        for later in range(depth + 1, len(self.terms)):
+            ceiling += self.profits[later][self._allowed(later, fixed)].max(initial=0)
         rows, columns = self._allowed(depth, fixed)
         open_pairs = self.profits[depth][rows, columns]
-        profits, width = open_pairs.ravel(), open_pairs.shape[1]
-        for cell in (-profits).argsort().tolist():
-            gain = profits.item(cell)
-            if not self._promising(profit + gain + later):
+        profits, width = open_pairs.flatten(), open_pairs.shape[1]
+        while len(profits):
+            cell = int(profits.argmax())
+            gain, profits[cell] = profits.item(cell), -np.inf
+            if ceiling + gain <= self.best + SLACK:
                 break
             a, b = rows.start + cell // width, columns.start + cell % width
             wanted = fixed | {first: left[a], second: right[b]}
             if len(set(wanted.values())) == len(wanted):
-                self._branch(depth + 1, wanted, profit + gain, bonus + bonuses.item(a, b))
-        if self._promising(profit + later):
-            self._branch(depth + 1, fixed, profit, bonus)
+                self.branch(depth + 1, wanted, profit + gain, bonus + bonuses.item(a, b))
+        if ceiling > self.best + SLACK:
+            self.branch(depth + 1, fixed, profit, bonus)
 
     def _allowed(self, index: int, fixed: dict[int, int]) -> tuple[slice, slice]:
         """The rows and columns of a relation's table that agree with the phrases fixed so far."""
         term, (left, right) = self.terms[index], self.regions[index]
         return _place(left, fixed.get(term.first)), _place(right, fixed.get(term.second))
 
-    def _most(self, index: int, fixed: dict[int, int]) -> float:
-        return float(self.profits[index][self._allowed(index, fixed)].max(initial=0))
-
-    def _promising(self, bound: float) -> bool:
-        if bound <= self.best + SLACK:
-            return False
-        if self.floor is None and len(self.choice):
-            # What the unrelated phrases must lose to one another; worked out only when it may help.
-            free = self.costs[[row for row, degree in enumerate(self.degrees) if not degree]]
-            self.floor = float(free[linear_sum_assignment(free)].sum())
-        return bound - (self.floor or 0) > self.best + SLACK
-
     def _complete(self, fixed: dict[int, int], bonus: float) -> None:
-        costs = self.costs.copy()
+        weights = self.weights.copy()
         for phrase, region in fixed.items():
-            costs[phrase] = np.inf
-            costs[phrase, region] = self.costs.item(phrase, region)
-        choice = linear_sum_assignment(costs)[1]
-        value = bonus - sum(map(costs.item, enumerate(choice.tolist())))
+            weights[phrase] = -np.inf
+            weights[phrase, region] = 0
+        choice = linear_sum_assignment(weights, maximize=True)[1]
+        value = bonus + sum(map(self.weights.item, enumerate(choice.tolist()))) - self.base
         if value > self.best:
             self.best, self.choice = value, choice
 
