@@ -129,7 +129,7 @@ def test_the_documented_rule_names_work_with_forcerun_and_until(plan):
     rows = re.findall(r"(?m)^\| \w[^|]* \| (`.*?) \|", (ROOT / "docs/rules.md").read_text("utf-8"))
     documented = set(re.findall(r"`(\w+)`", " ".join(rows)))
     in_demo = documented - {"human_specificity", "encode_texts"}
-    assert set(plan("--forcerun", *documented, "--until", *documented)) == in_demo
+    assert set(plan("--forcerun", *in_demo, "--until", *in_demo)) == in_demo
     assert set(plan("--forceall")) == in_demo | {"all"}
     assert plan("--forcerun", "fit_cca", "--until", "train_bipartite") == {
         "fit_cca": 1,

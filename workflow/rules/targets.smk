@@ -95,9 +95,10 @@ def report_inputs(wildcards):
 
 
 def reported_config(wildcards):
-    """The config without the data sets, features and addresses that this run does not use."""
+    """The config without what this run does not use, or what can change with no rerun."""
     used = dict(RETRIEVAL + LOCALIZATION), {features for _, features in RETRIEVAL + LOCALIZATION}
-    shown = {key: value for key, value in config.items() if key != "downloads"}
+    hidden = ("downloads", "device", "batch_size", "threads")
+    shown = {key: value for key, value in config.items() if key not in hidden}
     for section, names in zip(("datasets", "features"), used):
         shown[section] = {name: own for name, own in config[section].items() if name in names}
     return shown

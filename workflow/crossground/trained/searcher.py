@@ -63,7 +63,9 @@ class Searcher:
             scores = (1 + searched @ asked[0]) / 2
         else:
             scores = self._matcher.similarity(query, vectors, "i2t" if image else "t2i")[0]
-        return [Hit(*items[n], float(scores[n])) for n in np.argsort(-scores, kind="stable")[:top]]
+        scored = zip(items, scores.tolist(), strict=True)
+        hits = [Hit(key, label, content, score) for (key, label, content), score in scored]
+        return sorted(hits, key=lambda hit: -hit.score)[:top]
 
     @cached_property
     def _text_encoder(self) -> Any:

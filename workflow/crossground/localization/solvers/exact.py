@@ -34,7 +34,9 @@ def _priced(weights: np.ndarray, plain: list[int]) -> np.ndarray:
         before = prices.copy()
         for phrase, row in enumerate(table):
             surplus = row[phrase] - prices[phrase]
-            prices = [max(price, weight - surplus) for price, weight in zip(prices, row, strict=True)]
+            prices = [
+                max(price, weight - surplus) for price, weight in zip(prices, row, strict=True)
+            ]
         if prices == before:
             break
     priced = weights.copy()
