@@ -11,8 +11,10 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from crossground import BITR, C3A, CCA, MVA, SM, PosteriorMatcher, average_precision
 from crossground.retrieval.collection import Collection
+from crossground.retrieval.experts import RIDGES, discriminants
 from crossground.retrieval.matcher import load_matcher, save_matcher
 from crossground.retrieval.matchers.bitr import LOSSES, output_losses
+from crossground.retrieval.posterior import fit_posterior
 from crossground.retrieval.structural_svm import fit_structural_svm
 from crossground.retrieval.tuning import tune
 from helpers import refusal, two_views
@@ -138,3 +140,23 @@ def test_folds_keep_an_images_captions_together_and_tuning_finds_the_better_sett
         held += list(held_out.images.groups)
     assert sorted(held) == list(range(60))
     assert tune(CCA, samples, {"ridge": [1e-9, 0.1]}, 3, 0)[0].ridge == 0.1
+
+
+@pytest.mark.parametrize("count", [12, 60])
+def test_the_discriminants_solve_their_normal_equations(count):
+    rng = np.random.default_rng(count)
+    residuals, means = rng.normal(size=(count, 20)), rng.normal(size=(3, 20))
+    covariance = residuals.T @ residuals / count
+    for share, (weights, bias) in zip(RIDGES, discriminants(residuals, means), strict=True):
+        inverse = linalg.inv(covariance + share * covariance.trace() / 20 * np.eye(20))
+        assert weights == pytest.approx(inverse @ means.T)
+        assert bias == pytest.approx([-mean @ inverse @ mean / 2 for mean in means])
+
+
+def test_posteriors_approach_the_true_ones_of_unbalanced_gaussians():
+    rng, centres, shares = np.random.default_rng(0), 1.5 * np.eye(3, 4), np.array([0.7, 0.2, 0.1])
+    labels = rng.choice(3, 3000, p=shares)
+    x = centres[labels] + rng.normal(size=(3000, 4))
+    found = fit_posterior(Collection.from_arrays(x, x, labels, None)).predict(x, "images")
+    true = shares * np.exp(-((x[:, None] - centres) ** 2).sum(axis=2) / 2)
+    assert np.abs(found - true / true.sum(axis=1, keepdims=True)).mean() < 0.015

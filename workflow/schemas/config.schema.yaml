@@ -248,7 +248,7 @@ properties:
           posterior:
             type: object
             additionalProperties: false
-            properties: {mix: *numbers}
+            properties: {mix: *numbers, power: *numbers}
       specificity_c: *positives
       extra_captions: {type: [integer, "null"], minimum: 0}
       image_specificity: {enum: [true, false, if_installed]}

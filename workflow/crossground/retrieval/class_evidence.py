@@ -17,8 +17,8 @@ from crossground.retrieval.posterior import FOLDS, ClassPosterior, fit_posterior
 from crossground.retrieval.ranking import average_precision
 from crossground.storage import read_arrays, write_arrays
 
-WEIGHTS = (0.0, 0.25, 0.5, 1.0, 2.0)
-SHARPNESS = (1.0, 2.0, 4.0)
+WEIGHTS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
+SHARPNESS = (1.0, 4.0, 16.0)
 MAX_QUERIES = 500  # of each held-out fold
 
 

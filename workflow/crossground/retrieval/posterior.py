@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import logsumexp, softmax
 
 from crossground.retrieval.collection import MODALITIES, Collection
-from crossground.retrieval.logistic import fit_logistic
+from crossground.retrieval.experts import fit_experts
 
-STRENGTHS = (1.0, 30.0)
 FOLDS = 3
 
 
@@ -34,22 +33,22 @@ def fit_posterior(training: Collection, seed: int = 0) -> ClassPosterior:
     return ClassPosterior(classes, *(_fit(training, m, classes, seed) for m in MODALITIES))
 
 
-def _experts(training: Collection, modality: str, classes: np.ndarray) -> np.ndarray:
-    side = training.everything(modality)
-    return np.array([fit_logistic(side.vectors, side.labels, classes, c) for c in STRENGTHS])
-
-
 def _fit(training: Collection, modality: str, classes: np.ndarray, seed: int) -> np.ndarray:
+    """Mixes the experts' logits, with the weights under which held-out samples are likeliest."""
     logits, labels = [], []
     for fitted_on, held_out in training.folds(FOLDS, seed):
-        experts, side = _experts(fitted_on, modality, classes), held_out.everything(modality)
+        experts, side = fit_experts(fitted_on, modality, classes), held_out.everything(modality)
+        side = side[np.isin(side.labels, fitted_on.side(modality).labels)]
         logits.append(side.vectors @ experts[:, :-1] + experts[:, -1:])
         labels.append(np.searchsorted(classes, side.labels))
     stacked, true = np.concatenate(logits, axis=1), np.concatenate(labels)
+    earned = stacked[:, np.arange(len(true)), true].sum(axis=1)
 
-    def loss(mix: np.ndarray) -> float:
-        chances = log_softmax(np.tensordot(mix, stacked, 1), axis=1)
-        return -chances[np.arange(len(true)), true].sum() + mix @ mix / 2
+    def loss(mix: np.ndarray) -> tuple[float, np.ndarray]:
+        mixed = np.tensordot(mix, stacked, 1)
+        value = logsumexp(mixed, axis=1).sum() - mix @ earned + mix @ mix / 2
+        return value, np.tensordot(stacked, softmax(mixed, axis=1)) - earned + mix
 
-    mix = minimize(loss, np.full(len(stacked), 0.5), bounds=[(0, None)] * len(stacked)).x
-    return np.tensordot(mix, _experts(training, modality, classes), 1)
+    start = np.full(len(stacked), 0.3)
+    mix = minimize(loss, start, jac=True, bounds=[(0, None)] * len(start)).x
+    return np.tensordot(mix, fit_experts(training, modality, classes), 1)

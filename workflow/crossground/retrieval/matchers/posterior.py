@@ -3,40 +3,43 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
-from crossground.retrieval.collection import Collection
+from crossground.retrieval.collection import MODALITIES, Collection
+from crossground.retrieval.logistic import posteriors
 from crossground.retrieval.matcher import Grid, Matcher, unit
 from crossground.retrieval.posterior import fit_posterior
 
 
 class PosteriorMatcher(Matcher):
-    """Scores p(image) . p(text) + mix * cos(image, text), scaled into [-1, 1].
+    """Scores p(image)^power . p(text)^power + mix * cos(image, text), scaled into [-1, 1].
 
-    The p are calibrated class posteriors, learned from every training caption. The cosine counts
-    only where the two modalities share a space.
+    The p are calibrated class posteriors, learned from every training caption. The cosine is
+    between centred vectors, and counts only where the two modalities share a space.
     """
 
-    grid: ClassVar[Grid] = {"mix": (0.0, 0.1, 0.3, 1.0, 3.0)}
+    grid: ClassVar[Grid] = {"mix": (0.0, 0.1, 0.3, 1.0), "power": (0.75, 1.0)}
 
-    def __init__(self, mix: float = 0.3) -> None:
-        self.mix = mix
+    def __init__(self, mix: float = 0.3, power: float = 0.75) -> None:
+        self.mix, self.power = mix, power
 
     def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
         if "posterior" not in shared:
             shared["posterior"] = fit_posterior(training)
-        self.image_weights_, self.text_weights_ = (
-            shared["posterior"].images,
-            shared["posterior"].texts,
+        self.image_weights_ = shared["posterior"].images
+        self.text_weights_ = shared["posterior"].texts
+        self.image_mean_, self.text_mean_ = (
+            training.side(name).vectors.mean(axis=0, dtype=float) for name in MODALITIES
         )
         self.mix_ = np.array(self.mix * training.aligned, float)
 
     def _embed(self, vectors: np.ndarray, modality: str, direction: str) -> np.ndarray:
-        weights = self.image_weights_ if modality == "images" else self.text_weights_
-        chances = softmax(vectors @ weights[:-1] + weights[-1], axis=1)
+        images = modality == "images"
+        weights = self.image_weights_ if images else self.text_weights_
+        chances = posteriors(vectors, weights) ** self.power
         if not self.mix_:
             return chances
-        return np.hstack([chances, np.sqrt(self.mix_) * unit(vectors)]) / np.sqrt(1 + self.mix_)
+        centred = unit(vectors - (self.image_mean_ if images else self.text_mean_))
+        return np.hstack([chances, np.sqrt(self.mix_) * centred]) / np.sqrt(1 + self.mix_)
 
 
 PART = PosteriorMatcher
