@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test lint format
+.PHONY: install demo test benchmark lint format
 
 install: $(READY)
 
@@ -20,6 +20,10 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+benchmark: $(READY)
+	$(BIN)/pip install --quiet --constraint envs/requirements.txt --editable '.[benchmarks]'
+	$(BIN)/python benchmarks/speed.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytrec_eval
+import ranx.metrics
 import torch
 import typer
 from cca_zoo.linear import RidgeCCA
@@ -113,7 +115,7 @@ def cca(run: Path) -> Timings:
 
 
 def mean_average_precision(run: Path) -> Timings:
-    """The peer's time leaves out building its dictionaries."""
+    """The peers' times leave out building their inputs, and ranx's its sorting and compiling."""
     rng, names = np.random.default_rng(0), [str(n) for n in range(5000)]
     scores, labels = rng.random((5000, 5000)), rng.integers(20, size=5000)
     found, ours = timed(lambda: average_precision(scores, labels, labels), 3)
@@ -127,6 +129,15 @@ def mean_average_precision(run: Path) -> Timings:
     expected, peer = timed(lambda: judge.evaluate(ranking))
     assert_allclose(found, [expected[q]["map"] for q in names], atol=1e-4)
     yield "pytrec_eval", ours, peer
+
+    numba.set_num_threads(1)
+    order = np.argsort(-scores, axis=1)
+    ranked = np.stack([order, np.take_along_axis(scores, order, axis=1)], axis=2)
+    members = (np.flatnonzero(labels == own) for own in labels)
+    judged = numba.typed.List([np.column_stack([own, np.ones(len(own))]) for own in members])
+    by_ranx, peer = timed(lambda: ranx.metrics.average_precision(judged, ranked), 2)
+    assert_allclose(found, by_ranx)
+    yield "ranx", ours, peer
 
 
 def image_features(run: Path) -> Timings:

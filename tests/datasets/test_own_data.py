@@ -150,6 +150,7 @@ def test_json_lines_and_coco_give_the_same_tables(folder):
     [
         ([{"text": "man", "boxes": [[9, 3, 2, 22]]}], "is inverted"),
         ([{"text": "man", "boxes": [[2, 3, 90, 22]]}], "leaves the 40x30 image"),
+        ([{"text": "man", "boxes": [[2, 3, None, 22]]}], "a box is four numbers"),
         ([{"text": "dog"}], "'dog' is not at its place"),
         ([{"text": "man", "box": [2, 3, 9, 9]}], "unknown key 'box'"),
         ([{"text": "A", "start": 0}] * 65, "the limit is 64"),

@@ -9,13 +9,16 @@ from crossground.datasets.files import Files
 from crossground.datasets.records import json_rows
 from crossground.datasets.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.datasets.tables import LocalizationTables
-from crossground.errors import Problems
+from crossground.datasets.text_files import read_text
+from crossground.errors import InputError, Problems
 
 PHRASE_KEYS = {"text", "start", "boxes", "types", "chain"}
 
 
 def read_jsonl(files: Files, settings: dict[str, Any]) -> LocalizationTables:
     path, problems, scenes = files.roots[0], Problems(files.roots[0]), []
+    if read_text(path).lstrip().startswith("["):
+        raise InputError(f"{path}: is one JSON array; JSON Lines has one object a line")
     for where, row in json_rows(path, problems):
         try:
             scenes.append(_scene(where, row, image_folder(path, settings), problems))
@@ -42,6 +45,8 @@ def _scene(where: str, row: dict[str, Any], folder: Path, problems: Problems) ->
 def _caption(where: str, sentence: dict[str, Any]) -> Caption:
     """A phrase with no `start` is the next occurrence of its text, as whole words if possible."""
     text, phrases, done = sentence["text"], [], 0
+    if not isinstance(text, str):
+        raise ValueError(f"a sentence's text is {text}, not a string")
     for phrase in sentence["phrases"]:
         if unknown := set(phrase) - PHRASE_KEYS:
             raise ValueError(f"a phrase has the unknown key '{min(unknown)}'")
@@ -49,13 +54,19 @@ def _caption(where: str, sentence: dict[str, Any]) -> Caption:
         done = start + len(phrase["text"])
         if start < 0 or text[start:done] != phrase["text"]:
             raise ValueError(f"'{phrase['text']}' is not at its place in '{text}'")
-        boxes = [[round(edge) for edge in box] for box in phrase.get("boxes", [])]
-        if any(len(box) != 4 for box in boxes):
-            raise ValueError("a box is [x1, y1, x2, y2]")
+        boxes = [_box(box) for box in phrase.get("boxes", [])]
         types, chain = phrase.get("types", []), phrase.get("chain")
         types = [types] if isinstance(types, str) else list(map(str, types))
         phrases.append(Phrase(start, done, boxes, None if chain is None else str(chain), types))
     return Caption(where, text, phrases)
+
+
+def _box(box: Any) -> list[int]:
+    try:
+        x1, y1, x2, y2 = (round(float(edge)) for edge in box)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"a box is four numbers [x1, y1, x2, y2], not {box}") from None
+    return [x1, y1, x2, y2]
 
 
 def _find(text: str, phrase: str, start: int) -> int:

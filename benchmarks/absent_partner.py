@@ -1,0 +1,50 @@
+"""How much the labelled-gallery re-rankers owe to the query's own partner being in the gallery.
+
+Each test query is ranked against the gallery without its partner. Nothing is refitted.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import typer
+
+from crossground import CrossSpecificity, average_precision
+from crossground.retrieval.class_evidence import ClassEvidence
+from crossground.retrieval.collection import DIRECTIONS
+from crossground.retrieval.loading import load_collection
+from crossground.retrieval.matcher import load_matcher
+from crossground.retrieval.rerankers import Gallery
+
+
+def main(run: Path = Path("results/subset")) -> None:
+    data, features, rows = run / "data/pascal50s/raw", run / "features/pascal50s/modern", []
+    for folder in sorted(run.glob("retrieval/pascal50s/modern/seed-*")):
+        files = {
+            "images": data / "images.parquet",
+            "texts": data / "texts.parquet",
+            "split": data / f"split-{folder.name.removeprefix('seed-')}.parquet",
+            "image_vectors": list(features.glob("images/*.safetensors")),
+            "text_vectors": list(features.glob("texts/*.safetensors")),
+        }
+        training, test = (load_collection(files, part) for part in ("train", "test"))
+        matcher = load_matcher(folder / "posterior.safetensors")
+        evidence = ClassEvidence.load(folder / "class-evidence.safetensors")
+        for direction, (asked, searched) in DIRECTIONS.items():
+            queries = test.side(asked)
+            for place, group in enumerate(queries.groups):
+                query = queries[place : place + 1]
+                items = test.side(searched)[test.side(searched).groups != group]
+                gallery = Gallery(
+                    items.vectors, direction, matcher, evidence, training, CrossSpecificity()
+                )
+                similarity = gallery.similarity(query.vectors)
+                for name in ("none", "label_control", "class_evidence"):
+                    scores = gallery.reranker(name, items.labels)(query.vectors, similarity)
+                    found = average_precision(scores, query.labels, items.labels)[0]
+                    rows.append({"reranker": name, "map": np.nan_to_num(found)})
+    print(pd.DataFrame(rows).groupby("reranker").mean().round(3))
+
+
+if __name__ == "__main__":
+    typer.run(main)
