@@ -83,6 +83,12 @@ features:
       context_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
     localizer:
       kind: contextual
+      optimizer: adam
+      learning_rate: 4.0e-3
+      batch_images: 8
+      weight_decay: 0.05
+      bipartite_epochs: 4
+      structured_epochs: 2
 
 retrieval:
   seeds: [0, 1, 2, 3, 4]
@@ -99,7 +105,7 @@ retrieval:
 localization:
   solver: exact
   top_k: 10
-  lambdas: [0.01, 0.03, 0.1, 0.3, 1]
+  lambdas: [0.01, 0.03, 0.1, 0.3, 0.6, 1]
   grouping: none
   corenlp: null
   ablations: {}

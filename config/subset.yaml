@@ -23,3 +23,8 @@ localization:
     classic:
       plain_loss: {margin: 0, geometry: false}
       no_geometry: {geometry: false}
+    modern:
+      no_context: {context: false}
+      no_geometry: {geometry: false}
+      no_merging: {merging: false}
+      no_refinement: {refinement: false}

@@ -9,40 +9,27 @@ from torch import nn
 from torch.nn.functional import layer_norm
 from torchvision.ops import generalized_box_iou_loss
 
-from crossground.boxes import HIT, from_unit, to_unit
+from crossground.boxes import HIT, from_unit
 from crossground.devices import to_numpy
+from crossground.localization.contextual_inputs import Inputs, candidate_columns, inputs_of, join
 from crossground.localization.examples import Example, Examples
 from crossground.localization.geometry import (
     BOX_FEATURES,
-    PAIR_FEATURES,
     box_features,
     overlaps,
     pair_features,
 )
 from crossground.localization.localizer import Localizer, Scored
+from crossground.localization.pair_scorer import PairScorer
 from crossground.localization.problem import PairTerm, Problem
-from crossground.localization.relations import KINDS
 from crossground.localization.shortlists import (
     OVERLAP_FEATURES,
     SCORE_FEATURES,
-    Shortlists,
-    shortlist,
 )
 
 OFF_THE_LIST = -1e4
 DROPOUT = 0.2
 NEAR = 0.3  # a box this close to the truth learns to move onto it
-
-
-class _Inputs(NamedTuple):
-    """The phrases of one or more images, numbered straight through."""
-
-    phrases: np.ndarray
-    regions: np.ndarray  # the vectors of the regions on any shortlist
-    slots: np.ndarray  # each single candidate's row in `regions`
-    lists: Shortlists
-    relations: np.ndarray  # rows of (first, second, kind)
-    truth: np.ndarray
 
 
 class _Outputs(NamedTuple):
@@ -85,29 +72,10 @@ class ContextualLocalizer(Localizer):
         self.region_net = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(regions, width))
         self.cue_net = nn.Sequential(nn.Linear(cues, width), nn.GELU(), nn.Linear(width, width))
         self.head = nn.Sequential(nn.GELU(), nn.Linear(width, width), nn.GELU(), _silent(width, 5))
-        self.pair_kinds = nn.Embedding(len(KINDS), 2 * 64)
-        self.pair_phrases = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(2 * width, 64))
-        self.pair_layout = nn.Linear(PAIR_FEATURES, 64)
-        self.pair_head = nn.Sequential(nn.GELU(), nn.Linear(64, 64), nn.GELU())
-        self.pair_out = nn.Parameter(torch.zeros(64))
+        self.pair_scorer = PairScorer(width, DROPOUT)
 
-    def prepare(self, example: Example) -> _Inputs:
-        phrases = np.vstack([sentence.vectors for sentence in example.sentences])
-        regions = example.vectors[: example.proposals].astype(np.float32)
-        edges = to_unit(example.boxes[: example.proposals], *example.size)
-        lists = shortlist(phrases[:, : self.aligned] @ regions.T, edges, self.merging)
-        used, slots = np.unique(lists.regions, return_inverse=True)
-        starts = np.cumsum([0, *(len(sentence.vectors) for sentence in example.sentences)])
-        relations = [
-            (start + first, start + second, KINDS.index(kind))
-            for sentence, start in zip(example.sentences, starts, strict=False)
-            for first, second, kind in sentence.relations
-        ]
-        known = [sentence.truth for sentence in example.sentences if sentence.truth is not None]
-        truth = to_unit(np.vstack([np.empty((0, 4)), *known]), *example.size)
-        return _Inputs(
-            phrases, regions[used], slots, lists, np.array(relations, int).reshape(-1, 3), truth
-        )
+    def prepare(self, example: Example) -> Inputs:
+        return inputs_of(example, self.merging)
 
     def score(self, example: Example, relations: bool = True) -> list[Scored]:
         inputs = self.prepare(example)
@@ -119,7 +87,7 @@ class ContextualLocalizer(Localizer):
         scored, start = [], 0
         for sentence in example.sentences:
             rows = slice(start, start + len(sentence.vectors))
-            columns = _columns(inputs.lists.regions[rows], scores.shape[1])
+            columns = candidate_columns(inputs.lists.regions[rows], scores.shape[1])
             weights = np.full((len(columns), columns.max() + 1), OFF_THE_LIST)
             placed = np.zeros((*weights.shape, 4), np.int32)
             cells = np.arange(len(columns))[:, None], columns
@@ -144,9 +112,9 @@ class ContextualLocalizer(Localizer):
             parameter.requires_grad_(name.startswith("pair_"))
         return {}
 
-    def losses(self, batch: Sequence[_Inputs]) -> Iterator[torch.Tensor]:
+    def losses(self, batch: Sequence[Inputs]) -> Iterator[torch.Tensor]:
         """Minus the log-probability of the candidates that hit; in stage two, of such pairs."""
-        inputs = _join(batch)
+        inputs = join(batch)
         outputs = self._forward(inputs)
         overlap = self.put(overlaps(to_numpy(outputs.edges), inputs.truth[:, None])[0])
         # A better overlap earns more; a phrase with no hit learns from its nearest miss.
@@ -165,7 +133,7 @@ class ContextualLocalizer(Localizer):
             loss = loss + 4 * (shares * generalized_box_iou_loss(outputs.edges, truth)).sum()
         yield loss
 
-    def _forward(self, inputs: _Inputs) -> _Outputs:
+    def _forward(self, inputs: Inputs) -> _Outputs:
         lists, phrases = inputs.lists, self.put(inputs.phrases)
         parts = [phrases[:, : self.aligned], phrases[:, self.aligned :]][: 1 + self.context]
         phrase = self.phrase_net(torch.cat([_standard(part) for part in parts], dim=1))
@@ -191,15 +159,8 @@ class ContextualLocalizer(Localizer):
         edges = to_numpy(outputs.edges.take_along_dim(tops[..., None], dim=1))
         layout = pair_features(edges[relations[:, 0], :, None], edges[relations[:, 1], None])
         first, second, kind = self.put(relations).T
-        shift, gate = self.pair_kinds(kind).chunk(2, dim=1)
-        shift = shift + self.pair_phrases(
-            torch.cat([outputs.meanings[first], outputs.meanings[second]], dim=1)
-        )
-        hidden = (
-            self.pair_layout(self.put(layout)) * (1 + gate[:, None, None] / 2)
-            + shift[:, None, None] / 2
-        )
-        return tops, (self.pair_head(hidden) @ self.pair_out).float()
+        meanings = torch.cat([outputs.meanings[first], outputs.meanings[second]], dim=1)
+        return tops, self.pair_scorer(kind, meanings, self.put(layout))
 
     def _pair_loss(
         self, relations: np.ndarray, outputs: _Outputs, credit: torch.Tensor
@@ -226,29 +187,6 @@ def _silent(inputs: int, outputs: int) -> nn.Linear:
 
 def _standard(rows: torch.Tensor) -> torch.Tensor:
     return layer_norm(rows, rows.shape[-1:])
-
-
-def _columns(regions: np.ndarray, candidates: int) -> np.ndarray:
-    """Numbers a sentence's candidates: phrases share single regions, and own their unions."""
-    shared = np.unique(regions, return_inverse=True)[1]
-    unions = np.arange(len(regions) * (candidates - regions.shape[1])).reshape(len(regions), -1)
-    return np.hstack([shared, shared.max() + 1 + unions])
-
-
-def _join(batch: Sequence[_Inputs]) -> _Inputs:
-    slots, relations, phrases, regions = [], [], 0, 0
-    for own in batch:
-        slots.append(own.slots + regions)
-        relations.append(own.relations + np.array([phrases, phrases, 0]))
-        phrases, regions = phrases + len(own.phrases), regions + len(own.regions)
-    return _Inputs(
-        np.vstack([own.phrases for own in batch]),
-        np.vstack([own.regions for own in batch]),
-        np.vstack(slots),
-        Shortlists(*map(np.concatenate, zip(*(own.lists for own in batch), strict=True))),
-        np.vstack(relations),
-        np.vstack([own.truth for own in batch]),
-    )
 
 
 PART = ContextualLocalizer
