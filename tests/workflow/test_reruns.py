@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from graphlib import TopologicalSorter
 
 import pandas as pd
 import pytest
@@ -125,12 +126,20 @@ def test_deleting_any_output_rebuilds_it(demo, plan, tmp_path):
     assert (jobs["propose_regions"], jobs["encode_regions"]) == (1, 1) and "rank" not in jobs
 
 
-def test_the_documented_rule_names_work_with_forcerun_and_until(plan):
+def test_the_documented_rule_names_work_with_forcerun_and_until(demo, plan):
     rows = re.findall(r"(?m)^\| \w[^|]* \| (`.*?) \|", (ROOT / "docs/rules.md").read_text("utf-8"))
     documented = set(re.findall(r"`(\w+)`", " ".join(rows)))
     in_demo = documented - {"human_specificity", "encode_texts"}
-    assert set(plan("--forcerun", *in_demo, "--until", *in_demo)) == in_demo
-    assert set(plan("--forceall")) == in_demo | {"all"}
+    dot = command("snakemake", "--rulegraph", "--configfile", "config/demo.yaml", cwd=demo).stdout
+    names, order = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot)), TopologicalSorter()
+    assert set(names.values()) == in_demo | {"all"}
+    for earlier, later in re.findall(r"(\d+) -> (\d+)", dot):
+        order.add(names[later], names[earlier])
+    order.prepare()
+    # Snakemake cannot run until two rules of which one needs the other, so go a layer at a time.
+    while layer := order.get_ready():
+        assert set(plan("--forcerun", *layer, "--until", *layer)) == set(layer)
+        order.done(*layer)
     assert plan("--forcerun", "fit_cca", "--until", "train_bipartite") == {
         "fit_cca": 1,
         "train_bipartite": 1,
