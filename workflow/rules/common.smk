@@ -60,6 +60,11 @@ wildcard_constraints:
 onstart:
     for notice in notices(INPUTS, GPU):
         logger.warning(notice)
+    # Under a rate limit, Snakemake 9.27 keeps a timer for every job that has ended, and 150 of them
+    # take half a core. No run reaches the default of 100 jobs a second, so that limit is lifted.
+    limit = getattr(workflow.scheduler, "job_rate_limiter", None)
+    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
 
 
 def log_of(rule, *wildcards):
