@@ -1,3 +1,6 @@
+import pandas as pd
+
+from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.reporting.tables import Table
 
 TABLE = Table("a_b", "5% & more", ["Name", "mAP"], [["x|<b>\\input{y}", "1.0 ± 0.1"]])
@@ -11,3 +14,14 @@ def test_latex_keeps_text_as_text():
     lines = TABLE.latex().splitlines()
     assert r"\caption{a\_b. 5\% \& more}" in lines
     assert r"x$|$$<$b$>$\textbackslash{}input\{y\} & 1.0 $\pm$ 0.1 \\" in lines
+
+
+def test_a_papers_row_appears_only_where_it_has_a_figure():
+    common = {"dataset": "pascal50s", "direction": "t2i", "reranker": "none", "seeds": 1}
+    common |= {"map": 0.5, "map_sd": None, "uses_gallery_labels": False, "generated_data": False}
+    common |= {"metric": "recall_at_1", "value": 0.1}
+    rows = pd.DataFrame([common | {"features": n, "matcher": n} for n in ("cca", "wordnet")])
+    metrics = pd.concat(rows.assign(metric=f"recall_at_{k}") for k in (1, 5, 10))
+    cca, wordnet = (table.rows for table in retrieval_tables(rows, metrics) if table.main)
+    assert [row[1:] for row in cca] == [["Baseline", "50.0"], ["Paper: Baseline", "29.5"]]
+    assert [row[1:] for row in wordnet] == [["Baseline", "50.0"]]

@@ -32,7 +32,8 @@ def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[T
                 gains.append(start + [interval(c.gain, c.gain_low, c.gain_high) for c in cells])
             if reranker in ("cross_specificity", "image_specificity"):
                 maps.append([start[0], "% > BL", *(percent(c.better_than_baseline) for c in cells)])
-            if not generated and (paper := published.RETRIEVAL.get((dataset, direction, reranker))):
+            paper = published.RETRIEVAL.get((dataset, direction, reranker), {})
+            if not generated and paper.keys() & matchers:
                 figures = [f"{paper[name]:.1f}" if name in paper else "" for name in matchers]
                 maps.append([start[0], f"Paper: {name}", *figures])
         seeds = own["seeds"].max()
