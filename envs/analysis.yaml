@@ -1,7 +1,6 @@
 # Retrieval, proposals, metrics and the report. The versions are those of requirements.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

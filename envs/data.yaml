@@ -1,7 +1,6 @@
 # Downloading and reading. The versions are those of requirements.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

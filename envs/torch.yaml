@@ -1,7 +1,6 @@
 # Encoders, training and the solvers. The versions are those of requirements.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
