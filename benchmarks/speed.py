@@ -148,10 +148,14 @@ def image_features(run: Path) -> Timings:
     batches = torch.stack([encoder.prepare(load_image(path)) for path in paths]).split(4)
     with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
         shard = Path(folder, "shard.safetensors")
-        expected, peer = timed(lambda: torch.cat([encoder.encode(batch) for batch in batches]), 2)
-        _, ours = timed(
-            lambda: write_shard(shard, ids, {"vectors": encode_images(encoder, paths, "cpu", 4)}), 2
-        )
+
+        def files_to_shard() -> None:
+            write_shard(shard, ids, {"vectors": encode_images(encoder, paths, "cpu", 4)})
+
+        ours = peer = np.inf
+        for _ in range(3):  # in turns, since the machine's speed drifts by more than the gap
+            expected, seconds = timed(lambda: torch.cat(list(map(encoder.encode, batches))))
+            ours, peer = min(ours, timed(files_to_shard)[1]), min(peer, seconds)
         assert_allclose(Shards([shard]).matrix(ids), expected, atol=1e-4)
     yield "bare forward pass", ours, peer
 

@@ -1,3 +1,5 @@
+from threading import get_ident
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -57,6 +59,15 @@ def test_the_batch_shrinks_when_memory_runs_out_and_loses_nothing():
     batches = ShrinkingBatches(work, 16)
     assert list(batches(prefetch(int, range(21)))) == list(range(0, 42, 2))
     assert batches.size == 2
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_prefetching_keeps_the_order_and_takes_no_thread_from_a_one_core_job(threads, monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: threads)
+    monkeypatch.setattr("torch.cuda.is_available", bool)
+    monkeypatch.setattr("torch.backends.mps.is_available", bool)
+    items, workers = zip(*prefetch(lambda item: (item, get_ident()), range(9)), strict=True)
+    assert items == tuple(range(9)) and (get_ident() in workers) == (threads == 1)
 
 
 def test_the_interval_matches_scipy_and_respects_clusters():

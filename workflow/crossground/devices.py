@@ -45,6 +45,10 @@ def to_numpy(tensor: torch.Tensor) -> np.ndarray:
 
 def prefetch(load: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[R]:
     """`map(load, items)`, worked out ahead of the consumer on background threads."""
+    if torch.get_num_threads() == 1 and choose_device().type == "cpu":
+        # A job with one core has nothing to overlap, and a second thread would only contend.
+        yield from map(load, items)
+        return
     pending: deque[Future[R]] = deque()
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         for item in items:
