@@ -1,0 +1,77 @@
+"""What a release stored and promised still holds. make_fixtures.py wrote the archive."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from crossground.planning.config import load_config
+from crossground.storage import read_arrays
+from helpers import ROOT, command, planned_jobs
+from release import answers
+
+
+@pytest.fixture(scope="module", params=["6b5ac25"])
+def unpacked(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    shutil.unpack_archive(Path(__file__).with_name(f"{request.param}.tar.xz"), folder)
+    for vgg in [folder / "networks/vgg", *folder.glob("results/**/encoders/*-vgg-*")]:
+        answers.write_vgg_weights(vgg)
+    return folder
+
+
+@pytest.fixture
+def record(unpacked, monkeypatch):
+    monkeypatch.chdir(unpacked)
+    return json.loads(Path("record.json").read_text())
+
+
+def approximately(value):
+    """Scores may move by 0.001; ids, boxes and everything else may not."""
+    if isinstance(value, dict):
+        return {key: approximately(own) for key, own in value.items()}
+    if isinstance(value, list):
+        return list(map(approximately, value))
+    return pytest.approx(value, abs=1e-3) if isinstance(value, float) else value
+
+
+@pytest.mark.parametrize(
+    ("question", "count"), [("searches", 12), ("groundings", 3), ("matchers", 7), ("files", 103)]
+)
+def test_stored_files_give_the_same_answers(record, question, count):
+    expected = record["answers"][question]
+    assert len(expected) == count
+    assert getattr(answers, question)() == approximately(expected)
+
+
+def test_every_stored_array_opens(record):
+    stored = [path for path in answers.RUN.rglob("*.safetensors") if "encoders" not in path.parts]
+    assert {read_arrays(path)[1]["format_version"] for path in stored} == {1}
+
+
+def test_the_api_examples_give_the_same_values(record):
+    expected = record["answers"]["examples"]
+    assert answers.example_values(record["examples"]) == approximately(expected)
+
+
+def test_parameters_keep_their_names_and_order(record):
+    now = answers.signatures()
+    for name, parameters in record["answers"]["signatures"].items():
+        assert now[name][: len(parameters)] == parameters, name
+
+
+def test_configs_are_still_valid(record):
+    texts = [*record["configs"], *(path.read_text() for path in Path("presets").iterdir())]
+    for given in map(yaml.safe_load, texts):
+        assert load_config(given)["experiments"] == given["experiments"]
+
+
+def test_rules_keep_their_names_and_the_run_still_plans(record):
+    options = ["-s", ROOT / "Snakefile", "--configfile", "config.yaml"]
+    listed = command("snakemake", "--list-rules", *options, cwd=".").stdout
+    assert set(record["rules"]) <= set(re.findall(r"(?m)^\w+", listed))
+    jobs = planned_jobs(command("snakemake", "-nF", "-q", "rules", *options, cwd=".").stdout)
+    assert jobs["export_retrieval"] == jobs["export_localization"] == 3
