@@ -1,20 +1,26 @@
 """Checked, resumable downloads. Written on requests because pooch cannot resume a file."""
 
+import gzip
 import hashlib
 import shutil
 import sys
 import time
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 import requests
+import urllib3
 
+from crossground.atomic import atomic
 from crossground.errors import InputError
 from crossground.progress import progress
 
-CONNECT_SECONDS, READ_SECONDS = 4, 60
+CONNECT_SECONDS, READ_SECONDS = 20, 60
+LONGEST_WAIT_SECONDS = 600
 CHUNK = 1 << 20
 ATTEMPTS = 4
 RETRY_STATUS = {408, 429, 500, 502, 503, 504}
@@ -29,7 +35,11 @@ class _Refused(Exception):
 
 
 class _Interrupted(Exception):
-    """This mirror may give the file if asked again."""
+    """This mirror may give the file if asked again, after `wait` seconds at the earliest."""
+
+    def __init__(self, cause: str, wait: float = 0) -> None:
+        super().__init__(cause)
+        self.wait = wait
 
 
 def sha256_of(path: Path) -> str:
@@ -37,25 +47,38 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def download(urls: Sequence[str], target: Path, sha256: str | None, pause: float = 1.0) -> None:
-    """Fetches `target` from the first mirror that gives the right bytes."""
+def download(urls: Sequence[str], target: Path, sha256: str | None, pause: float = 1.0) -> str:
+    """Fetches `target` from the first mirror that gives the right bytes; returns its address."""
     target.parent.mkdir(parents=True, exist_ok=True)
+    # Named after the mirror, so that bytes from two mirrors are never joined.
+    partials = {
+        url: target.with_name(f".{target.name}.{hashlib.sha256(url.encode()).hexdigest()[:8]}")
+        for url in urls
+    }
     failures = []
-    for url in urls:
-        # Named after the mirror, so that bytes from two mirrors are never joined.
-        partial = target.with_name(f".{target.name}.{hashlib.sha256(url.encode()).hexdigest()[:8]}")
+    for url, partial in partials.items():
         try:
-            _transfer_with_retries(url, partial, pause)
+            compressed = _transfer_with_retries(url, partial, pause)
+            # Some servers call every .gz file gzip-encoded; its bytes are then the file itself.
+            if compressed and target.suffix not in (".gz", ".tgz"):
+                _decompress(partial)
             _check(partial, target.name, sha256)
         except (_Refused, _Interrupted) as error:
             failures.append(f"  {url}: {error}")
         else:
             partial.replace(target)
-            return
+            for abandoned in partials.values():
+                abandoned.unlink(missing_ok=True)
+            return url
     raise InputError("\n".join([f"could not download {target.name}", *failures, ADVICE]))
 
 
-def _transfer_with_retries(url: str, partial: Path, pause: float) -> None:
+def local_file(url: str) -> Path | None:
+    """The file that a `file:` address names; None for other addresses."""
+    return Path(url2pathname(urlparse(url).path)) if url.startswith("file:") else None
+
+
+def _transfer_with_retries(url: str, partial: Path, pause: float) -> bool:
     stalled, furthest = 0, _size(partial)
     while True:
         try:
@@ -65,21 +88,22 @@ def _transfer_with_retries(url: str, partial: Path, pause: float) -> None:
             furthest = max(furthest, _size(partial))
             if stalled == ATTEMPTS:
                 raise
-            print(f"{url}: {error}; trying again", file=sys.stderr)
-            time.sleep(pause * 2 ** (stalled - 1))
+            wait = max(error.wait, pause * 2 ** (stalled - 1))
+            print(f"{url}: {error}; trying again in {wait:.0f} s", file=sys.stderr)
+            time.sleep(wait)
 
 
 def _size(partial: Path) -> int:
     return partial.stat().st_size if partial.exists() else 0
 
 
-def _transfer(url: str, partial: Path, answered_before: bool) -> None:
-    if url.startswith("file:"):
-        source = Path(url2pathname(urlparse(url).path))
+def _transfer(url: str, partial: Path, answered_before: bool) -> bool:
+    """Completes `partial` with the bytes as they are sent, and says if they are gzip-encoded."""
+    if source := local_file(url):
         if not source.is_file():
             raise _Refused("no such file")
         shutil.copyfile(source, partial)
-        return
+        return False
     have = _size(partial)
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
     try:
@@ -87,27 +111,54 @@ def _transfer(url: str, partial: Path, answered_before: bool) -> None:
             url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)
         )
     except requests.RequestException as error:
-        # A host that never answered is not retried, so that an offline run fails at once.
-        kind = _Interrupted if answered_before else _Refused
+        # A host that takes no connection is not retried, so that an offline run fails at once.
+        connected = isinstance(error, requests.ReadTimeout) or any(
+            isinstance(cause, urllib3.exceptions.ProtocolError) for cause in error.args
+        )
+        kind = _Interrupted if connected or answered_before else _Refused
         raise kind(f"cannot be reached ({type(error).__name__})") from None
     with response:
+        _require_success(response, partial)
         _receive(response, partial)
+    return response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip")
 
 
-def _receive(response: requests.Response, partial: Path) -> None:
+def _require_success(response: requests.Response, partial: Path) -> None:
     status = response.status_code
     if status == 416:
         partial.unlink(missing_ok=True)
         raise _Interrupted("the part already here does not fit the file")
+    if status in RETRY_STATUS:
+        wait = 0.0
+        with suppress(urllib3.exceptions.InvalidHeader):
+            wait = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+        if wait > LONGEST_WAIT_SECONDS:
+            raise _Refused(f"HTTP {status}; it asks to come back in {wait / 60:.0f} minutes")
+        raise _Interrupted(f"HTTP {status}", wait)
     if not response.ok:
-        raise (_Interrupted if status in RETRY_STATUS else _Refused)(f"HTTP {status}")
-    megabytes = -(-int(response.headers.get("Content-Length", 0)) // CHUNK) or None
+        raise _Refused(f"HTTP {status}")
+
+
+def _receive(response: requests.Response, partial: Path) -> None:
+    promised, received = int(response.headers.get("Content-Length", 0)), 0
+    chunks = response.raw.stream(CHUNK, decode_content=False)
     try:
-        with partial.open("ab" if status == 206 else "wb") as stream:
-            for chunk in progress(response.iter_content(CHUNK), f"{response.url} (MB)", megabytes):
-                stream.write(chunk)
-    except requests.RequestException:
+        with partial.open("ab" if response.status_code == 206 else "wb") as stream:
+            for chunk in progress(chunks, f"{response.url} (MB)", -(-promised // CHUNK) or None):
+                received += stream.write(chunk)
+    except urllib3.exceptions.HTTPError:
         raise _Interrupted("the file arrived truncated") from None
+    if received < promised:  # urllib3 1.x does not notice
+        raise _Interrupted("the file arrived truncated")
+
+
+def _decompress(partial: Path) -> None:
+    try:
+        with atomic(partial) as scratch, gzip.open(partial) as source, scratch.open("wb") as sink:
+            shutil.copyfileobj(source, sink)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        partial.unlink()
+        raise _Refused("the server's compressed answer is damaged") from None
 
 
 def _check(partial: Path, name: str, sha256: str | None) -> None:

@@ -1,33 +1,55 @@
 """Downloads the PASCAL Sentence images, which are published one by one."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from crossground.atomic import remove
-from crossground.datasets.pascal_page import read_page
+from crossground.datasets.pascal_page import Entry, read_page
 from crossground.errors import InputError
 from crossground.progress import progress
-from crossground.sources.download import download, sha256_of
+from crossground.sources.download import ADVICE, download, sha256_of
 
 
 def download_images(page: Path, urls: Sequence[str], target: Path, sha256: str | None) -> None:
     """Each address holds `{name}` and perhaps `{category}`. Finished files survive a failure.
 
-    `sha256` is that of the listing which `LC_ALL=C sha256sum *.jpg` prints.
+    If the set's checksum is wrong, the mirror that gave most of it is dropped for the others.
     """
     partial = target.with_name(f".{target.name}.partial")
-    entries = read_page(page)
+    entries, mirrors = read_page(page), list(urls)
+    failures = ["could not download the PASCAL images"]
+    while mirrors:
+        try:
+            served = _fetch_missing(entries, mirrors, partial)
+        except InputError as error:
+            raise InputError("\n".join([*failures, str(error)])) from None
+        found = set_checksum([partial / entry.name for entry in entries])
+        if sha256 in (None, found):
+            remove(target)
+            partial.replace(target)
+            return
+        remove(partial)
+        if served.total() == len(entries):  # else the fault may lie in what an earlier run left
+            mirrors.remove(wrong := served.most_common(1)[0][0])
+            failures.append(f"  {wrong}: wrong checksum of the set: expected {sha256}, got {found}")
+    raise InputError("\n".join([*failures, ADVICE]))
+
+
+def set_checksum(images: Sequence[Path]) -> str:
+    """The SHA-256 of the listing that `LC_ALL=C sha256sum *.jpg` prints."""
+    listing = "".join(f"{sha256_of(path)}  {path.name}\n" for path in sorted(images))
+    return hashlib.sha256(listing.encode()).hexdigest()
+
+
+def _fetch_missing(entries: Sequence[Entry], mirrors: Sequence[str], folder: Path) -> Counter[str]:
+    """How many images each mirror gave. The one that gave the last image is asked first."""
+    served: Counter[str] = Counter()
     for entry in progress(entries, "PASCAL images"):
-        if not (partial / entry.name).exists():
-            filled = [url.format(name=entry.name, category=entry.category) for url in urls]
-            download(filled, partial / entry.name, None)
-    names = sorted(entry.name for entry in entries)
-    listing = "".join(f"{sha256_of(partial / name)}  {name}\n" for name in names)
-    if sha256 and (found := hashlib.sha256(listing.encode()).hexdigest()) != sha256:
-        raise InputError(
-            f"{partial}: wrong checksum of the images: expected {sha256}, got {found}. "
-            "Delete this folder to download them again."
-        )
-    remove(target)
-    partial.replace(target)
+        if not (folder / entry.name).exists():
+            filled = {url.format(name=entry.name, category=entry.category): url for url in mirrors}
+            good = filled[download(list(filled), folder / entry.name, None)]
+            served[good] += 1
+            mirrors = [good, *(url for url in mirrors if url != good)]
+    return served
