@@ -41,3 +41,10 @@ def test_links_size_and_damage_are_refused(tmp_path):
     large.write_bytes(large.read_bytes()[:500])
     assert "x.zip: damaged" in refusal(unpack, large, tmp_path / "out", 1)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_zip_that_a_second_mirror_gave_under_a_tars_name(tmp_path):
+    with zipfile.ZipFile(tmp_path / "data.tar.gz", "w") as zipped:
+        zipped.writestr("a.txt", "text")
+    unpack(tmp_path / "data.tar.gz", tmp_path / "out", 1)
+    assert (tmp_path / "out/a.txt").read_text() == "text"

@@ -55,7 +55,9 @@ def _extract(archive: Path, folder: Path, room: int) -> int:
 
 
 def _members(archive: Path, room: int) -> Iterator[tuple[str, int, Any]]:
-    if archive.suffix.lower() == ".zip":
+    with archive.open("rb") as stream:
+        is_zip = stream.read(4) == b"PK\x03\x04"  # one download's mirrors may differ in form
+    if is_zip or archive.suffix.lower() == ".zip":
         with zipfile.ZipFile(archive) as zipped:
             _require_room(archive, room - sum(entry.file_size for entry in zipped.infolist()))
             for entry in zipped.infolist():
