@@ -1,10 +1,16 @@
 """Writes that appear whole or not at all."""
 
+import glob
 import os
 import shutil
+import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+SCRATCH = ".partial-"
+ABANDONED_SECONDS = 3600
 
 
 def remove(path: Path) -> None:
@@ -19,8 +25,9 @@ def atomic(path: str | Path) -> Iterator[Path]:
     """Yields a scratch path, for a file or a folder, that becomes `path` on success."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{path.name}")
-    remove(scratch)
+    _remove_abandoned(path)
+    # Two writers of one path must not share a scratch name.
+    scratch = path.with_name(f"{SCRATCH}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield scratch
         if scratch.is_dir():
@@ -32,6 +39,19 @@ def atomic(path: str | Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         remove(scratch)
+
+
+def is_abandoned(scratch: Path) -> bool:
+    """Whether a killed writer left it: nothing in it has been written for a long time."""
+    latest = max(path.lstat().st_mtime for path in [scratch, *scratch.rglob("*")])
+    return time.time() - latest > ABANDONED_SECONDS
+
+
+def _remove_abandoned(path: Path) -> None:
+    for scratch in path.parent.glob(f"{SCRATCH}{'?' * 8}-{glob.escape(path.name)}"):
+        with suppress(OSError):  # its writer has just finished
+            if is_abandoned(scratch):
+                remove(scratch)
 
 
 def write_text(path: str | Path, text: str) -> None:
