@@ -25,8 +25,13 @@ def train_word_vectors(
 
 
 def read_word_vectors(path: str, wanted: set[str], commonest: int) -> dict[str, np.ndarray]:
-    """The `wanted` words and the file's first `commonest`, lower-cased. `.bin` means binary."""
+    """The `wanted` words and the file's first `commonest`, lower-cased. `.bin` means binary.
+
+    A word that the file has only capitalised takes that vector, as "frisbee" or "eiffel" may. A
+    function word does not: GoogleNews leaves out "a" and "and" on purpose, and "A" is no article.
+    """
     from gensim.models import KeyedVectors
+    from gensim.parsing.preprocessing import STOPWORDS
 
     try:
         stored = KeyedVectors.load_word2vec_format(
@@ -38,6 +43,6 @@ def read_word_vectors(path: str, wanted: set[str], commonest: int) -> dict[str, 
     for place, key in enumerate(stored.index_to_key):
         word = key.lower()
         usable = (word in wanted or place < commonest) and words(word) == [word]
-        if usable and (key == word or word not in vectors):
-            vectors[word] = stored.vectors[place]
+        if usable and (key == word or (word not in vectors and word not in STOPWORDS)):
+            vectors[word] = stored.vectors[place].copy()  # a view would keep the whole file
     return vectors
