@@ -83,7 +83,7 @@ class ContextualLocalizer(Localizer):
         scores = to_numpy(outputs.scores.log_softmax(dim=1))
         boxes = from_unit(to_numpy(outputs.edges), *example.size)
         related = inputs.relations if relations else inputs.relations[:0]
-        tops, potentials = (own.cpu().numpy() for own in self._pairs(related, outputs))
+        tops, potentials = (own.detach().cpu().numpy() for own in self._pairs(related, outputs))
         scored, start = [], 0
         for sentence in example.sentences:
             rows = slice(start, start + len(sentence.vectors))
@@ -141,7 +141,8 @@ class ContextualLocalizer(Localizer):
         region = nn.functional.embedding(
             self.put(inputs.slots), self.region_net(_standard(self.put(inputs.regions)))
         )
-        region = torch.cat([region, self.put(lists.blend) @ region], dim=1)
+        if lists.blend.size:  # MPS fails on an empty product
+            region = torch.cat([region, self.put(lists.blend) @ region], dim=1)
         cues = [lists.score_features]
         if self.geometry:
             cues += [box_features(lists.edges), lists.overlap_features]
@@ -156,6 +157,8 @@ class ContextualLocalizer(Localizer):
     def _pairs(self, relations: np.ndarray, outputs: _Outputs) -> tuple[torch.Tensor, torch.Tensor]:
         """Each phrase's top candidates, and for each relation a log-potential over their pairs."""
         tops = outputs.scores.topk(min(self.top_k, outputs.scores.shape[1])).indices
+        if not len(relations):  # MPS fails on an empty product; the zeros keep the graph
+            return tops, self.pair_scorer.out.sum().expand(0, tops.shape[1], tops.shape[1])
         edges = to_numpy(outputs.edges.take_along_dim(tops[..., None], dim=1))
         layout = pair_features(edges[relations[:, 0], :, None], edges[relations[:, 1], None])
         first, second, kind = self.put(relations).T
