@@ -15,6 +15,7 @@ dependencies:
       - opencv-contrib-python-headless==5.1.0.95
       - pandas==3.1.2
       - pillow==13.0.0
+      - platformdirs==4.16.0
       - pyarrow==27.0.0
       - pyyaml==6.0.5
       - requests==2.34.2

@@ -1,0 +1,70 @@
+"""Hashes of content. A ledger spares reading a file again while its status is the same."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from crossground.atomic import write_text
+
+LEDGERS = "digests"
+LENGTH = 32
+SETTLED_NS = 2 * 10**9  # a younger file could change again within one tick of a coarse clock
+
+
+def digest(*values: Any) -> str:
+    """Of values that fit in JSON."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:LENGTH]
+
+
+def file_digest(path: str | Path) -> str:
+    with Path(path).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:LENGTH]
+
+
+def files_below(folder: Path, skip: Iterable[Path] = ()) -> Iterator[Path]:
+    """All but hidden files, following links but never in a circle."""
+    seen = {path.resolve() for path in skip}
+    for parent, children, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        children[:] = sorted(child for child in children if not child.startswith("."))
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def content_digest(path: str | Path, store: Path, without: Iterable[str] = ()) -> str:
+    """Of a file, or of the names and contents in a folder, wherever it lies."""
+    path = Path(path)
+    found = files_below(path) if path.is_dir() else [path]
+    named = {own.relative_to(path).as_posix(): own for own in found if own.name not in without}
+    return digest(file_digests(named, path, store))
+
+
+def file_digests(
+    files: Mapping[str, str | Path], ledger_name: Path, store: Path
+) -> dict[str, str | None]:
+    """Each file's digest by its name, or None if it cannot be read."""
+    ledger = store / LEDGERS / f"{digest(str(ledger_name.resolve()))}.json"
+    known: dict[str, str] = {}
+    with suppress(OSError, ValueError):
+        known = json.loads(ledger.read_bytes())
+    found: dict[str, str | None] = dict.fromkeys(files)
+    kept, settled = {}, time.time_ns() - SETTLED_NS
+    for name, path in files.items():
+        with suppress(OSError):
+            status = Path(path).stat()
+            # No program can set the change time back, as `cp -p` does the modification time.
+            sign = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            found[name] = own = known.get(sign) or file_digest(path)
+            if status.st_ctime_ns < settled:
+                kept[sign] = own
+    if kept != known:
+        with suppress(OSError):
+            write_text(ledger, json.dumps(kept))
+    return found
