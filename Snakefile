@@ -7,6 +7,7 @@ report: "workflow/report/workflow.rst"
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/hardware.smk"
 include: "workflow/rules/retrieval_inputs.smk"
 include: "workflow/rules/localization_inputs.smk"
 include: "workflow/rules/targets.smk"

@@ -23,7 +23,7 @@ from scipy.sparse.linalg import svds
 from sklearn.linear_model import LogisticRegression
 
 from crossground import CCA, average_precision
-from crossground.encoders.image_extraction import encode_images
+from crossground.encoders.image_extraction import image_rows
 from crossground.encoders.protocols import create_encoder
 from crossground.images import load_image
 from crossground.job import limit_threads
@@ -150,7 +150,9 @@ def image_features(run: Path) -> Timings:
         shard = Path(folder, "shard.safetensors")
 
         def files_to_shard() -> None:
-            write_shard(shard, ids, {"vectors": encode_images(encoder, paths, "cpu", 4)})
+            write_shard(
+                shard, ids, {"vectors": np.array(list(image_rows(encoder, paths, "cpu", 4)))}
+            )
 
         ours = peer = np.inf
         for _ in range(3):  # in turns, since the machine's speed drifts by more than the gap

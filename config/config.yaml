@@ -3,9 +3,12 @@
 name: full
 data_dir: null
 resources_dir: resources
+feature_store: null
 max_unpacked_gb: 50
 generated: null
 device: auto
+gpu_partition: null
+precision: auto
 batch_size: 16
 threads: 1
 seed: 0

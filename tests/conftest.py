@@ -10,6 +10,13 @@ from crossground.demo.pictures import draw_pictures, write_pascal, write_wikiped
 from helpers import ROOT, command
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_users_store(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CROSSGROUND_FEATURE_STORE", str(tmp_path_factory.mktemp("store")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
     """A few generated samples in each real format."""
@@ -28,7 +35,7 @@ def demo(tmp_path_factory):
     """A copy of the checkout in which the demo has run."""
     folder = tmp_path_factory.mktemp("checkout")
     shutil.copy(ROOT / "Snakefile", folder)
-    for name in ("config", "envs", "workflow"):
+    for name in ("config", "envs", "profiles", "workflow"):
         shutil.copytree(ROOT / name, folder / name)
     command("snakemake", "--cores", 2, "--configfile", "config/demo.yaml", cwd=folder)
     return folder

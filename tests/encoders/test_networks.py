@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 
 from crossground.boxes import from_unit, iou
 from crossground.demo.networks import write_seeded_network
-from crossground.encoders.image_extraction import encode_images
+from crossground.encoders.image_extraction import image_rows
 from crossground.encoders.protocols import create_encoder
 from crossground.encoders.region_extraction import NO_BOXES, Request, encode_regions
 from crossground.images import load_image
@@ -43,7 +43,7 @@ def test_siglip_towers_give_the_models_own_cosine(picture, tmp_path):
     processor = transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32})
     tokens = tokenizer(["a dog", "a red ball"], padding="max_length", return_tensors="pt").input_ids
     expected = network(tokens, processor(load_image(picture), return_tensors="pt").pixel_values)
-    assert encode_images(images, [picture], "cpu", 2) == pytest.approx(
+    assert np.array(list(image_rows(images, [picture], "cpu", 2))) == pytest.approx(
         expected.image_embeds.numpy(), abs=1e-4
     )
     assert texts.encode(["a dog", "a red ball"]) == pytest.approx(

@@ -4,32 +4,74 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
+from torch.backends import cudnn
 
 from crossground.errors import InputError
+from crossground.gpu_probe import gpu_fault
+from crossground.precision import has_bfloat16
+
+CPU = torch.device("cpu")
+FEEDING_THREADS = 4  # they mostly wait for the GPU
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    """`auto` takes the first GPU that passes a real operation, and else the CPU."""
     if name == "auto":
-        name = next((kind for kind in present if present[kind]), "cpu")
-    if not present.get(name, True):
-        raise InputError(f"the device is set to {name}, but torch finds none; use device: auto")
+        present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+        name = next((kind for kind in present if present[kind] and _works(kind)), "cpu")
+    elif name != "cpu" and (cause := gpu_fault(name)):
+        raise InputError(f"the device is set to {name}, but {cause}")
     return torch.device(name)
 
 
-def mixed_precision(device: torch.device, training: bool = False) -> AbstractContextManager[Any]:
-    """Half precision on CUDA. Training takes bfloat16, whose range needs no loss scaling."""
-    if device.type != "cuda" or (training and not torch.cuda.is_bf16_supported()):
+@cache
+def _works(kind: str) -> bool:
+    if cause := gpu_fault(kind):
+        print(f"Using the CPU: {cause}", file=sys.stderr)
+    return not cause
+
+
+@contextmanager
+def encoding(device: torch.device, precision: str) -> Iterator[None]:
+    """Runs frozen networks at `precision`, with the same answer each time."""
+    if precision == "int8":  # between the integer layers
+        precision = "bfloat16" if has_bfloat16() else "float32"
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode())
+        if device.type == "cuda":
+            stack.enter_context(cudnn.flags(enabled=True, deterministic=True, allow_tf32=False))
+        if precision != "float32":
+            stack.enter_context(torch.autocast(device.type, getattr(torch, precision)))
+        yield
+
+
+def training_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """bfloat16, whose range needs no loss scaling, where CUDA has it in hardware."""
+    if device.type != "cuda" or not torch.cuda.is_bf16_supported(including_emulation=False):
         return nullcontext()
-    return torch.autocast("cuda", torch.bfloat16 if training else torch.float16)
+    return torch.autocast("cuda", torch.bfloat16)
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """CUDA's default kernels add gradients up in whatever order they finish."""
+    switched = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+    if switched:
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        if switched:
+            torch.use_deterministic_algorithms(False)
 
 
 def to_device(values: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
@@ -43,14 +85,17 @@ def to_numpy(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().float().cpu().numpy()
 
 
-def prefetch(load: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[R]:
-    """`map(load, items)`, worked out ahead of the consumer on background threads."""
-    if torch.get_num_threads() == 1 and choose_device().type == "cpu":
+def prefetch(
+    load: Callable[[T], R], items: Iterable[T], device: torch.device = CPU, ahead: int = 2
+) -> Iterator[R]:
+    """`map(load, items)`, worked out ahead of a consumer that runs on `device`."""
+    threads = max(torch.get_num_threads(), 1 if device.type == "cpu" else FEEDING_THREADS)
+    if threads == 1:
         # A job with one core has nothing to overlap, and a second thread would only contend.
         yield from map(load, items)
         return
     pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append(pool.submit(load, item))
             if len(pending) > ahead:

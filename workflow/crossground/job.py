@@ -1,6 +1,8 @@
 """What every rule's script does around its work: logging, thread limits, provenance, errors."""
 
+import ctypes
 import os
+import platform
 import sys
 import traceback
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from crossground import storage
 from crossground.errors import InputError
+from crossground.planning.hardware import own_gpu_kind
 from crossground.version import __version__
 
 THREAD_VARIABLES = (
@@ -22,6 +25,7 @@ THREAD_VARIABLES = (
     "OPENCV_FOR_THREADS_NUM",
 )
 LINES_ON_SCREEN = 40
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, KEPT_BYTES = -1, -3, 256 << 20
 
 
 class _Tee:
@@ -48,6 +52,20 @@ def limit_threads(threads: int) -> None:
         sys.modules["cv2"].setNumThreads(threads)
 
 
+def keep_freed_memory() -> None:
+    """glibc gives each large tensor back to the system, and the next layer pays to get it again."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(setting, KEPT_BYTES)
+
+
+def device_of(rule: Any) -> str:
+    """A job that was given no GPU uses none, whatever its machine has."""
+    if not rule.resources.get("gpu"):
+        return "cpu"
+    return own_gpu_kind() if rule.config["device"] == "auto" else str(rule.config["device"])
+
+
 @contextmanager
 def job(script: dict[str, Any]) -> Iterator[Any]:
     """Yields the `snakemake` object in a script's globals.
@@ -56,6 +74,7 @@ def job(script: dict[str, Any]) -> Iterator[Any]:
     """
     snakemake = script["snakemake"]
     limit_threads(snakemake.threads)
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # makes cuBLAS repeatable
     storage.provenance.update(
         version=__version__,
         rule=snakemake.rule,

@@ -12,14 +12,14 @@ if (LIBRARY / "crossground").is_dir():
     inherited = filter(None, [os.getenv("PYTHONPATH")])
     os.environ.update(PYTHONPATH=os.pathsep.join([str(LIBRARY), *inherited]))
 
+from crossground.encoders.catalogue import record_of
 from crossground.errors import InputError
 from crossground.planning import experiments
 from crossground.planning.code import code_fingerprint as code
 from crossground.planning.config import load_config
-from crossground.planning.hardware import expects_gpu
 from crossground.planning.inputs import Inputs
-from crossground.planning.locations import folder_fingerprint
-from crossground.planning.notices import captioned_datasets, notices
+from crossground.planning.notices import captioned_datasets
+from crossground.planning.watch import watch_token
 
 try:
     config.update(load_config(config))
@@ -36,13 +36,6 @@ except InputError as error:
 
 OUT, RESOURCES = INPUTS.results, INPUTS.resources
 STUDY = config["retrieval"]["human_study"]
-GPU = expects_gpu(config["device"])
-# Sums depend on the number of threads, so on a CPU it must not follow --cores.
-THREADS = config["threads"]
-FEEDING_THREADS = max(THREADS, 4) if GPU else THREADS
-# One job at a time on this machine's GPU, unless a profile or --resources allows more.
-if "gpu" not in workflow.global_resources:
-    workflow.register_resource("gpu", 1)
 
 
 wildcard_constraints:
@@ -57,16 +50,6 @@ wildcard_constraints:
     shard=r"\d+",
 
 
-onstart:
-    for notice in notices(INPUTS, GPU):
-        logger.warning(notice)
-    # Under a rate limit, Snakemake 9.27 keeps a timer for every job that has ended, and 150 of them
-    # take half a core. No run reaches the default of 100 jobs a second, so that limit is lifted.
-    limit = getattr(workflow.scheduler, "job_rate_limiter", None)
-    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
-        workflow.scheduler.job_rate_limiter = None
-
-
 def log_of(rule, *wildcards):
     return f"{OUT}/logs/{job_name(rule, wildcards)}.log"
 
@@ -79,11 +62,6 @@ def job_name(rule, wildcards):
     return posixpath.join(rule, *(f"{{{name}}}" for name in wildcards))
 
 
-def growing(amount):
-    """A resource that doubles with each retry."""
-    return lambda wildcards, attempt: amount * 2 ** (attempt - 1)
-
-
 def dataset_of(wildcards):
     return config["datasets"][wildcards.dataset]
 
@@ -92,8 +70,38 @@ def part(role):
     return lambda wildcards: config["features"][wildcards.features][role]
 
 
+def timeless(paths):
+    """The time of a user's file says nothing; a parameter of the rule follows its contents."""
+    if isinstance(paths, dict):
+        return {name: timeless(path) for name, path in paths.items()}
+    if isinstance(paths, list):
+        return [timeless(path) for path in paths]
+    return paths if INPUTS.is_made(paths) else ancient(paths)
+
+
+def watched(output):
+    return lambda wildcards: watch_token(output.format(**wildcards), INPUTS.store)
+
+
 def assets(role):
-    return lambda wildcards: INPUTS.assets(part(role)(wildcards))
+    return lambda wildcards: timeless(INPUTS.assets(part(role)(wildcards)))
+
+
+def record(role):
+    return lambda wildcards: record_of(role, part(role)(wildcards)["kind"])
+
+
+def encoder_state(role):
+    """What decides an encoder's output besides its settings and code."""
+    return lambda w: {
+        "version": record(role)(w).version,
+        "precision": config["precision"] if record(role)(w).network else None,
+        "files": INPUTS.contents(INPUTS.assets(part(role)(w)).values()),
+    }
+
+
+def roots(form):
+    return lambda wildcards: timeless(INPUTS.roots(wildcards.dataset, form))
 
 
 def code_with_part(script, role):
@@ -128,11 +136,12 @@ def generated_corpus(wildcards):
 
 
 def local_model(wildcards):
-    """A fingerprint of the model's files if they are the user's own."""
-    source = Path(INPUTS.model_source(wildcards.name))
-    return None if INPUTS.generated else folder_fingerprint(source, ("",))
+    """A digest of the model's files if they are the user's own."""
+    source = INPUTS.model_source(wildcards.name)
+    return INPUTS.contents([source]) if Path(source).is_dir() else None
 
 
 def own_proposals(wildcards):
+    """All shards of them, so that one GPU job can encode every shard's regions."""
     given = config["features"][wildcards.features].get("proposals")
-    return expand(rules.propose_regions.output, **wildcards) if given else []
+    return shards("proposals")(wildcards) if given else []

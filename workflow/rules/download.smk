@@ -35,7 +35,7 @@ rule download:
         benchmark_of("download", "name", "file")
     wildcard_constraints:
         file=r"[^/]+\.[^/]+",
-    priority: 10
+    priority: SHARED_PRIORITY
     localrule: True
     conda:
         "../../envs/data.yaml"
@@ -59,7 +59,7 @@ rule download_pascal_images:
         log_of("download_pascal_images"),
     benchmark:
         benchmark_of("download_pascal_images")
-    priority: 10
+    priority: SHARED_PRIORITY
     localrule: True
     conda:
         "../../envs/data.yaml"
@@ -83,6 +83,7 @@ rule fetch_model:
         log_of("fetch_model", "name"),
     benchmark:
         benchmark_of("fetch_model", "name")
+    priority: SHARED_PRIORITY
     localrule: True
     conda:
         "../../envs/data.yaml"

@@ -12,15 +12,17 @@ rule encode_images:
         log_of("encode_images", "dataset", "features", "shard"),
     benchmark:
         benchmark_of("encode_images", "dataset", "features", "shard")
+    priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: FEEDING_THREADS
+    threads: gpu_job_threads
     resources:
+        **gpu_resources("images"),
         mem_mb=growing(4000),
         runtime=growing(60),
-        gpu=int(GPU),
     params:
         settings=part("images"),
+        encoder=encoder_state("images"),
         shards=shard_count,
         code=code_with_part("encode_images", "images"),
     script:
@@ -38,15 +40,17 @@ rule encode_texts:
         log_of("encode_texts", "dataset", "features", "shard"),
     benchmark:
         benchmark_of("encode_texts", "dataset", "features", "shard")
+    priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
     threads: THREADS
     resources:
+        **gpu_resources("texts"),
         mem_mb=growing(4000),
         runtime=growing(120),
-        gpu=int(GPU),
     params:
         settings=part("texts"),
+        encoder=encoder_state("texts"),
         shards=shard_count,
         extra_captions=config["retrieval"]["extra_captions"],
         code=code_with_part("encode_texts", "texts"),
@@ -75,6 +79,7 @@ rule fit_topics:
         runtime=growing(30),
     params:
         settings=part("texts"),
+        encoder=encoder_state("texts"),
         code=code_with_part("fit_topics", "texts"),
     script:
         "../scripts/fit_topics.py"
@@ -91,6 +96,7 @@ rule propose_regions:
         log_of("propose_regions", "dataset", "features", "shard"),
     benchmark:
         benchmark_of("propose_regions", "dataset", "features", "shard")
+    priority: FEEDER_PRIORITY
     conda:
         "../../envs/analysis.yaml"
     threads: 1
@@ -99,6 +105,7 @@ rule propose_regions:
         runtime=growing(60),
     params:
         settings=part("proposals"),
+        encoder=encoder_state("proposals"),
         shards=shard_count,
         code=code_with_part("propose_regions", "proposals"),
     script:
@@ -118,16 +125,19 @@ rule encode_regions:
         log_of("encode_regions", "dataset", "features", "shard"),
     benchmark:
         benchmark_of("encode_regions", "dataset", "features", "shard")
+    priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: FEEDING_THREADS
+    threads: gpu_job_threads
     resources:
+        **gpu_resources("regions"),
         mem_mb=growing(6000),
         runtime=growing(120),
-        gpu=int(GPU),
     params:
         settings=part("regions"),
+        encoder=encoder_state("regions"),
         shards=shard_count,
+        packs=watched(f"{OUT}/features/{{dataset}}/{{features}}/regions/{{shard}}.safetensors"),
         code=code_with_part("encode_regions", "regions"),
     script:
         "../scripts/encode_regions.py"
@@ -144,6 +154,7 @@ rule fit_phrase_encoder:
         log_of("fit_phrase_encoder", "dataset", "features"),
     benchmark:
         benchmark_of("fit_phrase_encoder", "dataset", "features")
+    priority: FEEDER_PRIORITY
     conda:
         "../../envs/torch.yaml"
     threads: THREADS
@@ -152,6 +163,7 @@ rule fit_phrase_encoder:
         runtime=growing(240),
     params:
         settings=part("phrases"),
+        encoder=encoder_state("phrases"),
         seed=config["seed"],
         code=code_with_part("fit_phrase_encoder", "phrases"),
     script:
@@ -170,15 +182,18 @@ rule encode_phrases:
         log_of("encode_phrases", "dataset", "features"),
     benchmark:
         benchmark_of("encode_phrases", "dataset", "features")
+    priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
     threads: THREADS
     resources:
-        mem_mb=growing(8000),
+        **gpu_resources("phrases"),
+        mem_mb=growing(4000),
         runtime=growing(240),
-        gpu=int(GPU),
     params:
         settings=part("phrases"),
+        encoder=encoder_state("phrases"),
+        packs=watched(f"{OUT}/features/{{dataset}}/{{features}}/phrases.safetensors"),
         code=code_with_part("encode_phrases", "phrases"),
     script:
         "../scripts/encode_phrases.py"

@@ -55,6 +55,8 @@ rule export_localization:
     input:
         unpack(encoder_assets("proposals", "regions", "phrases")),
         localizer=f"{OUT}/localization/{{dataset}}/{{features}}/structured-main.safetensors",
+        regions=shards("regions"),
+        phrase_vectors=rules.encode_phrases.output[0],
         phrase_encoder=rules.fit_phrase_encoder.output[0],
         phrase_finder=rules.fit_phrase_finder.output[0],
     output:

@@ -29,7 +29,7 @@ rule human_specificity:
     """Eq. 1, agreement between raters, and Fig. 2."""
     input:
         pairs=rules.rating_study.output.pairs,
-        ratings=rating_files,
+        ratings=lambda w: timeless(rating_files(w)),
         specificity=study_specificity,
     output:
         human=f"{OUT}/metrics/human_specificity.parquet",
@@ -52,6 +52,7 @@ rule human_specificity:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
+        ratings=lambda w: INPUTS.contents(rating_files(w)),
         code=code("human_specificity"),
     script:
         "../scripts/human_specificity.py"

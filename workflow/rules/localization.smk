@@ -5,13 +5,14 @@ rule find_relations:
     """Possessive and other relations between each sentence's phrases."""
     input:
         sentences=rules.read_localization.output.sentences,
-        corenlp=corenlp_folder,
+        corenlp=lambda w: timeless(corenlp_folder()),
     output:
         f"{OUT}/data/{{dataset}}/relations.parquet",
     log:
         log_of("find_relations", "dataset"),
     benchmark:
         benchmark_of("find_relations", "dataset")
+    priority: FEEDER_PRIORITY
     conda:
         "../../envs/analysis.yaml"
     threads: 1
@@ -19,7 +20,7 @@ rule find_relations:
         mem_mb=growing(2000),
         runtime=growing(15),
     params:
-        contents=corenlp_contents,
+        contents=lambda w: INPUTS.contents(flatten([corenlp_folder()])),
         code=code("find_relations"),
     script:
         "../scripts/find_relations.py"
@@ -35,13 +36,14 @@ rule fit_cca:
         log_of("fit_cca", "dataset", "features"),
     benchmark:
         benchmark_of("fit_cca", "dataset", "features")
+    priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
     threads: THREADS
     resources:
+        **gpu_resources(),
         mem_mb=growing(8000),
         runtime=growing(120),
-        gpu=int(GPU),
     params:
         grouping=config["localization"]["grouping"],
         settings=cca_settings,
@@ -61,13 +63,14 @@ rule train_bipartite:
         log_of("train_bipartite", "dataset", "features", "variant"),
     benchmark:
         benchmark_of("train_bipartite", "dataset", "features", "variant")
+    priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
     threads: THREADS
     resources:
+        **gpu_resources(),
         mem_mb=growing(8000),
         runtime=growing(480),
-        gpu=int(GPU),
     params:
         grouping=config["localization"]["grouping"],
         seed=config["seed"],
@@ -88,13 +91,14 @@ rule train_structured:
         log_of("train_structured", "dataset", "features", "variant"),
     benchmark:
         benchmark_of("train_structured", "dataset", "features", "variant")
+    priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
     threads: THREADS
     resources:
+        **gpu_resources(),
         mem_mb=growing(8000),
         runtime=growing(480),
-        gpu=int(GPU),
     params:
         grouping=config["localization"]["grouping"],
         seed=config["seed"],

@@ -12,14 +12,9 @@ def examples(wildcards):
     return files | {"regions": shards("regions")(wildcards)}
 
 
-def corenlp_folder(wildcards):
+def corenlp_folder():
     folder = config["localization"]["corenlp"]
     return INPUTS.file(folder, "localization.corenlp") if folder else []
-
-
-def corenlp_contents(wildcards):
-    folder = corenlp_folder(wildcards)
-    return folder_fingerprint(Path(folder), (".json",)) if folder else None
 
 
 def is_linear(wildcards):

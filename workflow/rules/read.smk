@@ -4,19 +4,22 @@
 rule unpack:
     """Unpacks an archive into the resources folder."""
     input:
-        lambda w: INPUTS.archives[w.name],
+        lambda w: timeless(INPUTS.archives[w.name]),
     output:
         directory(f"{RESOURCES}/unpacked/{{name}}"),
     log:
         log_of("unpack", "name"),
     benchmark:
         benchmark_of("unpack", "name")
+    priority: SHARED_PRIORITY
     conda:
         "../../envs/data.yaml"
     threads: 1
     resources:
         mem_mb=growing(500),
         runtime=growing(60),
+    params:
+        contents=lambda w: INPUTS.contents([INPUTS.archives[w.name]]),
     script:
         "../scripts/unpack.py"
 
@@ -24,7 +27,7 @@ rule unpack:
 rule read_retrieval:
     """Reads labelled images and texts."""
     input:
-        lambda w: INPUTS.roots(w.dataset, "raw"),
+        roots("raw"),
     output:
         images=f"{OUT}/data/{{dataset}}/raw/images.parquet",
         texts=f"{OUT}/data/{{dataset}}/raw/texts.parquet",
@@ -32,6 +35,7 @@ rule read_retrieval:
         log_of("read_retrieval", "dataset"),
     benchmark:
         benchmark_of("read_retrieval", "dataset")
+    priority: FEEDER_PRIORITY
     conda:
         "../../envs/data.yaml"
     threads: 1
@@ -40,7 +44,8 @@ rule read_retrieval:
         runtime=growing(30),
     params:
         settings=reader_settings,
-        contents=lambda w: INPUTS.contents(w.dataset, "raw"),
+        contents=lambda w: INPUTS.root_contents(w.dataset, "raw"),
+        used=watched(f"{OUT}/data/{{dataset}}/raw/images.parquet"),
         code=reader_code("read_retrieval"),
     script:
         "../scripts/read_retrieval.py"
@@ -49,7 +54,7 @@ rule read_retrieval:
 rule read_published:
     """Reads ready features and their labels."""
     input:
-        lambda w: INPUTS.roots(w.dataset, "published"),
+        roots("published"),
     output:
         images=f"{OUT}/data/{{dataset}}/published/images.parquet",
         texts=f"{OUT}/data/{{dataset}}/published/texts.parquet",
@@ -68,7 +73,8 @@ rule read_published:
         runtime=growing(10),
     params:
         settings=reader_settings,
-        contents=lambda w: INPUTS.contents(w.dataset, "published"),
+        contents=lambda w: INPUTS.root_contents(w.dataset, "published"),
+        used=watched(f"{OUT}/data/{{dataset}}/published/images.parquet"),
         code=reader_code("read_published"),
     script:
         "../scripts/read_published.py"
@@ -102,7 +108,7 @@ rule split_samples:
 rule read_localization:
     """Reads images, sentences, phrases and boxes."""
     input:
-        lambda w: INPUTS.roots(w.dataset, "raw"),
+        roots("raw"),
     output:
         images=f"{OUT}/data/{{dataset}}/images.parquet",
         sentences=f"{OUT}/data/{{dataset}}/sentences.parquet",
@@ -112,6 +118,7 @@ rule read_localization:
         log_of("read_localization", "dataset"),
     benchmark:
         benchmark_of("read_localization", "dataset")
+    priority: FEEDER_PRIORITY
     conda:
         "../../envs/data.yaml"
     threads: 1
@@ -120,7 +127,8 @@ rule read_localization:
         runtime=growing(60),
     params:
         settings=reader_settings,
-        contents=lambda w: INPUTS.contents(w.dataset, "raw"),
+        contents=lambda w: INPUTS.root_contents(w.dataset, "raw"),
+        used=watched(f"{OUT}/data/{{dataset}}/images.parquet"),
         code=reader_code("read_localization"),
     script:
         "../scripts/read_localization.py"

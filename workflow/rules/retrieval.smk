@@ -15,7 +15,7 @@ rule fit_matcher:
         "../../envs/analysis.yaml"
     threads: THREADS
     resources:
-        mem_mb=growing(4000),
+        mem_mb=memory_for_vectors,
         runtime=growing(60),
     params:
         aligned=aligned,
@@ -41,7 +41,7 @@ rule fit_classifiers:
         "../../envs/analysis.yaml"
     threads: THREADS
     resources:
-        mem_mb=growing(4000),
+        mem_mb=memory_for_vectors,
         runtime=growing(60),
     params:
         aligned=aligned,
@@ -67,7 +67,7 @@ rule rank:
         "../../envs/analysis.yaml"
     threads: THREADS
     resources:
-        mem_mb=growing(4000),
+        mem_mb=memory_for_vectors,
         runtime=growing(60),
     params:
         rerankers=config["retrieval"]["rerankers"],
@@ -79,7 +79,7 @@ rule rank:
 rule image_specificity:
     """Section 5.5: specificity among an image's captions, and retrieval with it."""
     input:
-        wordnet=wordnet,
+        wordnet=lambda w: timeless(INPUTS.wordnet()),
         texts=rules.read_retrieval.output.texts,
         splits=all_splits,
     output:
@@ -97,6 +97,7 @@ rule image_specificity:
         runtime=growing(30),
     params:
         seeds=lambda w: experiments.seeds_of(config, w.dataset),
+        wordnet=lambda w: INPUTS.contents([INPUTS.wordnet()]),
         code=code("image_specificity"),
     script:
         "../scripts/image_specificity.py"

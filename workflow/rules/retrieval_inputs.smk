@@ -33,9 +33,7 @@ def collection(wildcards):
         images = expand(ready.image_vectors, **wildcards)
         texts = expand(ready.text_vectors, **wildcards)
     else:
-        owner = experiments.image_owner(config, wildcards.dataset, wildcards.features)
-        images = shard_files(owner, wildcards.features, "images")
-        texts = shards("texts")(wildcards)
+        images, texts = shards("images")(wildcards), shards("texts")(wildcards)
         if uses_topics(wildcards):
             texts = for_seed(rules.fit_topics.output.vectors, wildcards)
     return sample_tables(wildcards) | {"image_vectors": images, "text_vectors": texts}
@@ -66,10 +64,6 @@ def retrieval_results(pattern):
 def all_splits(wildcards):
     seeds = experiments.seeds_of(config, wildcards.dataset)
     return [tables_of(wildcards.dataset, "raw", seed)["split"] for seed in seeds]
-
-
-def wordnet(wildcards):
-    return INPUTS.wordnet()
 
 
 def caption_results():

@@ -18,7 +18,7 @@ def encoder_settings(*roles):
 def encoder_assets(*roles):
     """The files that a trained model's encoders need. Fitted word vectors replace their source."""
     return lambda wildcards: {
-        f"{role}_{key}": path
+        f"{role}_{key}": timeless(path)
         for role, settings in encoder_settings(*roles)(wildcards).items()
         for key, path in INPUTS.assets(settings).items()
         if key != "vectors"
@@ -97,7 +97,7 @@ def report_inputs(wildcards):
 def reported_config(wildcards):
     """The config without what this run does not use, or what can change with no rerun."""
     used = dict(RETRIEVAL + LOCALIZATION), {features for _, features in RETRIEVAL + LOCALIZATION}
-    hidden = ("downloads", "device", "batch_size", "threads")
+    hidden = ("downloads", "feature_store", "device", "gpu_partition", "batch_size", "threads")
     shown = {key: value for key, value in config.items() if key not in hidden}
     for section, names in zip(("datasets", "features"), used):
         shown[section] = {name: own for name, own in config[section].items() if name in names}

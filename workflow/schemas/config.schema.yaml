@@ -6,6 +6,7 @@ properties:
   name: &name {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_-]*$"}
   data_dir: &optional_path {type: [string, "null"], minLength: 1}
   resources_dir: &path {type: string, minLength: 1}
+  feature_store: *optional_path
   max_unpacked_gb: &positive {type: number, exclusiveMinimum: 0}
   generated:
     type: [object, "null"]
@@ -16,6 +17,8 @@ properties:
       images_per_class: {type: integer, minimum: 6}
       scenes: {type: integer, minimum: 20}
   device: {enum: [auto, cpu, cuda, mps]}
+  gpu_partition: *optional_path
+  precision: {enum: [auto, float32, bfloat16, float16, int8]}
   batch_size: &count {type: integer, minimum: 1}
   threads: *count
   seed: *whole

@@ -1,11 +1,11 @@
-from crossground.encoders.for_rule import encoder_for, rows_for
-from crossground.encoders.image_extraction import encode_images
+from crossground.encoders.for_rule import recipe_for, rows_ahead, rows_for
+from crossground.encoders.stored import image_vectors
 from crossground.job import job
 from crossground.shards import write_shard
 from crossground.storage import read_table
 
-with job(globals()) as rule:
-    images, device = rows_for(rule, read_table(rule.input.images)), rule.config["device"]
-    encoder = encoder_for(rule, "images", device)
-    vectors = encode_images(encoder, list(images["path"]), device, rule.config["batch_size"])
-    write_shard(rule.output[0], list(images["id"]), {"vectors": vectors})
+with job(globals()) as rule, recipe_for(rule, "images") as recipe:
+    images = read_table(rule.input.images)
+    own, ahead = rows_for(rule, images), rows_ahead(rule, images)
+    vectors = image_vectors(recipe, list(own["path"]), rule.config["batch_size"], ahead["path"])
+    write_shard(rule.output[0], list(own["id"]), {"vectors": vectors})

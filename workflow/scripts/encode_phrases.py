@@ -1,9 +1,8 @@
-from crossground.encoders.for_rule import encoder_for
+from crossground.encoders.for_rule import recipe_for, watch_packs
 from crossground.encoders.phrase_extraction import write_phrase_vectors
 from crossground.job import job
-from crossground.storage import read_arrays, read_table
+from crossground.storage import read_table
 
-with job(globals()) as rule:
-    encoder = encoder_for(rule, "phrases", rule.config["device"])
-    encoder.restore(*read_arrays(rule.input.encoder))
-    write_phrase_vectors(rule.output[0], encoder, read_table(rule.input.sentences))
+with job(globals()) as rule, recipe_for(rule, "phrases", rule.input.encoder) as recipe:
+    places = write_phrase_vectors(rule.output[0], recipe, read_table(rule.input.sentences))
+    watch_packs(rule, recipe, places)

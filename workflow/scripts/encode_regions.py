@@ -1,16 +1,16 @@
-from crossground.encoders.for_rule import encoder_for, rows_for
-from crossground.encoders.region_extraction import write_region_shard
+from crossground.encoders.for_rule import recipe_for, rows_ahead, rows_for, watch_packs
+from crossground.encoders.scene_inputs import with_boxes, write_region_shard
+from crossground.encoders.stored import region_places
 from crossground.job import job
 from crossground.shards import Shards
 from crossground.storage import read_table
 
-with job(globals()) as rule:
-    write_region_shard(
-        rule.output[0],
-        encoder_for(rule, "regions", rule.config["device"]),
-        rows_for(rule, read_table(rule.input.images)),
-        read_table(rule.input.phrases),
-        Shards(rule.input.proposals) if rule.input.proposals else None,
-        rule.config["device"],
-        rule.config["batch_size"],
-    )
+with job(globals()) as rule, recipe_for(rule, "regions") as recipe:
+    images, phrases = read_table(rule.input.images), read_table(rule.input.phrases)
+    proposals = Shards(rule.input.proposals) if rule.input.proposals else None
+    own, ahead = rows_for(rule, images), rows_ahead(rule, images)
+    pictures = list(with_boxes(own, phrases, proposals))
+    further = with_boxes(ahead, phrases, proposals)
+    places = region_places(recipe, pictures, rule.config["batch_size"], further)
+    write_region_shard(rule.output[0], own, pictures, places)
+    watch_packs(rule, recipe, places)

@@ -1,15 +1,12 @@
-import numpy as np
-
-from crossground.encoders.for_rule import encoder_for, rows_for
+from crossground.encoders.for_rule import recipe_for, rows_ahead, rows_for
+from crossground.encoders.stored import text_vectors
 from crossground.encoders.text_extraction import texts_to_encode
 from crossground.job import job
 from crossground.shards import write_shard
 from crossground.storage import read_table
 
-with job(globals()) as rule:
-    texts = rows_for(
-        rule, texts_to_encode(read_table(rule.input.texts), rule.params.extra_captions)
-    )
-    encoder = encoder_for(rule, "texts", rule.config["device"])
-    vectors = encoder.encode(list(texts["text"])) if len(texts) else np.empty((0, 0))
-    write_shard(rule.output[0], list(texts["id"]), {"vectors": vectors})
+with job(globals()) as rule, recipe_for(rule, "texts") as recipe:
+    texts = texts_to_encode(read_table(rule.input.texts), rule.params.extra_captions)
+    own, ahead = rows_for(rule, texts), rows_ahead(rule, texts)
+    vectors = text_vectors(recipe, list(own["text"]), ahead["text"])
+    write_shard(rule.output[0], list(own["id"]), {"vectors": vectors})

@@ -1,9 +1,9 @@
-from crossground.job import job
+from crossground.job import device_of, job
 from crossground.localization.examples import Examples
 from crossground.localization.initial_cca import fit_initial_cca
 from crossground.storage import write_arrays
 
 with job(globals()) as rule:
     training = Examples(rule.input, "train", rule.params.grouping)
-    weights = fit_initial_cca(training, **rule.params.settings, device=rule.config["device"])
+    weights = fit_initial_cca(training, **rule.params.settings, device=device_of(rule))
     write_arrays(rule.output[0], weights)

@@ -1,5 +1,5 @@
-from crossground.datasets.reading import read_dataset
+from crossground.datasets.for_rule import read_and_watch
 from crossground.job import job
 
 with job(globals()) as rule:
-    read_dataset(rule.input, rule.params.settings).write(**rule.output)
+    read_and_watch(rule).write(**rule.output)

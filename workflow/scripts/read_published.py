@@ -1,9 +1,9 @@
-from crossground.datasets.reading import read_dataset
+from crossground.datasets.for_rule import read_and_watch
 from crossground.job import job
 from crossground.shards import write_shard
 
 with job(globals()) as rule:
-    tables = read_dataset(rule.input, rule.params.settings, "published")
+    tables = read_and_watch(rule, "published")
     tables.write(rule.output.images, rule.output.texts)
     images, texts = (tables.vectors[name].astype("float32") for name in ("images", "texts"))
     write_shard(rule.output.image_vectors, list(tables.images["id"]), {"vectors": images})

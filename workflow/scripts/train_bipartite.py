@@ -1,4 +1,4 @@
-from crossground.job import job
+from crossground.job import device_of, job
 from crossground.localization.checkpoints import Checkpoint
 from crossground.localization.examples import Examples
 from crossground.localization.localizer import save_localizer
@@ -14,7 +14,7 @@ with job(globals()) as rule:
     )
     training, validation = (Examples(rule.input, s, rule.params.grouping) for s in ("train", "val"))
     cca = read_arrays(rule.input.cca)[0] if rule.input.cca else None
-    model = new_localizer(settings, training, cca, seed, rule.config["device"])
+    model = new_localizer(settings, training, cca, seed, device_of(rule))
     schedule = Schedule.of(settings)
     checkpoint = Checkpoint(rule.output[0], every, dict(rule.params), rule.input)
     curve = train(

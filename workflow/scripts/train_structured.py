@@ -1,4 +1,4 @@
-from crossground.job import job
+from crossground.job import device_of, job
 from crossground.localization.checkpoints import Checkpoint
 from crossground.localization.examples import Examples
 from crossground.localization.localizer import load_localizer, save_localizer
@@ -8,7 +8,7 @@ from crossground.localization.training import Schedule
 with job(globals()) as rule:
     params, every = rule.params, rule.config["localization"]["checkpoint_every"]
     training, validation = (Examples(rule.input, s, params.grouping) for s in ("train", "val"))
-    model = load_localizer(rule.input.model, rule.config["device"])
+    model = load_localizer(rule.input.model, device_of(rule))
     model.top_k = params.top_k
     checkpoint = Checkpoint(rule.output[0], every, dict(params), rule.input)
     notes = train_structured(

@@ -13,6 +13,7 @@ class Files:
 
     def __init__(self, roots: Iterable[str | Path]) -> None:
         self.roots = [Path(root) for root in roots]
+        self.used: set[Path] = set()
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for root in self.roots:
             for path in sorted(_walk(root), key=lambda path: (path.count("/"), path)):
@@ -22,6 +23,7 @@ class Files:
         """`name` may start with folders, as in `subset/train.txt`."""
         for path in self._by_name.get(name.rpartition("/")[2], ()):
             if f"/{path}".endswith(f"/{name}"):
+                self.used.add(Path(path))
                 return Path(path)
         return None
 

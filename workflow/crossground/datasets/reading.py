@@ -8,5 +8,8 @@ from crossground.parts import load_part
 
 
 def read_dataset(roots: Iterable[str], settings: Mapping[str, Any], form: str = "raw") -> Any:
-    reader = load_part("datasets.formats", settings["format"])
-    return reader(Files(roots), {**settings, "form": form})
+    return read_files(Files(roots), settings, form)
+
+
+def read_files(files: Files, settings: Mapping[str, Any], form: str) -> Any:
+    return load_part("datasets.formats", settings["format"])(files, {**settings, "form": form})

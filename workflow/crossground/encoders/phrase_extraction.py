@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from crossground.datasets.tables import phrase_id, span_pairs
-from crossground.encoders.protocols import PhraseEncoder
-from crossground.shards import Shards, write_shard
+from crossground.encoders.recipe import Recipe
+from crossground.encoders.stored import Phrase, phrase_places
+from crossground.shards import Place, Shards, write_pointers
 
 
 def phrase_texts(sentences: pd.DataFrame) -> list[str]:
@@ -16,18 +17,21 @@ def phrase_texts(sentences: pd.DataFrame) -> list[str]:
     return [text[start:end] for text, spans in marked for start, end in span_pairs(spans)]
 
 
-def write_phrase_vectors(path: str | Path, encoder: PhraseEncoder, sentences: pd.DataFrame) -> None:
-    if encoder.reads_context:
-        spans = [span_pairs(own) for own in sentences["spans"]]
-        places = zip(sentences["image_id"], sentences["sentence"], spans, strict=True)
-        ids = [phrase_id(key, number, n) for key, number, own in places for n in range(len(own))]
-        vectors = encoder.encode(list(sentences["text"]), spans)
+def write_phrase_vectors(path: str | Path, recipe: Recipe, sentences: pd.DataFrame) -> list[Place]:
+    by_text = not recipe.settings.get("context_model")
+    if by_text:
+        phrases = {
+            text: Phrase(text, 0, len(text)) for text in sorted(set(phrase_texts(sentences)))
+        }
     else:
-        ids = sorted(set(phrase_texts(sentences)))
-        vectors = encoder.encode(ids, [[(0, len(text))] for text in ids])
-    write_shard(
-        path, ids, {"vectors": vectors.astype(np.float16)}, by_text=not encoder.reads_context
-    )
+        phrases = {
+            phrase_id(row.image_id, row.sentence, number): Phrase(row.text, *span)
+            for row in sentences.itertuples()
+            for number, span in enumerate(span_pairs(row.spans))
+        }
+    places = phrase_places(recipe, list(phrases.values()))
+    write_pointers(path, list(phrases), places, by_text=by_text)
+    return places
 
 
 class PhraseVectors:

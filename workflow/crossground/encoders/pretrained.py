@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from crossground.devices import ShrinkingBatches, mixed_precision, to_numpy
+from crossground.devices import ShrinkingBatches, encoding, to_numpy
 from crossground.errors import InputError
-from crossground.progress import progress
 
 TEXT_BATCH = 64
 
@@ -63,15 +62,18 @@ def pixels(
 
 
 def encode_distinct(
-    texts: Sequence[str], forward: Callable[[list[str]], torch.Tensor], device: torch.device
+    texts: Sequence[str],
+    forward: Callable[[list[str]], torch.Tensor],
+    device: torch.device,
+    precision: str,
 ) -> np.ndarray:
     """A row of `forward` for each text, running each distinct one once, in batches by length."""
 
     def work(batch: Sequence[str]) -> np.ndarray:
-        with torch.inference_mode(), mixed_precision(device):
+        with encoding(device, precision):
             return to_numpy(forward(list(batch)))
 
     distinct = sorted(set(texts), key=lambda text: (len(text), text))
-    rows = ShrinkingBatches(work, TEXT_BATCH)(progress(distinct, "Encoding texts"))
+    rows = ShrinkingBatches(work, TEXT_BATCH)(distinct)
     vectors = dict(zip(distinct, rows, strict=True))
     return np.array([vectors[text] for text in texts], np.float32)

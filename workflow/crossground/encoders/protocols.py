@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from PIL import Image
 
+from crossground.encoders.catalogue import record_of
 from crossground.parts import load_part
 
 if TYPE_CHECKING:
@@ -50,16 +51,21 @@ class RegionEncoder(Protocol):
 
 
 class PhraseEncoder(Protocol):
-    reads_context: bool  # if not, a phrase that repeats is encoded once
-
     def fit(self, sentences: Sequence[str], phrases: Sequence[str], seed: int) -> State: ...
 
     def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None: ...
 
     def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
-        """One row for each span, sentence after sentence."""
+        """One row for each span, sentence after sentence.
+
+        With no `context_model` among its settings, it is given each distinct phrase alone.
+        """
 
 
-def create_encoder(role: str, settings: Mapping[str, Any], device: str = "cpu") -> Any:
+def create_encoder(
+    role: str, settings: Mapping[str, Any], device: str = "cpu", precision: str = "float32"
+) -> Any:
     options = dict(settings)
+    if record_of(role, options["kind"]).network == "transformer":
+        options["precision"] = precision
     return load_part(f"encoders.{role}", options.pop("kind"))(device=device, **options)

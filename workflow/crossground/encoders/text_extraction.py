@@ -16,6 +16,5 @@ def texts_to_encode(texts: pd.DataFrame, extra_captions: int | None) -> pd.DataF
 def training_documents(texts: pd.DataFrame, split: pd.DataFrame) -> list[str]:
     """One document for each training image, made of all its texts."""
     training = texts[texts["id"].isin(ids_in(split, "texts", "train"))]
-    return list(
-        training.groupby(training["image_id"].fillna(training["id"]))["text"].agg("\n".join)
-    )
+    texts_by_image = training.groupby(training["image_id"].fillna(training["id"]))["text"]
+    return sorted(texts_by_image.agg(lambda own: "\n".join(sorted(own))))  # whatever the row order

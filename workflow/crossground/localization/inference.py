@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from crossground.boxes import HIT, iou
-from crossground.devices import prefetch
+from crossground.devices import CPU, prefetch
 from crossground.localization.examples import Example, Examples, Sentence
 from crossground.localization.localizer import Localizer, Scored
 from crossground.localization.problem import UNMATCHED, Problem, Solver, solve_problem
@@ -21,7 +21,7 @@ def scored_sentences(
     model: Localizer | None, examples: Examples, relations: bool
 ) -> Iterator[Grounded]:
     """With no model, the scores are the encoders' own dot products."""
-    loaded = prefetch(examples.for_inference, examples.ids)
+    loaded = prefetch(examples.for_inference, examples.ids, model.device if model else CPU)
     for example in progress(loaded, "Localizing", len(examples.ids)):
         with torch.inference_mode():
             scored = model.eval().score(example, relations) if model else zero_shot(example)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 
 from crossground.cca import covariance_spectrum, solve_cca
 from crossground.devices import choose_device, prefetch, to_device
@@ -22,7 +23,7 @@ def fit_initial_cca(
     split = example.sentences[0].vectors.shape[1]
     size = split + example.vectors.shape[1]
     products, sums, count, origin = np.zeros((size, size)), np.zeros(size), 0, np.zeros(size)
-    for block in _blocks(training):
+    for block in _blocks(training, where):
         # Shifting to about the mean keeps single precision enough within a block.
         origin = origin if count else block.mean(axis=0)
         rows = to_device(block - origin, where)
@@ -46,7 +47,7 @@ def fit_initial_cca(
     return {name: array.astype(np.float32) for name, array in weights.items()}
 
 
-def _blocks(training: Examples) -> Iterator[np.ndarray]:
+def _blocks(training: Examples, device: torch.device) -> Iterator[np.ndarray]:
     def load(start: int) -> np.ndarray:
         return np.vstack(
             [
@@ -58,4 +59,4 @@ def _blocks(training: Examples) -> Iterator[np.ndarray]:
 
     ids = training.boxed_ids
     starts = range(0, len(ids), BLOCK_IMAGES)
-    yield from progress(prefetch(load, starts), "Covariances", len(starts))
+    yield from progress(prefetch(load, starts, device), "Covariances", len(starts))

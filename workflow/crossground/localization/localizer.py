@@ -45,8 +45,12 @@ class Localizer(torch.nn.Module):
         """Readies the pair scorers for the structured stage, and returns what it measured."""
         raise NotImplementedError
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
     def put(self, values: np.ndarray) -> torch.Tensor:
-        return to_device(values, next(self.parameters()).device)
+        return to_device(values, self.device)
 
 
 def create_localizer(kind: str, settings: Mapping[str, Any], device: str = "cpu") -> Localizer:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from crossground.devices import mixed_precision, prefetch
+from crossground.devices import prefetch, repeatable, training_precision
 from crossground.errors import InputError
 from crossground.localization.checkpoints import Checkpoint
 from crossground.localization.examples import Examples
@@ -76,11 +76,13 @@ def train(
     for epoch in range(len(state["curve"]) - 1, epochs):
         order = np.random.default_rng([seed, epoch]).permutation(len(ids))
         batches = np.array_split(order, steps)[state["step"] - epoch * steps :]
-        for batch in progress(prefetch(load, batches), f"Epoch {epoch + 1}/{epochs}", len(batches)):
+        loaded = prefetch(load, batches, model.device)
+        for batch in progress(loaded, f"Epoch {epoch + 1}/{epochs}", len(batches)):
             for group in optimizer.param_groups:
                 group["lr"] = schedule.rate(epoch, state["step"] / (epochs * steps))
             torch.manual_seed(seed * 1_000_003 + state["step"])
-            state["loss"] += _step(model, optimizer, batch)
+            with repeatable(model.device):
+                state["loss"] += _step(model, optimizer, batch)
             state["step"] += 1
             if checkpoint and state["step"] % checkpoint.every == 0:
                 checkpoint.save(model, optimizer, state)
@@ -98,9 +100,9 @@ def _validate(model: Localizer, validation: Examples) -> float:
 def _step(model: Localizer, optimizer: torch.optim.Optimizer, batch: list[Any]) -> float:
     model.train()
     optimizer.zero_grad()
-    device, parts, losses = next(model.parameters()).device, [], model.losses(batch)
+    parts, losses = [], model.losses(batch)
     while True:
-        with mixed_precision(device, training=True):
+        with training_precision(model.device):
             loss = next(losses, None)
         if loss is None:
             break

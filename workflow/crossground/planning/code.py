@@ -8,7 +8,9 @@ from pathlib import Path
 from crossground.planning.home import HOME, PACKAGE
 
 # These report on the work and cannot change its result.
-IGNORED = {"crossground.job", "crossground.progress", "crossground.errors", "crossground.version"}
+IGNORED = {f"crossground.{name}" for name in ("job", "progress", "errors", "version", "gpu_probe")}
+# A rule's parameters hold all that these decide for it.
+IGNORED |= {"crossground.encoders.catalogue", "crossground.planning.inputs"}
 
 
 @cache

@@ -39,16 +39,6 @@ def shards_of(config: Config, dataset: str) -> int:
     return int(config["datasets"][dataset].get("shards", 4))
 
 
-def image_owner(config: Config, dataset: str, features: str) -> str:
-    """The data set whose image vectors to use. The two PASCAL sets have the same pictures."""
-    own = config["datasets"][dataset]
-    if own["format"] == "pascal_sentences" and ("pascal50s", features) in runs(config, "retrieval"):
-        other = config["datasets"]["pascal50s"]
-        if other["format"] == "pascal50s" and other.get("path") == own.get("path"):
-            return "pascal50s"
-    return dataset
-
-
 def is_aligned(config: Config, features: str) -> bool:
     """Whether images and texts come from the two towers of one model."""
     parts = config["features"].get(features)

@@ -1,13 +1,15 @@
 """Decides where each data set and pretrained part comes from: a local copy or a download."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from crossground.errors import InputError
 from crossground.planning.experiments import Config
-from crossground.planning.locations import IMAGE_SUFFIXES, folder_fingerprint, is_archive, slug
+from crossground.planning.locations import is_archive, slug
+from crossground.store.digests import content_digest, digest, files_below
+from crossground.store.place import store_folder
 
 _WIKIPEDIA_LISTS = ["categories.list", "trainset_txt_img_cat.list", "testset_txt_img_cat.list"]
 _FLICKR_LISTS = ["train.txt", "val.txt", "test.txt"]
@@ -25,7 +27,7 @@ PUBLIC = {
 MODEL_KEYS = ("model", "context_model")
 FILE_KEYS = ("edge_model", "vectors", "checkpoint", "file")
 DOWNLOAD = "download:"
-DATA_SUFFIXES = (*IMAGE_SUFFIXES, ".txt", ".xml", ".list", ".mat", ".html")
+ANNOTATION_SUFFIXES = (".txt", ".xml", ".list", ".mat", ".html")
 INSTALLED_WORDNETS = (
     Path("/usr/share/wordnet/data.noun"),
     Path.home() / "nltk_data/corpora/wordnet.zip",
@@ -41,6 +43,10 @@ class Inputs:
         self.resources = f"{self.results}/resources" if self.generated else config["resources_dir"]
         self.corpus = f"{self.results}/corpus"
         self.archives: dict[str, str] = {}  # by the name of the unpacked folder
+        self.store = store_folder(config["feature_store"])
+        made = [f"{self.resources}/{name}" for name in ("downloads", "unpacked", "models")]
+        self._made = tuple(f"{Path(folder).as_posix()}/" for folder in [*made, self.corpus])
+        self._digests: dict[str, str] = {}
 
     def roots(self, dataset: str, form: str) -> list[str]:
         """The files and folders that a data set's reader searches, most specific first."""
@@ -70,17 +76,28 @@ class Inputs:
                 return folder
         return None
 
-    def contents(self, dataset: str, form: str) -> str | None:
-        """A fingerprint of the local files that are not inputs of a rule themselves."""
-        settings = self.config["datasets"][dataset]
-        outputs = (Path("results"), Path(self.resources))
-        if (settings["format"], form) in PUBLIC:
-            local = self.local_copy(dataset, form)
-            return folder_fingerprint(local, DATA_SUFFIXES, outputs) if local else None
-        if settings["format"] == "arrays":
-            return None
-        folder = settings.get("image_dir") or Path(self.roots(dataset, form)[0]).parent
-        return folder_fingerprint(Path(folder).expanduser(), IMAGE_SUFFIXES, outputs)
+    def is_made(self, path: str | Path) -> bool:
+        """Whether a rule makes this file, as opposed to the user."""
+        return f"{Path(path).as_posix()}/".startswith(self._made)
+
+    def contents(self, paths: Iterable[str]) -> str | None:
+        """A digest of the user's own files and folders among `paths`, whatever their times."""
+        own = [path for path in paths if not self.is_made(path)]
+        for path in set(own) - self._digests.keys():
+            self._digests[path] = content_digest(path, self.store)
+        return digest([self._digests[path] for path in own]) if own else None
+
+    def root_contents(self, dataset: str, form: str) -> str | None:
+        """Of a folder, only the names of its lists and annotations count: its reader says which
+        files it used (watch.py)."""
+        own = [Path(root) for root in self.roots(dataset, form) if not self.is_made(root)]
+        names = [
+            path.relative_to(root).as_posix()
+            for root in own
+            for path in files_below(root, skip=[Path("results"), Path(self.resources), self.store])
+            if path.suffix in ANNOTATION_SUFFIXES
+        ]
+        return digest(names, self.contents(str(root) for root in own if not root.is_dir()))
 
     def download(self, name: str) -> str:
         if name not in self.config["downloads"]:
@@ -91,7 +108,7 @@ class Inputs:
         """A download's addresses, checksum and notice. Generated files stand in for real ones."""
         source = {"sha256": None, "notice": None} | dict(self.config["downloads"][name])
         if self.generated:
-            url = Path(self.corpus, name).resolve().as_uri()
+            url = f"file:{self.corpus}/{name}"  # relative, so that the project can move
             url += "/{name}" if name.endswith("/images") else ""
             return {"urls": [url], "sha256": None, "notice": None}
         return source

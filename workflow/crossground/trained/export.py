@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crossground.atomic import copy
+from crossground.paths import from_project
 from crossground.retrieval.collection import MODALITIES
 from crossground.retrieval.loading import load_collection
 from crossground.storage import array_notes, read_table, write_arrays, write_table
@@ -23,10 +24,15 @@ def export_retrieval(target: str, files: Mapping[str, Any], encoders: Mapping[st
     for modality, column in zip(MODALITIES, ("path", "text"), strict=True):
         own = read_table(files[modality]).set_index("id").loc[test.side(modality).ids].reset_index()
         contents = (
-            own[column] if column == "text" else [str(Path(p).resolve()) for p in own[column]]
+            own[column] if column == "text" else [from_project(p, target) for p in own[column]]
         )
         rows.append(own.assign(modality=modality, content=contents))
-    with new_folder(target, "retrieval", encoders, files, matcher=Path(best).stem) as folder:
+    notes = {
+        "matcher": Path(best).stem,
+        "origin": str(Path(target).resolve()),
+        "precision": _precisions(images=files["image_vectors"][0], texts=files["text_vectors"][0]),
+    }
+    with new_folder(target, "retrieval", encoders, files, **notes) as folder:
         copy(best, folder / "matcher.safetensors")
         if files.get("text_encoder"):
             copy(files["text_encoder"], folder / "text_encoder.safetensors")
@@ -35,6 +41,11 @@ def export_retrieval(target: str, files: Mapping[str, Any], encoders: Mapping[st
 
 
 def export_localization(target: str, files: Mapping[str, Any], encoders: Mapping[str, Any]) -> None:
-    with new_folder(target, "localization", encoders, files) as folder:
+    precision = _precisions(regions=files["regions"][0], phrases=files["phrase_vectors"])
+    with new_folder(target, "localization", encoders, files, precision=precision) as folder:
         for name in ("localizer", "phrase_encoder", "phrase_finder"):
             copy(files[name], folder / f"{name}.safetensors")
+
+
+def _precisions(**shards: str) -> dict[str, str | None]:
+    return {role: array_notes(path)["provenance"].get("precision") for role, path in shards.items()}

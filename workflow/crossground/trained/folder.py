@@ -1,15 +1,19 @@
 """The model folder: `model.json`, weights, and copies of the encoders' files."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from crossground.atomic import atomic, copy
-from crossground.encoders.protocols import create_encoder
+from crossground.encoders.catalogue import record_of
+from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
+from crossground.precision import precision_to_repeat
 from crossground.storage import parse_stamp, stamp
+from crossground.store.place import store_folder
 
 DESCRIPTION = "model.json"
 
@@ -52,9 +56,20 @@ class ModelFolder:
         if self.notes["task"] != task:
             raise InputError(f"{path}: is a {self.notes['task']} model; this needs a {task} model")
 
-    def encoder(self, role: str) -> Any:
-        """None if the model has no encoder in this role."""
-        if role not in self.notes["encoders"]:
-            return None
+    def recipe(self, role: str, store: Path | None = None) -> Recipe:
         files = {key: str(self.path / name) for key, name in self.notes["files"][role].items()}
-        return create_encoder(role, self.notes["encoders"][role] | files, self.device)
+        settings, device = self.notes["encoders"][role], "cpu"
+        if record_of(role, settings["kind"]).network:
+            from crossground.devices import choose_device  # loads torch
+
+            device = choose_device(self.device).type
+        precision = precision_to_repeat(self.notes.get("precision", {}).get(role), device)
+        state = self.path / f"{role.removesuffix('s')}_encoder.safetensors"
+        fitted = state if state.exists() else None
+        return Recipe(role, settings, store or store_folder(), files, device, precision, fitted)
+
+    def image_path(self, stored: str) -> str:
+        """A gallery image that moved with this folder, or else the one that it left behind."""
+        places = [self.path.resolve() / stored, Path(self.notes.get("origin", ""), stored)]
+        found = [os.path.normpath(place) for place in places]
+        return next(filter(os.path.exists, found), found[-1])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -38,12 +39,18 @@ class Grounding:
 class Grounder:
     def __init__(self, model: str | Path, device: str = "auto") -> None:
         folder = ModelFolder(model, "localization", device)
-        self._device = device
         self._localizer = load_localizer(folder.path / "localizer.safetensors")
         self._finder = read_arrays(folder.path / "phrase_finder.safetensors")[0]["weights"]
-        self._proposer, self._regions = folder.encoder("proposals"), folder.encoder("regions")
-        self._phrases = folder.encoder("phrases")
-        self._phrases.restore(*read_arrays(folder.path / "phrase_encoder.safetensors"))
+        proposes = "proposals" in folder.notes["encoders"]
+        self._proposer = folder.recipe("proposals").encoder if proposes else None
+        regions, self._phrases = folder.recipe("regions"), folder.recipe("phrases").encoder
+        self._encode_regions = partial(
+            encode_regions,
+            regions.encoder,
+            device=regions.device,
+            batch_size=1,
+            precision=regions.precision,
+        )
 
     def ground(self, image: str | Path, caption: str) -> list[Grounding]:
         """A box for each phrase. Put [brackets] around phrases to choose them yourself."""
@@ -51,7 +58,7 @@ class Grounder:
         picture = load_image(image)
         proposed = self._proposer.propose(picture, Path(image).stem) if self._proposer else NO_BOXES
         request = Request(image, picture.size, proposed)
-        boxes, vectors = next(encode_regions(self._regions, [request], self._device, 1))
+        boxes, vectors = next(self._encode_regions([request]))
         # Rounded as the workflow stores them, so that both give the same boxes.
         phrases = self._phrases.encode([text], [spans]).astype(np.float16).astype(np.float32)
         sentence = Sentence(0, phrases, find_relations(text, spans), np.arange(len(spans)))

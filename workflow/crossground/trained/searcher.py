@@ -1,17 +1,20 @@
 """Searches with an exported retrieval model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from crossground.encoders.recipe import Recipe
+from crossground.encoders.stored import image_vectors
 from crossground.errors import InputError, Problems
 from crossground.images import checked_size
 from crossground.planning.locations import IMAGE_SUFFIXES
 from crossground.retrieval.matcher import load_matcher, unit
 from crossground.storage import read_arrays, read_table
+from crossground.store.place import is_writable, store_folder
 from crossground.trained.folder import ModelFolder
 
 BATCH = 8
@@ -30,7 +33,10 @@ class Hit:
 class Searcher:
     """Ranks the run's gallery, or a folder of new images. It reads no gallery label."""
 
-    def __init__(self, model: str | Path, device: str = "auto") -> None:
+    def __init__(
+        self, model: str | Path, device: str = "auto", feature_store: str | Path | None = None
+    ) -> None:
+        self._store = store_folder(feature_store)
         self._folder = ModelFolder(model, "retrieval", device)
         self._matcher = load_matcher(self._folder.path / "matcher.safetensors")
 
@@ -45,7 +51,7 @@ class Searcher:
         """A text finds images. An image finds gallery texts, or similar images in `folder`."""
         if (image is None) == (not text or not text.strip()) or top < 1:
             raise InputError("give either a text or an image, and a top of at least 1")
-        query = self._encode_images([Path(image)]) if image else self._text_encoder.encode([text])
+        query = self._encode_images([Path(image)]) if image else self._texts.encoder.encode([text])
         items: list[tuple[str, str | None, str]]
         if folder is None:
             modality = "texts" if image else "images"
@@ -65,18 +71,21 @@ class Searcher:
             scores = self._matcher.similarity(query, vectors, "i2t" if image else "t2i")[0]
         scored = zip(items, scores.tolist(), strict=True)
         hits = [Hit(key, label, content, score) for (key, label, content), score in scored]
-        return sorted(hits, key=lambda hit: -hit.score)[:top]
+        hits = sorted(hits, key=lambda hit: -hit.score)[:top]
+        if folder is None and image is None:
+            hits = [replace(hit, content=self._folder.image_path(hit.content)) for hit in hits]
+        return hits
 
     @cached_property
-    def _text_encoder(self) -> Any:
-        encoder = self._folder.encoder("texts")
-        if (fitted := self._folder.path / "text_encoder.safetensors").exists():
-            encoder.restore(*read_arrays(fitted))
-        return encoder
+    def _texts(self) -> Recipe:
+        return self._folder.recipe("texts")
 
     @cached_property
-    def _image_encoder(self) -> Any:
-        return self._folder.encoder("images")
+    def _images(self) -> Recipe:
+        if not is_writable(self._store):  # as in a container with a read-only home
+            self._scratch = TemporaryDirectory()
+            self._store = Path(self._scratch.name)
+        return self._folder.recipe("images", self._store)
 
     def _encode_images(self, paths: list[Path]) -> np.ndarray:
         problems = Problems("The search")
@@ -86,9 +95,7 @@ class Searcher:
             except InputError as error:
                 problems.add("image", str(error))
         problems.raise_any()
-        from crossground.encoders.image_extraction import encode_images  # loads torch
-
-        return encode_images(self._image_encoder, paths, self._folder.device, BATCH)
+        return image_vectors(self._images, paths, BATCH)
 
 
 def _images_in(folder: Path) -> list[Path]:

@@ -4,12 +4,14 @@ import torch
 from PIL import Image
 
 from crossground.devices import choose_device
+from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import load_transformer, pixels
 
 
 class SiglipImages:
-    def __init__(self, model: str, device: str = "cpu") -> None:
+    def __init__(self, model: str, device: str = "cpu", precision: str = "float32") -> None:
         self.network = load_transformer("SiglipVisionModel", model, choose_device(device))
+        speed_up(getattr(self.network, "vision_model", self.network), precision, unmasked=True)
 
     def prepare(self, image: Image.Image) -> torch.Tensor:
         side = self.network.config.image_size

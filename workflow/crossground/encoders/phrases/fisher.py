@@ -14,12 +14,10 @@ from crossground.encoders.hglmm import Hglmm, fit_hglmm
 from crossground.encoders.protocols import Spans, State
 from crossground.encoders.word_vectors import read_word_vectors, train_word_vectors
 from crossground.errors import InputError
-from crossground.progress import progress
 from crossground.storage import prefixed, under
 from crossground.words import words
 
 PCA_PHRASES = 20_000  # the commonest ones
-BLOCK = 2048
 
 
 class FisherPhrases:
@@ -27,8 +25,6 @@ class FisherPhrases:
 
     From a file, the captions' words and its first `vocabulary` words are kept.
     """
-
-    reads_context = False
 
     def __init__(
         self,
@@ -78,11 +74,7 @@ class FisherPhrases:
 
     def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
         texts = [text[a:b] for text, own in zip(sentences, spans, strict=True) for a, b in own]
-        mean, axes = self.arrays["pca_mean"], self.arrays["pca_axes"]
-        starts = progress(range(0, len(texts), BLOCK), "Fisher vectors")
-        return np.vstack(
-            [(self.fisher_vectors(texts[s : s + BLOCK]) - mean) @ axes.T for s in starts]
-        )
+        return (self.fisher_vectors(texts) - self.arrays["pca_mean"]) @ self.arrays["pca_axes"].T
 
     def fisher_vectors(self, texts: Sequence[str]) -> np.ndarray:
         """Power- and L2-normalised; zeros for a text with no known word."""

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch.nn.functional import normalize
 
-from crossground.devices import ShrinkingBatches, choose_device, mixed_precision, to_numpy
+from crossground.devices import ShrinkingBatches, choose_device, encoding, to_numpy
+from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import (
     TEXT_BATCH,
     encode_distinct,
@@ -18,15 +19,23 @@ from crossground.encoders.pretrained import (
     load_transformer,
 )
 from crossground.encoders.protocols import Spans, State
-from crossground.progress import progress
+
+REMEMBERED = 200_000
 
 
 class OwlVitPhrases:
     """`context_model` is a text encoder whose token states are averaged over each phrase."""
 
-    def __init__(self, model: str, context_model: str | None = None, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        model: str,
+        context_model: str | None = None,
+        device: str = "cpu",
+        precision: str = "float32",
+    ) -> None:
         self.model, self.context_model, self.device = model, context_model, choose_device(device)
-        self.reads_context = context_model is not None
+        self.precision = precision
+        self._known: dict[str, np.ndarray] = {}  # most phrases repeat, in other sentences
 
     def fit(self, sentences: Sequence[str], phrases: Sequence[str], seed: int) -> State:
         """Both networks are frozen, so there is nothing to learn."""
@@ -34,18 +43,26 @@ class OwlVitPhrases:
 
     def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None:
         self.network = load_transformer("OwlViTForObjectDetection", self.model, self.device)
+        speed_up(self.network.owlvit.text_model, self.precision)
         self.tokenizer = load_tokenizer(self.model)
         if self.context_model:
             self.reader = load_transformer("AutoModel", self.context_model, self.device)
+            speed_up(self.reader, self.precision)
             self.reader_tokenizer = load_tokenizer(self.context_model)
 
     def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
         marked = list(zip(sentences, spans, strict=True))
         texts = [text[start:end].lower() for text, own in marked for start, end in own]
-        queries = encode_distinct(texts, self._queries, self.device)
+        if len(self._known) > REMEMBERED:
+            self._known.clear()
+        new = sorted(set(texts) - self._known.keys())
+        self._known |= zip(
+            new, encode_distinct(new, self._queries, self.device, self.precision), strict=True
+        )
+        queries = np.array([self._known[text] for text in texts])
         if not self.context_model:
             return queries
-        contexts = ShrinkingBatches(self._contexts, TEXT_BATCH)(progress(marked, "Sentences"))
+        contexts = ShrinkingBatches(self._contexts, TEXT_BATCH)(marked)
         return np.hstack([queries, np.vstack(list(contexts))])
 
     def _queries(self, texts: list[str]) -> torch.Tensor:
@@ -69,7 +86,7 @@ class OwlVitPhrases:
             return_tensors="pt",
         )
         offsets = tokens.pop("offset_mapping").numpy()
-        with torch.inference_mode(), mixed_precision(self.device):
+        with encoding(self.device, self.precision):
             states = to_numpy(self.reader(**tokens.to(self.device)).last_hidden_state)
         result = []
         for (_, own), at, state in zip(batch, offsets, states, strict=True):

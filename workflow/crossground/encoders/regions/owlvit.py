@@ -12,14 +12,16 @@ from PIL import Image
 from torchvision.ops import box_convert
 
 from crossground.devices import choose_device
+from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import load_transformer, pixels
 
 MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
 
 class OwlVitRegions:
-    def __init__(self, model: str, device: str = "cpu") -> None:
+    def __init__(self, model: str, device: str = "cpu", precision: str = "float32") -> None:
         self.network = load_transformer("OwlViTForObjectDetection", model, choose_device(device))
+        speed_up(self.network.owlvit.vision_model, precision, unmasked=True)
 
     def prepare(self, image: Image.Image) -> torch.Tensor:
         side = self.network.config.vision_config.image_size

@@ -9,7 +9,6 @@ from scipy.special import digamma
 
 from crossground.encoders.protocols import State
 from crossground.errors import InputError
-from crossground.progress import progress
 from crossground.words import words
 
 MAX_STEPS, TOLERANCE = 200, 1e-5
@@ -63,7 +62,7 @@ class LdaTexts:
         self.index = {word: index for index, word in enumerate(notes["vocabulary"])}
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        return np.array([self._infer(text) for text in progress(texts, "Topics")], np.float32)
+        return np.array([self._infer(text) for text in texts], np.float32)
 
     def _infer(self, text: str) -> np.ndarray:
         """The variational E-step of Hoffman et al. 2010."""

@@ -7,6 +7,7 @@ import torch
 
 from crossground.devices import choose_device
 from crossground.encoders.chunks import encode_chunked
+from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import (
     encode_distinct,
     load_tokenizer,
@@ -16,9 +17,10 @@ from crossground.encoders.pretrained import (
 
 
 class SentenceTexts:
-    def __init__(self, model: str, device: str = "cpu") -> None:
-        self.device = choose_device(device)
+    def __init__(self, model: str, device: str = "cpu", precision: str = "float32") -> None:
+        self.device, self.precision = choose_device(device), precision
         self.network = load_transformer("AutoModel", model, self.device)
+        speed_up(self.network, precision)
         self.tokenizer = load_tokenizer(model)
         longest = min(self.tokenizer.model_max_length, self.network.config.max_position_embeddings)
         self.limit = read_json(model, "sentence_bert_config.json").get("max_seq_length", longest)
@@ -29,7 +31,7 @@ class SentenceTexts:
             texts,
             self.tokenizer,
             self.limit,
-            lambda pieces: encode_distinct(pieces, self._forward, self.device),
+            lambda pieces: encode_distinct(pieces, self._forward, self.device, self.precision),
         )
 
     def _forward(self, texts: list[str]) -> torch.Tensor:

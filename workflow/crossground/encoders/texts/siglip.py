@@ -7,13 +7,15 @@ import torch
 
 from crossground.devices import choose_device
 from crossground.encoders.chunks import encode_chunked
+from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import encode_distinct, load_tokenizer, load_transformer
 
 
 class SiglipTexts:
-    def __init__(self, model: str, device: str = "cpu") -> None:
-        self.device = choose_device(device)
+    def __init__(self, model: str, device: str = "cpu", precision: str = "float32") -> None:
+        self.device, self.precision = choose_device(device), precision
         self.network = load_transformer("SiglipTextModel", model, self.device)
+        speed_up(getattr(self.network, "text_model", self.network), precision)
         self.tokenizer = load_tokenizer(model)
         self.limit = self.network.config.max_position_embeddings
 
@@ -22,7 +24,7 @@ class SiglipTexts:
             texts,
             self.tokenizer,
             self.limit,
-            lambda pieces: encode_distinct(pieces, self._forward, self.device),
+            lambda pieces: encode_distinct(pieces, self._forward, self.device, self.precision),
         )
 
     def _forward(self, texts: list[str]) -> torch.Tensor:

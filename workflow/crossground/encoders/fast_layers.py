@@ -1,0 +1,73 @@
+"""Makes a frozen transformer's layers fast at reduced precision."""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+from crossground.precision import has_vnni
+
+ATTENTION = "crossground"
+
+
+class Int8Linear(nn.Module):
+    """Weights are scaled for each output and inputs for each token, so batches change nothing."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.levels, scales = _quantised(layer.weight)
+        self.scales, self.bias = scales.T, layer.bias
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        levels, scales = _quantised(inputs.flatten(0, -2))
+        with torch.autocast("cpu", enabled=False):
+            if has_vnni():
+                sums = torch._int_mm(levels, self.levels.T).float()
+            else:  # torch's integer kernel is far slower there
+                sums = levels.float() @ self.levels.T.float()
+        sums.mul_(scales)
+        torch.addcmul(self.bias, sums, self.scales, out=sums)
+        kept = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else sums.dtype
+        return sums.to(kept).unflatten(0, inputs.shape[:-1])
+
+
+def _quantised(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    rows = rows.float()
+    scales = rows.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / 127
+    return (rows / scales).round_().to(torch.int8), scales
+
+
+def speed_up(tower: Any, precision: str, unmasked: bool = False) -> None:
+    """Converts the linear layers of `tower`'s blocks once; autocast would do it at every batch.
+
+    Norms, the residual stream and all outside the blocks stay in float32.
+    """
+    if precision == "float32" or not hasattr(tower, "encoder"):
+        return
+    for name, layer in list(tower.encoder.named_modules()):
+        if not isinstance(layer, nn.Linear):
+            continue
+        if precision != "int8":
+            layer.to(getattr(torch, precision))
+        elif layer.bias is not None:
+            tower.encoder.set_submodule(name, Int8Linear(layer))
+    if unmasked and next(tower.parameters()).device.type == "cpu":
+        from transformers import AttentionInterface
+
+        AttentionInterface.register(ATTENTION, _attend)
+        tower.config._attn_implementation = ATTENTION
+
+
+def _attend(
+    layer: nn.Module,
+    queries: torch.Tensor,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    mask: None,
+    scaling: float,
+    **unused: Any,
+) -> tuple[torch.Tensor, None]:
+    """Plain products, an image at a time: torch's fused attention gains nothing from bfloat16."""
+    parts = (own.contiguous() for own in (queries * scaling, keys, values))
+    mixed = [(q @ k.mT).softmax(dim=-1) @ v for q, k, v in zip(*parts, strict=True)]
+    return torch.stack(mixed).transpose(1, 2), None

@@ -1,0 +1,97 @@
+"""An encoder as the feature store knows it: by what decides its output, before it is loaded."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crossground.encoders.catalogue import Record, record_of
+from crossground.encoders.protocols import State, create_encoder
+from crossground.precision import choose_precision
+from crossground.shards import mapped_arrays
+from crossground.storage import Arrays, array_notes, read_arrays
+from crossground.store.digests import content_digest, digest
+from crossground.store.namespace import Namespace, read_entries
+
+NOTES = "notes as JSON"
+
+
+@dataclass
+class Recipe:
+    """`files` has the local copy of each setting that names a model or file. `fitted` is the
+    file of what an encoder has learned. `device` is cpu, cuda or mps."""
+
+    role: str
+    settings: Mapping[str, Any]
+    store: Path
+    files: Mapping[str, str] = field(default_factory=dict)
+    device: str = "cpu"
+    asked_precision: str = "float32"
+    fitted: str | Path | None = None
+
+    @property
+    def record(self) -> Record:
+        return record_of(self.role, self.settings["kind"])
+
+    @property
+    def precision(self) -> str:
+        return choose_precision(self.asked_precision, self.device, self.record.network)
+
+    @cached_property
+    def namespace(self) -> Namespace:
+        state = _state_digest(self.fitted) if self.fitted else None
+        return self._namespace(precision=self.precision, fitted=state)
+
+    @cached_property
+    def fits(self) -> Namespace:
+        return self._namespace(holds="fits")
+
+    @cached_property
+    def encoder(self) -> Any:
+        encoder = self._create()
+        if self.fitted:
+            encoder.restore(*read_arrays(self.fitted))
+        return encoder
+
+    def fit(self, *arguments: Any) -> State:
+        """The encoder's `fit`, unless the store has the outcome for these arguments."""
+        key = digest(*arguments)
+        places = self.fits.fill({key: None}, lambda _: [_as_entry(*self._create().fit(*arguments))])
+        arrays = {name: rows[0] for name, rows in read_entries([places[key]])[0].items()}
+        return arrays, json.loads(arrays.pop(NOTES).tobytes())
+
+    def tally(self) -> str:
+        used = [vars(self)[name] for name in ("namespace", "fits") if name in vars(self)]
+        encoded, reused = sum(own.encoded for own in used), sum(own.reused for own in used)
+        return f"encoded {encoded}, reused {reused}"
+
+    def _create(self) -> Any:
+        settings = {**self.settings, **self.files}
+        return create_encoder(self.role, settings, self.device, self.precision)
+
+    def _namespace(self, **more: Any) -> Namespace:
+        settings = {key: value for key, value in self.settings.items() if value is not None}
+        label = str(settings.get("model", settings["kind"]))
+        for key, path in self.files.items():
+            settings[key] = content_digest(path, self.store, without=["REVISION"])
+        identity = {"role": self.role, "version": self.record.version, **settings, **more}
+        return Namespace(self.store, identity, label.partition("@")[0])
+
+
+def _as_entry(arrays: Arrays, notes: dict[str, Any]) -> Arrays:
+    encoded = np.frombuffer(json.dumps(notes).encode(), np.uint8)
+    return {name: array[None] for name, array in (arrays | {NOTES: encoded}).items()}
+
+
+def _state_digest(path: str | Path) -> str:
+    """Of what was learned alone: the file's provenance differs from run to run."""
+    arrays = mapped_arrays(Path(path))
+    notes = {key: own for key, own in array_notes(path).items() if key != "provenance"}
+    return digest(
+        {name: hashlib.sha256(own.data).hexdigest() for name, own in arrays.items()}, notes
+    )

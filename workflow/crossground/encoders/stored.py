@@ -1,0 +1,154 @@
+"""Each role's items through the feature store: what their keys are, and how misses are encoded.
+
+torch is imported only once something is missing.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from crossground.encoders.recipe import Recipe
+from crossground.errors import InputError
+from crossground.images import load_image
+from crossground.shards import Place
+from crossground.storage import Arrays
+from crossground.store.digests import digest, file_digest
+from crossground.store.namespace import read_entries
+
+# Items for one call of an encoder: enough to batch well, and few enough to store every minute.
+TEXT_BLOCK, PHRASE_BLOCK = 128, 512
+
+T = TypeVar("T")
+
+
+class Picture(NamedTuple):
+    """An image as a proposer or region encoder reads it. Boxes past `proposed` are true ones."""
+
+    path: str
+    size: tuple[int, int]
+    image_id: str = ""
+    boxes: np.ndarray = np.empty((0, 4), np.int32)
+    proposed: int = 0
+
+
+class Phrase(NamedTuple):
+    sentence: str
+    start: int
+    end: int
+
+
+def image_vectors(
+    recipe: Recipe,
+    paths: Sequence[str | Path],
+    batch_size: int,
+    ahead: Iterable[str | Path] = (),
+) -> np.ndarray:
+    def encode(missing: list[str | Path]) -> Iterator[Arrays]:
+        from crossground.encoders.image_extraction import image_rows
+
+        rows = image_rows(recipe.encoder, missing, recipe.device, batch_size, recipe.precision)
+        return ({"vectors": row[None]} for row in rows)
+
+    return _matrix(_fill(recipe, paths, _image_key, encode, ahead, rechecked=True))
+
+
+def text_vectors(recipe: Recipe, texts: Sequence[str], ahead: Iterable[str] = ()) -> np.ndarray:
+    def encode(missing: list[str]) -> Iterator[Arrays]:
+        for start in range(0, len(missing), TEXT_BLOCK):
+            rows = recipe.encoder.encode(missing[start : start + TEXT_BLOCK])
+            yield from ({"vectors": row[None]} for row in rows)
+
+    return _matrix(_fill(recipe, texts, digest, encode, ahead))
+
+
+def proposal_boxes(recipe: Recipe, pictures: Sequence[Picture]) -> list[np.ndarray]:
+    def key(picture: Picture) -> str:
+        known_as = picture.image_id if recipe.record.reads_id else None
+        return digest(_image_key(picture.path), picture.size, known_as)
+
+    def encode(missing: list[Picture]) -> Iterator[Arrays]:
+        for own in missing:
+            yield {"boxes": recipe.encoder.propose(load_image(own.path, own.size), own.image_id)}
+
+    places = _fill(recipe, pictures, key, encode, rechecked=True)
+    return [entry["boxes"] for entry in read_entries(places)]
+
+
+def region_places(
+    recipe: Recipe,
+    pictures: Sequence[Picture],
+    batch_size: int,
+    ahead: Iterable[Picture] = (),
+) -> list[Place]:
+    """Each entry has `boxes`, their `vectors`, and which of them are `annotated`."""
+
+    def key(picture: Picture) -> str:
+        boxes = picture.boxes.tolist()
+        return digest(_image_key(picture.path), picture.size, boxes, picture.proposed)
+
+    def encode(missing: list[Picture]) -> Iterator[Arrays]:
+        from crossground.encoders.region_extraction import Request, encode_regions
+
+        requests = [Request(own.path, own.size, own.boxes) for own in missing]
+        found = encode_regions(
+            recipe.encoder, requests, recipe.device, batch_size, recipe.precision
+        )
+        for own, (boxes, vectors) in zip(missing, found, strict=True):
+            annotated = np.arange(len(boxes)) >= len(boxes) - len(own.boxes) + own.proposed
+            yield {"boxes": boxes, "vectors": vectors, "annotated": annotated}
+
+    return _fill(recipe, pictures, key, encode, ahead, rechecked=True)
+
+
+def phrase_places(recipe: Recipe, phrases: Sequence[Phrase]) -> list[Place]:
+    def encode(missing: list[Phrase]) -> Iterator[Arrays]:
+        marked = [
+            (sentence, [(phrase.start, phrase.end) for phrase in own])
+            for sentence, own in groupby(missing, lambda phrase: phrase.sentence)
+        ]
+        for start in range(0, len(marked), PHRASE_BLOCK):
+            rows = recipe.encoder.encode(*zip(*marked[start : start + PHRASE_BLOCK], strict=True))
+            yield from ({"vectors": row[None]} for row in rows.astype(np.float16))
+
+    return _fill(recipe, phrases, digest, encode)
+
+
+def _fill(
+    recipe: Recipe,
+    items: Sequence[T],
+    key: Callable[[T], str],
+    encode: Callable[[list[T]], Iterable[Arrays]],
+    ahead: Iterable[T] = (),
+    rechecked: bool = False,
+) -> list[Place]:
+    """With `rechecked`, a file that changed while it was encoded is not stored as the old one."""
+
+    def keyed(these: Iterable[T]) -> dict[str, tuple[str, T]]:
+        return {own: (own, item) for item in these for own in [key(item)]}
+
+    def checked(missing: list[tuple[str, T]]) -> Iterator[Arrays]:
+        entries = encode([item for _, item in missing])
+        for (before, item), entry in zip(missing, entries, strict=True):
+            if rechecked and key(item) != before:
+                raise InputError(f"{getattr(item, 'path', item)}: changed while it was read")
+            yield entry
+
+    keys = list(map(key, items))
+    wanted = {own: (own, item) for own, item in zip(keys, items, strict=True)}
+    places = recipe.namespace.fill(wanted, checked, lambda: keyed(ahead))
+    return [places[own] for own in keys]
+
+
+def _image_key(path: str | Path) -> str:
+    try:
+        return file_digest(path)
+    except OSError as error:
+        raise InputError(f"{path}: not a readable image ({error.strerror})") from None
+
+
+def _matrix(places: Sequence[Place]) -> np.ndarray:
+    rows = [entry["vectors"] for entry in read_entries(places)]
+    return np.vstack(rows) if rows else np.empty((0, 0), np.float32)
