@@ -1,0 +1,18 @@
+"""The `crossground` command. Heavy modules are imported inside the commands that use them."""
+
+import typer
+
+from crossground.cli.run import run
+from crossground.cli.trained import ground, search
+
+app = typer.Typer(
+    help="Match images with text.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
+app.command(context_settings=PASSES_ON)(run)
+app.command()(search)
+app.command()(ground)
