@@ -11,7 +11,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import NamedTuple
 
-from crossground.gpu_probe import describe_gpu
+from crossground.nvidia import describe_gpu
 from crossground.store.digests import LEDGERS, digest
 
 PROBE_SECONDS = 300  # importing torch from a cold network disk takes minutes
