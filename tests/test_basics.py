@@ -2,6 +2,7 @@ from threading import get_ident
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from scipy import stats
 
@@ -61,13 +62,16 @@ def test_the_batch_shrinks_when_memory_runs_out_and_loses_nothing():
     assert batches.size == 2
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_prefetching_keeps_the_order_and_takes_no_thread_from_a_one_core_job(threads, monkeypatch):
+@pytest.mark.parametrize(("threads", "device"), [(1, "cpu"), (3, "cpu"), (1, "cuda")])
+def test_prefetching_keeps_the_order_and_takes_no_thread_from_a_one_core_job(
+    threads, device, monkeypatch
+):
     monkeypatch.setattr("torch.get_num_threads", lambda: threads)
-    monkeypatch.setattr("torch.cuda.is_available", bool)
-    monkeypatch.setattr("torch.backends.mps.is_available", bool)
-    items, workers = zip(*prefetch(lambda item: (item, get_ident()), range(9)), strict=True)
-    assert items == tuple(range(9)) and (get_ident() in workers) == (threads == 1)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)  # the machine's, not the job's
+    loaded = prefetch(lambda item: (item, get_ident()), range(9), torch.device(device))
+    items, workers = zip(*loaded, strict=True)
+    assert items == tuple(range(9))
+    assert (get_ident() in workers) == ((threads, device) == (1, "cpu"))
 
 
 def test_the_interval_matches_scipy_and_respects_clusters():
