@@ -40,12 +40,13 @@ def gpu_resources(role=None):
         alone = not on_cluster() and workflow.global_resources["gpu"].value == 1
         return 1 if wanted(wildcards) and alone else None
 
-    def partition(wildcards, input, attempt, threads):
+    def partition(wildcards, input, attempt, threads, rulename, async_run):
         if wanted(wildcards):
             return config["gpu_partition"]
         # A rule's own resource hides the default, so this job must be given it.
         usual = workflow.resource_settings._parsed_default_resources.get("slurm_partition")
-        return usual and usual.evaluate(wildcards, input, attempt, threads, None).value
+        job = {"input": input, "attempt": attempt, "threads": threads, "rulename": rulename}
+        return usual and usual.evaluate(wildcards, **job, async_run=async_run).value
 
     resources = {"gpu": wanted, "every_shard": every_shard}
     return resources | ({"slurm_partition": partition} if config["gpu_partition"] else {})
