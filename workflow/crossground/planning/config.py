@@ -1,6 +1,7 @@
 """Merges a user's config over the defaults and checks it."""
 
 import difflib
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,14 @@ from typing import Any
 import jsonschema
 import yaml
 
-from crossground.errors import Problems
+from crossground.errors import InputError, Problems
 from crossground.planning.experiments import check_experiments
 from crossground.planning.home import HOME
 
 
 def load_config(given: Mapping[str, Any]) -> dict[str, Any]:
-    defaults = _read_yaml(HOME / "config" / "config.yaml")
-    schema = _read_yaml(HOME / "workflow" / "schemas" / "config.schema.yaml")
+    defaults = read_config(HOME / "config" / "config.yaml")
+    schema = read_config(HOME / "workflow" / "schemas" / "config.schema.yaml")
     config, problems = merge(defaults, given), Problems("The config")
     for error in jsonschema.Draft202012Validator(schema).iter_errors(config):
         for cause in _explain(error):
@@ -36,11 +37,18 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
         if isinstance(value, Mapping):
             old = merged.get(key)
             value = merge(old if isinstance(old, Mapping) else {}, value)
-        merged[key] = value
+        merged[key] = _plain(value)
     return merged
 
 
 _SWITCHES = ("kind", "format")
+
+
+def _plain(value: Any) -> Any:
+    """Snakemake reads JSON into OrderedDicts, which print and compare as other settings."""
+    if isinstance(value, Mapping):
+        return {key: _plain(own) for key, own in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else value
 
 
 def _check_ablations(config: dict[str, Any], schema: dict[str, Any], problems: Problems) -> None:
@@ -59,8 +67,15 @@ def _check_ablations(config: dict[str, Any], schema: dict[str, Any], problems: P
                     problems.add(f"{where}.{name}", cause)
 
 
-def _read_yaml(path: Path) -> dict[str, Any]:
-    return dict(yaml.safe_load(path.read_text(encoding="utf-8")))
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        # YAML would read JSON's 1e-05 as text.
+        content = (json.loads if path.suffix == ".json" else yaml.safe_load)(path.read_bytes())
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise InputError(f"{path}: not a readable config ({error})") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: a config is a mapping of keys to values")
+    return content
 
 
 def _explain(error: jsonschema.ValidationError) -> Iterator[str]:
