@@ -45,7 +45,8 @@ class Recipe:
     @cached_property
     def namespace(self) -> Namespace:
         state = _state_digest(self.fitted) if self.fitted else None
-        return self._namespace(precision=self.precision, fitted=state)
+        precision = self.precision if self.record.network else None
+        return self._namespace(precision=precision, fitted=state)
 
     @cached_property
     def fits(self) -> Namespace:

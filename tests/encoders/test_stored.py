@@ -1,0 +1,175 @@
+"""Real encoders through the store: what a key follows, and what each precision costs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from crossground.encoders import stored
+from crossground.encoders.catalogue import RECORDS
+from crossground.encoders.fast_layers import Int8Linear
+from crossground.encoders.recipe import Recipe
+from crossground.precision import choose_precision
+from crossground.storage import write_arrays
+from crossground.store.namespace import read_entries
+from helpers import command
+
+RELEASE = Path(__file__).parents[1] / "release/6b5ac25.tar.xz"
+KNOWN = Path(__file__).with_name("known_vectors.json")
+TEXTS = ["a red dog", "a ball", "a red ball a dog", "a dog"] * 2
+BOXES = np.array([[0, 0, 30, 20], [10, 5, 60, 40]], np.int32)
+
+
+@pytest.fixture(scope="module")
+def networks(tmp_path_factory):
+    """The release's tiny networks, whose weights no library's update can change."""
+    from release.answers import write_vgg_weights
+
+    folder = tmp_path_factory.mktemp("networks")
+    shutil.unpack_archive(RELEASE, folder)
+    write_vgg_weights(folder / "networks/vgg")
+    return folder / "networks"
+
+
+@pytest.fixture
+def photos(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for n in range(3):
+        pixels = np.full((48, 64, 3), 255, np.uint8)
+        pixels[8 + n : 36, 12 : 44 + 4 * n] = (200, 60 * n, 30)
+        Image.fromarray(pixels).save(tmp_path / f"photos/{n}.png")
+    return sorted(tmp_path.glob("photos/*"))
+
+
+def recipe(role, kind, store, model=None, precision="float32", **settings):
+    files = {"model": str(model)} if model else {}
+    return Recipe(role, {"kind": kind, **files, **settings}, store, files, "cpu", precision)
+
+
+def test_a_key_follows_content_settings_weights_and_precision_alone(networks, photos, tmp_path):
+    def tally(paths, model=networks / "siglip", **options):
+        own = recipe("images", "siglip", tmp_path / "store", model, **options)
+        return stored.image_vectors(own, paths, 2), own.tally()
+
+    first, counts = tally(photos)
+    assert counts == "encoded 3, reused 0"
+    moved = sorted(shutil.copytree(tmp_path / "photos", tmp_path / "moved").iterdir())
+    model = shutil.copytree(networks / "siglip", tmp_path / "renamed")
+    again, counts = tally(moved[::-1], model)
+    assert counts == "encoded 0, reused 3" and (again == first[::-1]).all()
+    Image.new("RGB", (9, 9)).save(moved[0])
+    assert tally(moved)[1] == "encoded 1, reused 2"
+    assert tally(photos, precision="int8")[1] == "encoded 3, reused 0"
+    weights = model / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + bytes(3) + b"\x3f")
+    assert tally(photos, model)[1] == "encoded 3, reused 0"
+
+
+def test_regions_follow_their_boxes_and_phrases_their_sentence(networks, photos, tmp_path):
+    regions = recipe("regions", "roi_pooled", tmp_path, networks / "resnet", size=64)
+    pictures = [stored.Picture(str(photos[0]), (64, 48), "a", BOXES + n, 2) for n in (0, 1)]
+    places = stored.region_places(regions, [*pictures, pictures[0]._replace(image_id="b")], 2)
+    assert places[0] == places[2] != places[1]
+    phrases = fitted(recipe("phrases", "owlvit", tmp_path, networks / "owlvit"), tmp_path)
+    asked = [("a dog", 0, 5), ("a dog a ball", 0, 5), ("a dog", 0, 5)]
+    places = stored.phrase_places(phrases, [stored.Phrase(*own) for own in asked])
+    assert places[0] == places[2] != places[1]
+
+
+def test_with_nothing_to_encode_torch_is_not_imported(networks, photos, tmp_path):
+    stored.image_vectors(recipe("images", "timm", tmp_path, networks / "resnet"), photos, 2)
+    (tmp_path / "again.py").write_text(
+        "import pathlib, sys\n"
+        "sys.modules['torch'] = None\n"
+        "from crossground.encoders import for_rule, stored\n"
+        "files = {'model': sys.argv[1]}\n"
+        "own = stored.Recipe('images', {'kind': 'timm'} | files, pathlib.Path(), files)\n"
+        "print(stored.image_vectors(own, sys.argv[2:], 2).shape[0], own.tally())\n"
+    )
+    done = command("again", networks / "resnet", *photos, cwd=tmp_path)
+    assert done.stdout == "3 encoded 0, reused 3\n"
+
+
+def fitted(own, folder):
+    arrays, notes = own.fit(TEXTS, 0) if own.role == "texts" else own.fit(TEXTS, TEXTS, 0)
+    own.fitted = folder / "fitted.safetensors"
+    write_arrays(own.fitted, arrays, **notes)
+    return own
+
+
+def output_of(role, kind, networks, photos, store, precision="float32"):
+    models = {"timm": "resnet", "roi_pooled": "resnet", "fast_rcnn": "vgg", "sentence": "bert"}
+    model = networks / models.get(kind, kind) if RECORDS[role, kind].network else None
+    settings = {
+        "lda": {"topics": 2},
+        "edgeboxes": {"count": 2},
+        "file": {"file": str(store / "boxes.csv")},
+        "roi_pooled": {"size": 64},
+        "fast_rcnn": {"short_side": 48},
+        "fisher": {"word_dimensions": 3, "components": 1, "dimensions": 2},
+    }
+    (store / "boxes.csv").write_text("image_id,x1,y1,x2,y2\na,1,2,30,40\n")
+    own = recipe(role, kind, store, model, precision, **settings.get(kind, {}))
+    pictures = [stored.Picture(str(photos[0]), (64, 48), "a", BOXES, 2)]
+    if role == "images":
+        return stored.image_vectors(own, photos, 2)
+    if role == "texts":
+        return stored.text_vectors(fitted(own, store) if kind == "lda" else own, TEXTS[:2])
+    if role == "proposals":
+        return stored.proposal_boxes(own, pictures)[0]
+    if role == "regions":
+        return read_entries(stored.region_places(own, pictures, 1))[0]["vectors"]
+    places = stored.phrase_places(fitted(own, store), [stored.Phrase("a red dog", 2, 9)])
+    return read_entries(places)[0]["vectors"]
+
+
+@pytest.mark.parametrize(("role", "kind"), RECORDS)
+def test_an_encoders_output_changes_only_with_its_version(networks, photos, tmp_path, role, kind):
+    """If this fails, raise the version in encoders/catalogue.py and store the new values."""
+    rows = output_of(role, kind, networks, photos, tmp_path).astype(float)[:2]
+    sketch = (rows @ np.cos(np.outer(np.arange(rows.shape[1]), [1, 2, 3]))).ravel()
+    name = f"{role} {kind} {RECORDS[role, kind].version}"
+    known = json.loads(KNOWN.read_text()).get(name)
+    assert sketch == pytest.approx(known or [], abs=3e-3 * np.abs(sketch).max()), sketch.tolist()
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+@pytest.mark.parametrize(
+    ("role", "kind"), [key for key, own in RECORDS.items() if own.network == "transformer"]
+)
+def test_a_coarser_precision_is_used_and_stays_close(
+    networks, photos, tmp_path, role, kind, precision
+):
+    exact, coarse = (
+        output_of(role, kind, networks, photos, tmp_path, own).astype(float)
+        for own in ("float32", precision)
+    )
+    errors = np.linalg.norm(exact - coarse, axis=1) / np.linalg.norm(exact, axis=1)
+    assert 0 < errors.max() < 0.1
+
+
+@pytest.mark.parametrize("vnni", [False, True])
+def test_the_integer_layer_by_hand_and_whatever_its_batch(vnni, monkeypatch):
+    monkeypatch.setattr("crossground.encoders.fast_layers.has_vnni", lambda: vnni)
+    layer = torch.nn.Linear(2, 1).requires_grad_(False)
+    layer.weight[:], layer.bias[:] = torch.tensor([1.27, 0.104]), 0.5
+    inputs = torch.tensor([[12.7, 3.04], [1000.0, 0.0]])
+    # The weights round to 1.27 and 0.10, and the first inputs to 12.7 and 3.0.
+    expected = [1.27 * 12.7 + 0.1 * 3 + 0.5, 1270.5]
+    assert Int8Linear(layer)(inputs).ravel().tolist() == pytest.approx(expected)
+
+
+def test_the_default_precision_follows_the_hardware(monkeypatch):
+    def chosen(flags, *question):
+        monkeypatch.setattr("crossground.precision.processor_flags", lambda: flags)
+        return choose_precision(*question)
+
+    assert chosen({"avx512_bf16"}, "auto", "cpu", "transformer") == "bfloat16"
+    assert chosen({"avx2"}, "auto", "cpu", "transformer") == "float32"
+    assert chosen({"avx512_bf16"}, "float32", "cpu", "transformer") == "float32"
+    assert chosen({"avx2"}, "int8", "cpu", "convolutional") == "float32"
+    assert chosen({"avx2"}, "int8", "cuda", "transformer") == "float16"
