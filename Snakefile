@@ -19,6 +19,7 @@ include: "workflow/rules/human_study.smk"
 include: "workflow/rules/localization.smk"
 include: "workflow/rules/export.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/supervision.smk"
 
 
 rule all:

@@ -63,9 +63,14 @@ def read_table(path: str | Path) -> pd.DataFrame:
     return pq.ParquetFile(path).read(use_threads=False).to_pandas(use_threads=False)
 
 
-def read_tables(paths: Iterable[str | Path]) -> pd.DataFrame:
+def read_tables(paths: Iterable[str | Path], schema: pa.Schema | None = None) -> pd.DataFrame:
+    """With no paths, an empty table with the columns of `schema`."""
     frames = [read_table(path) for path in paths]
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    return (
+        pd.concat(frames, ignore_index=True)
+        if frames
+        else (schema or pa.schema({})).empty_table().to_pandas()
+    )
 
 
 def write_arrays(path: str | Path, arrays: Mapping[str, np.ndarray], **notes: Any) -> None:

@@ -19,6 +19,7 @@ from crossground.planning.code import code_fingerprint as code
 from crossground.planning.config import load_config
 from crossground.planning.inputs import Inputs
 from crossground.planning.notices import captioned_datasets
+from crossground.planning.shortfall import Shortfall
 from crossground.planning.watch import watch_token
 
 try:
@@ -35,6 +36,7 @@ except InputError as error:
     raise WorkflowError(str(error)) from None
 
 OUT, RESOURCES = INPUTS.results, INPUTS.resources
+SHORTFALL = Shortfall.inherited()
 STUDY = config["retrieval"]["human_study"]
 
 
@@ -60,6 +62,12 @@ def benchmark_of(rule, *wildcards):
 
 def job_name(rule, wildcards):
     return posixpath.join(rule, *(f"{{{name}}}" for name in wildcards))
+
+
+def finished(paths):
+    """All of them, except when the results of a run that failed in part are gathered."""
+    missing = set(SHORTFALL.files)
+    return [path for path in paths if path not in missing]
 
 
 def dataset_of(wildcards):

@@ -233,6 +233,7 @@ rule localization_metrics:
         runtime=growing(15),
     params:
         grouping=config["localization"]["grouping"],
+        missing=SHORTFALL.of("localization"),
         code=code("localization_metrics"),
     script:
         "../scripts/localization_metrics.py"

@@ -61,4 +61,4 @@ def trained_models(wildcards):
 
 
 def localization_results(pattern):
-    return for_runs(pattern, LOCALIZATION)
+    return finished(for_runs(pattern, LOCALIZATION))

@@ -26,6 +26,7 @@ rule retrieval_tables:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
+        missing=SHORTFALL.of("retrieval"),
         code=code("retrieval_tables"),
     script:
         "../scripts/retrieval_tables.py"
@@ -108,6 +109,7 @@ rule localization_tables:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
+        missing=SHORTFALL.of("localization"),
         code=code("localization_tables"),
     script:
         "../scripts/localization_tables.py"
@@ -177,6 +179,7 @@ rule report_page:
         runtime=growing(15),
     params:
         config=reported_config,
+        missing=SHORTFALL.of("report"),
         code=code("report_page", templates=("report.html", "report.js", "style.css")),
     script:
         "../scripts/report_page.py"

@@ -106,8 +106,8 @@ rule image_specificity:
 rule retrieval_metrics:
     """Gathers the per-query results into the metrics and Table 1."""
     input:
-        queries=retrieval_results(rules.rank.output.queries) + caption_results(),
-        specificity=retrieval_results(rules.rank.output.specificity),
+        queries=finished_results(rules.rank.output.queries) + finished(caption_results()),
+        specificity=finished_results(rules.rank.output.specificity),
     output:
         metrics=f"{OUT}/metrics/retrieval.parquet",
         table=f"{OUT}/tables/retrieval.parquet",
@@ -125,6 +125,7 @@ rule retrieval_metrics:
         mem_mb=growing(4000),
         runtime=growing(15),
     params:
+        missing=SHORTFALL.of("retrieval"),
         code=code("retrieval_metrics"),
     script:
         "../scripts/retrieval_metrics.py"

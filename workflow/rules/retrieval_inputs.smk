@@ -61,6 +61,17 @@ def retrieval_results(pattern):
     return [path for run in RETRIEVAL for path in results_of(pattern, *run)]
 
 
+def finished_results(pattern):
+    """A matcher counts only with all its seeds, so that every mean is over the same splits."""
+    paths = []
+    for dataset, features in RETRIEVAL:
+        for matcher in experiments.matchers_of(config, features):
+            job = {"dataset": dataset, "features": features, "matcher": matcher}
+            own = expand(pattern, seed=experiments.seeds_of(config, dataset), **job)
+            paths += own if finished(own) == own else []
+    return [path for path in retrieval_results(pattern) if path in paths]
+
+
 def all_splits(wildcards):
     seeds = experiments.seeds_of(config, wildcards.dataset)
     return [tables_of(wildcards.dataset, "raw", seed)["split"] for seed in seeds]

@@ -85,12 +85,13 @@ def localization_steps(wildcards):
 
 
 def report_inputs(wildcards):
-    built = retrieval_targets(wildcards) + localization_targets(wildcards)
+    built = finished(retrieval_targets(wildcards) + localization_targets(wildcards))
     tables = [tables_of(*run, None)[name] for run in RETRIEVAL for name in ("images", "texts")]
     tables += expand(list(rules.read_localization.output), dataset=list(dict(LOCALIZATION)))
     return {
         "figures": [path for path in built if path.endswith(".png")],
-        "tables": [path for path in built if path.endswith(".parquet")] + sorted(set(tables)),
+        "tables": [path for path in built if path.endswith(".parquet")]
+        + finished(sorted(set(tables))),
     }
 
 

@@ -4,7 +4,7 @@ from crossground.localization.diagnostics import DIAGNOSTICS
 from crossground.storage import provenance, read_tables, write_table
 
 with job(globals()) as rule:
-    hits = read_tables(rule.input.hits)
+    hits = read_tables(rule.input.hits, accuracy.HITS)
     flags = {
         "uses_annotated_chains": rule.params.grouping == "annotated_chains",
         "generated_data": provenance["generated_data"],

@@ -2,12 +2,14 @@ from crossground.atomic import write_text
 from crossground.job import job
 from crossground.reporting.localization_figures import accuracy_figure
 from crossground.reporting.localization_tables import localization_tables
+from crossground.reporting.missing import empty_figure, missing_tables
 from crossground.reporting.style import save_figure
 from crossground.storage import read_table
 
 with job(globals()) as rule:
     metrics = read_table(rule.input.metrics)
-    tables = list(localization_tables(metrics, read_table(rule.input.gains)))
+    tables = missing_tables(rule.params.missing)
+    tables += localization_tables(metrics, read_table(rule.input.gains))
     write_text(rule.output.markdown, "\n".join(table.markdown() for table in tables))
     write_text(rule.output.latex, "\n".join(table.latex() for table in tables))
-    save_figure(rule.output.figure, accuracy_figure(metrics))
+    save_figure(rule.output.figure, accuracy_figure(metrics) if len(metrics) else empty_figure())

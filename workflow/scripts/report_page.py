@@ -5,7 +5,6 @@ from crossground.job import job
 from crossground.reporting.report_page import report_page
 
 with job(globals()) as rule:
-    page = Path(rule.output[0])
-    write_text(
-        page, report_page(page.parent, rule.input.tables, rule.input.figures, rule.params.config)
-    )
+    page, files, params = Path(rule.output[0]), rule.input, rule.params
+    html = report_page(page.parent, files.tables, files.figures, params.config, params.missing)
+    write_text(page, html)

@@ -5,7 +5,7 @@ from crossground.storage import provenance, read_tables, write_table
 
 with job(globals()) as rule:
     queries, flags = (
-        read_tables(rule.input.queries),
+        read_tables(rule.input.queries, QUERIES),
         {"generated_data": provenance["generated_data"]},
     )
     write_table(rule.output.metrics, retrieval_metrics(queries).assign(**flags), METRICS)

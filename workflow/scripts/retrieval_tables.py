@@ -1,5 +1,6 @@
 from crossground.atomic import write_text
 from crossground.job import job
+from crossground.reporting.missing import empty_figure, missing_tables
 from crossground.reporting.retrieval_figures import map_figure
 from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.reporting.style import save_figure
@@ -7,7 +8,9 @@ from crossground.storage import read_table
 
 with job(globals()) as rule:
     summary = read_table(rule.input.table)
-    tables = list(retrieval_tables(summary, read_table(rule.input.metrics)))
+    tables = missing_tables(rule.params.missing)
+    tables += retrieval_tables(summary, read_table(rule.input.metrics))
     write_text(rule.output.markdown, "\n".join(table.markdown() for table in tables))
     write_text(rule.output.latex, "\n".join(table.latex() for table in tables))
-    save_figure(rule.output.figure, map_figure(summary))
+    drawn = (summary["matcher"] != "wordnet").any()
+    save_figure(rule.output.figure, map_figure(summary) if drawn else empty_figure())

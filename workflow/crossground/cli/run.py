@@ -1,5 +1,6 @@
 """`crossground run`."""
 
+import json
 import os
 import sys
 from enum import StrEnum
@@ -10,6 +11,7 @@ from typing import Annotated
 import typer
 
 from crossground.planning.home import HOME
+from crossground.planning.shortfall import COMMAND_VARIABLE
 
 
 class Preset(StrEnum):
@@ -17,24 +19,34 @@ class Preset(StrEnum):
     subset = "subset"
 
 
+PresetOption = Annotated[Preset | None, typer.Option(help="Start from a built-in config.")]
+ConfigFiles = Annotated[list[Path] | None, typer.Option(help="Your config; may repeat.")]
+
+
 def run(
-    context: typer.Context,
-    preset: Annotated[Preset | None, typer.Option(help="Start from a built-in config.")] = None,
-    configfile: Annotated[list[Path] | None, typer.Option(help="Your config; may repeat.")] = None,
+    context: typer.Context, preset: PresetOption = None, configfile: ConfigFiles = None
 ) -> None:
     """Run the workflow in this folder. Other options and targets go to Snakemake.
 
     `--profile gpu` and `--profile slurm` name the built-in profiles.
     """
-    arguments, configs = list(context.args), [HOME / "config" / f"{preset}.yaml"] if preset else []
-    configs += configfile or []
+    arguments = list(context.args)
     for place, (flag, value) in enumerate(pairwise(arguments.copy()), 1):
-        built_in = HOME / "workflow" / "profiles" / value
-        if flag == "--profile" and built_in.is_dir() and not Path(value).exists():
-            arguments[place] = str(built_in)
+        if flag == "--profile" and profile_folder(value) != Path(value):
+            arguments[place] = str(profile_folder(value))
     if not any(a.startswith(("-c", "--cores", "-j", "--jobs", "--profile")) for a in arguments):
         arguments += ["--cores", "all"]
-    if configs:
+    if configs := config_files(preset, configfile):
         arguments += ["--configfile", *map(str, configs)]
+    os.environ[COMMAND_VARIABLE] = json.dumps(["crossground", *sys.argv[1:]])
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(HOME / "Snakefile")]
     os.execv(sys.executable, [*command, *arguments])
+
+
+def config_files(preset: Preset | None, own: list[Path] | None) -> list[Path]:
+    return [HOME / "config" / f"{preset}.yaml"] * bool(preset) + (own or [])
+
+
+def profile_folder(name: str) -> Path:
+    built_in = HOME / "workflow" / "profiles" / name
+    return built_in if built_in.is_dir() and not Path(name).exists() else Path(name)

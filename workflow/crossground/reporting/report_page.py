@@ -24,19 +24,25 @@ LIBRARIES = ("numpy", "scipy", "scikit-learn", "gensim", "torch", "timm", "trans
 
 
 def report_page(
-    run: Path, tables: Sequence[str], figures: Sequence[str], config: Mapping[str, Any]
+    run: Path,
+    tables: Sequence[str],
+    figures: Sequence[str],
+    config: Mapping[str, Any],
+    missing: Mapping[str, Any] | None = None,
 ) -> str:
     """`tables` and `figures` are this run's files, so leftovers of an earlier config stay out."""
     present = {Path(path) for path in tables}
     plots = [_figure(Path(path), run) for path in figures]
     retrieval = localization = None
-    if run / "metrics/retrieval.parquet" in present:
+    measured = {path for path in present if path.parent.name == "metrics" and len(read_table(path))}
+    if run / "metrics/retrieval.parquet" in measured:
         retrieval = _retrieval(run) | {"figures": [p for p in plots if not p["localization"]]}
-    if run / "metrics/localization.parquet" in present:
+    if run / "metrics/localization.parquet" in measured:
         localization = _localization(run) | {"figures": [p for p in plots if p["localization"]]}
     return render(
         "report.html",
         name=config["name"],
+        missing=missing,
         retrieval=retrieval,
         localization=localization,
         colours=COLOURS,

@@ -1,0 +1,26 @@
+"""Tells the reader of a table or the report what a run lacks, and how to complete it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from crossground.reporting.style import new_figure
+from crossground.reporting.tables import Table
+
+COLUMNS = {"missing": "Missing", "step": "Failed step", "cause": "Cause", "log": "Log"}
+
+
+def missing_tables(shortfall: Mapping[str, Any] | None) -> list[Table]:
+    """One table, or none for a complete run."""
+    if not shortfall:
+        return []
+    rows = [[" ".join(row[key].split()) for key in COLUMNS] for row in shortfall["failures"]]
+    note = f"When that is mended, this does the rest: {shortfall['command']}"
+    return [Table("This run is incomplete", note, list(COLUMNS.values()), rows, len(COLUMNS))]
+
+
+def empty_figure() -> Figure:
+    figure, grid = new_figure("No experiment of this track finished", 1, 1, (5.5, 0.2))
+    grid[0, 0].set_axis_off()
+    return figure
