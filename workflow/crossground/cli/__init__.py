@@ -2,6 +2,8 @@
 
 import typer
 
+from crossground.cli.cache import cache
+from crossground.cli.check import check
 from crossground.cli.run import run
 from crossground.cli.trained import ground, search
 
@@ -14,5 +16,7 @@ app = typer.Typer(
 )
 PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command(context_settings=PASSES_ON)(run)
+app.command(context_settings=PASSES_ON)(check)
 app.command()(search)
 app.command()(ground)
+app.command()(cache)

@@ -74,7 +74,7 @@ class Namespace:
     def find(self, keys: Collection[str], checked: bool = True) -> dict[str, Place]:
         """The keys that have an intact entry. A damaged entry or pack counts as absent."""
         found: dict[str, Place] = {}
-        for pack in sorted(self.folder.glob("[!.]*.safetensors")):
+        for pack in packs_in(self.folder):
             with suppress(*UNREADABLE):
                 arrays = mapped_arrays(pack)
                 for key, place in entries(pack):
@@ -122,6 +122,10 @@ class Namespace:
                 f"{self.folder.parent}: cannot write to the feature store ({error}). What it holds "
                 f"is kept. Free some room (crossground cache), or set feature_store or {VARIABLE}."
             ) from None
+
+
+def packs_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]*.safetensors"))
 
 
 def entries(pack: Path) -> Iterator[tuple[str, Place]]:

@@ -1,0 +1,85 @@
+"""`crossground check`."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from crossground.cli.errors import plain_errors
+from crossground.cli.run import ConfigFiles, PresetOption, config_files, profile_folder
+from crossground.errors import InputError
+
+COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+
+
+def check(
+    context: typer.Context,
+    preset: PresetOption = None,
+    configfile: ConfigFiles = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Try no address.")] = False,
+) -> None:
+    """Say whether a run can finish here, and how long it will take.
+
+    It takes the options of `run`, and reads --config, --cores and --profile among them.
+    """
+    from crossground.planning.inputs import Inputs
+    from crossground.planning.needs import all_runs, parts_of
+    from crossground.planning.notices import Machine, findings
+    from crossground.sources.reachable import address_findings
+
+    with plain_errors():
+        config, cores, submits = read_options(config_files(preset, configfile), context.args)
+        inputs = Inputs(config)
+        for dataset, features in all_runs(inputs):  # each raises if a named file is not there
+            inputs.roots(dataset, "published" if features == "published" else "raw")
+            for part in parts_of(inputs, dataset, features).values():
+                inputs.assets(part)
+        found = list(findings(inputs, Machine(cores, submits)))
+        if not offline and not inputs.generated:
+            found += address_findings(inputs)
+    for finding in found:
+        typer.echo(typer.style(f"{finding.level:8}", fg=COLOURS[finding.level]) + str(finding))
+    if faults := sum(finding.level == "fault" for finding in found):
+        typer.echo(f"\n{faults} fault{'s' * (faults > 1)}: the run cannot finish as it is.")
+        raise typer.Exit(1)
+    typer.echo("\nNothing found stands in the run's way." + " No address was tried." * offline)
+
+
+def read_options(
+    files: Sequence[Path], arguments: Sequence[str]
+) -> tuple[dict[str, Any], int, bool]:
+    """The config as Snakemake would merge it, the cores, and whether jobs go to a cluster."""
+    from crossground.planning.config import load_config, merge, read_config
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", "-C", nargs="*")
+    parser.add_argument("--cores", "-c", nargs="?")
+    parser.add_argument("--profile")
+    parser.add_argument("--executor", "-e")
+    given, others = parser.parse_known_args(arguments)
+    # Snakemake takes several files after one --configfile.
+    files = [*files, *(Path(word) for word in others if word.endswith((".yaml", ".yml", ".json")))]
+    profile = read_config(profile_folder(given.profile) / "config.yaml") if given.profile else {}
+    config: dict[str, Any] = {}
+    for path in files:
+        config = merge(config, read_config(path))
+    for setting in given.config or profile.get("config", []):
+        config = merge(config, _setting(setting))
+    cores = str(given.cores or profile.get("cores"))
+    submits = (given.executor or profile.get("executor", "local")) != "local"
+    return load_config(config), int(cores) if cores.isdigit() else os.cpu_count() or 1, submits
+
+
+def _setting(text: str) -> dict[str, Any]:
+    import yaml
+
+    key, equals, value = text.partition("=")
+    try:
+        if equals:
+            return {key: yaml.safe_load(value)}
+    except yaml.YAMLError:
+        pass
+    raise InputError(f"--config {text}: expected key=value, with the value in YAML")
