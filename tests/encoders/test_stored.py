@@ -11,7 +11,7 @@ from PIL import Image
 
 from crossground.encoders import stored
 from crossground.encoders.catalogue import RECORDS
-from crossground.encoders.fast_layers import Int8Linear
+from crossground.encoders.fast_layers import Int8Linear, has_integer_kernel
 from crossground.encoders.recipe import Recipe
 from crossground.precision import choose_precision
 from crossground.storage import write_arrays
@@ -152,9 +152,9 @@ def test_a_coarser_precision_is_used_and_stays_close(
     assert 0 < errors.max() < 0.1
 
 
-@pytest.mark.parametrize("vnni", [False, True])
-def test_the_integer_layer_by_hand_and_whatever_its_batch(vnni, monkeypatch):
-    monkeypatch.setattr("crossground.encoders.fast_layers.has_vnni", lambda: vnni)
+@pytest.mark.parametrize("kernel", {False, has_integer_kernel()})
+def test_the_integer_layer_by_hand_and_whatever_its_batch(kernel, monkeypatch):
+    monkeypatch.setattr("crossground.encoders.fast_layers.has_integer_kernel", lambda: kernel)
     layer = torch.nn.Linear(2, 1).requires_grad_(False)
     layer.weight[:], layer.bias[:] = torch.tensor([1.27, 0.104]), 0.5
     inputs = torch.tensor([[12.7, 3.04], [1000.0, 0.0]])

@@ -1,5 +1,6 @@
 """Makes a frozen transformer's layers fast at reduced precision."""
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -21,14 +22,21 @@ class Int8Linear(nn.Module):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         levels, scales = _quantised(inputs.flatten(0, -2))
         with torch.autocast("cpu", enabled=False):
-            if has_vnni():
+            if has_integer_kernel():
                 sums = torch._int_mm(levels, self.levels.T).float()
-            else:  # torch's integer kernel is far slower there
+            else:
                 sums = levels.float() @ self.levels.T.float()
         sums.mul_(scales)
         torch.addcmul(self.bias, sums, self.scales, out=sums)
         kept = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else sums.dtype
         return sums.to(kept).unflatten(0, inputs.shape[:-1])
+
+
+@cache
+def has_integer_kernel() -> bool:
+    """Without VNNI, torch's kernel is slow; if oneDNN is told not to use it, its sums overflow."""
+    largest = torch.full((32, 64), 127, dtype=torch.int8)
+    return has_vnni() and bool((torch._int_mm(largest, largest.T) == 64 * 127**2).all())
 
 
 def _quantised(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
