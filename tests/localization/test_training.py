@@ -6,9 +6,10 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from crossground import CCA
-from crossground.boxes import enclose, from_unit, iou, to_unit
+from crossground.boxes import from_unit, iou, to_unit
 from crossground.datasets.reading import read_dataset
-from crossground.datasets.tables import PHRASES, phrase_ids
+from crossground.datasets.tables import PHRASES
+from crossground.demo.features import write_scene_features
 from crossground.localization import visual_pc
 from crossground.localization.checkpoints import Checkpoint
 from crossground.localization.examples import Example, Examples, Sentence
@@ -17,12 +18,11 @@ from crossground.localization.inference import predict, scored_sentences
 from crossground.localization.initial_cca import fit_initial_cca
 from crossground.localization.localizer import load_localizer, save_localizer, weights_of
 from crossground.localization.models.linear import LinearLocalizer
-from crossground.localization.relations import RELATIONS, Relation, relation_table
+from crossground.localization.relations import Relation
 from crossground.localization.shortlists import shortlist
 from crossground.localization.solvers.exact import solve_exactly
 from crossground.localization.stages import new_localizer, train_structured
 from crossground.localization.training import Schedule, train
-from crossground.shards import write_shard
 from crossground.storage import read_table, write_table
 from helpers import refusal
 
@@ -33,38 +33,8 @@ both_models = pytest.mark.parametrize("kind", ["linear", "contextual"])
 
 @pytest.fixture(scope="module")
 def files(corpus, tmp_path_factory):
-    """Generated features: a phrase and its box share a noisy code for the noun, reversed."""
-    folder, rng = tmp_path_factory.mktemp("features"), np.random.default_rng(0)
-    files = {name: folder / name for name in ("images", "sentences", "phrases", "corpus")}
     tables = read_dataset([corpus / "flickr30k"], {"format": "flickr30k"})
-    tables.write(**files)
-    files |= {"relations": folder / "r", "regions": [folder / "s"], "phrase_vectors": folder / "v"}
-    write_table(files["relations"], relation_table(tables.sentences), RELATIONS)
-    nouns = tables.phrases["text"].str.split().str[-1]
-    codes = np.eye(16)[nouns.factorize()[0]]
-    noisy = codes[:, ::-1] + rng.normal(0, 0.05, codes.shape)
-    write_shard(
-        files["phrase_vectors"], phrase_ids(tables.phrases), {"vectors": noisy}, by_text=False
-    )
-    rows, counts = [], []
-    for _, own in tables.phrases.groupby("image_id"):
-        true = {tuple(enclose(boxes)): codes[n] for n, boxes in own["boxes"].items() if boxes}
-        clutter = np.sort(rng.integers(120, size=(10 - len(true), 2, 2)), axis=1).reshape(-1, 4)
-        proposed = [
-            *true.items(),
-            *((box, np.zeros(16)) for box in clutter),
-            ((0, 0, 159, 119), np.zeros(16)),
-        ]
-        rows += [(*row, False) for row in proposed] + [(*row, True) for row in true.items()]
-        counts.append(len(proposed) + len(true))
-    boxes, vectors, annotated = map(np.array, zip(*rows, strict=True))
-    arrays = {
-        "boxes": boxes,
-        "vectors": vectors + rng.normal(0, 0.05, vectors.shape),
-        "annotated": annotated,
-    }
-    write_shard(files["regions"][0], list(tables.images["image_id"]), arrays, counts)
-    return files
+    return write_scene_features(tables, tmp_path_factory.mktemp("features"))
 
 
 def start(files, kind, device="cpu"):
