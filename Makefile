@@ -1,17 +1,29 @@
 PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
-READY := .venv/.installed
+# A build of torch by name, such as cpu or cu126. The environment remembers it.
+TORCH ?= $(shell cat .venv/.torch 2>/dev/null)
+READY := .venv/.installed$(TORCH:%=-%)
+DATA ?= $(or $(CROSSGROUND_DATA),../shared/data)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test benchmark lint format
+.PHONY: install demo test benchmark gpu-check rehearsal lint format
 
 install: $(READY)
 
 $(READY): pyproject.toml envs/requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit("crossground needs Python 3.11 or later" if sys.version_info < (3, 11) else 0)'
+	@if test -x $(BIN)/pip; then $(BIN)/python envs/check_system.py; else $(PYTHON) envs/check_system.py; fi
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+ifeq ($(TORCH),)
 	$(BIN)/pip install --constraint envs/requirements.txt --editable '.[dev]'
+else
+	$(BIN)/pip install 'uv>=0.9'
+	@# Each build of torch pins its own CUDA libraries.
+	grep -Ev '^(cuda-|nvidia-|triton)' envs/requirements.txt > .venv/pins.txt
+	$(BIN)/uv pip install --python $(BIN)/python --torch-backend $(TORCH) --constraints .venv/pins.txt \
+		--reinstall-package torch --reinstall-package torchvision --editable '.[dev]'
+endif
+	@rm -f .venv/.installed*; echo $(TORCH) > .venv/.torch
 	touch $@
 
 demo: $(READY)
@@ -22,8 +34,15 @@ test: $(READY)
 	$(BIN)/pytest
 
 benchmark: $(READY)
-	$(BIN)/pip install --quiet --constraint envs/requirements.txt --editable '.[benchmarks]'
+	$(BIN)/pip install --quiet --constraint $(if $(TORCH),.venv/pins.txt,envs/requirements.txt) --editable '.[benchmarks]'
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/encoders.py
+
+gpu-check: $(READY)
+	$(BIN)/python benchmarks/gpu_check.py
+
+rehearsal: $(READY)
+	$(BIN)/python tests/rehearsal/rehearse.py $(DATA) results/rehearsal
 
 lint: $(READY)
 	$(BIN)/ruff check .

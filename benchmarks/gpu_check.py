@@ -1,0 +1,184 @@
+"""Runs every path that can use a GPU, compares it with the CPU in float32, and prints its speed.
+
+It needs no network: the architectures are the real ones, and weights and data are generated.
+"""
+
+import io
+import os
+import shutil
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import typer
+from seeded_networks import write_networks
+from sklearn.preprocessing import normalize
+
+from crossground.boxes import from_unit
+from crossground.datasets.reading import read_dataset
+from crossground.datasets.tables import LocalizationTables
+from crossground.demo.features import write_scene_features
+from crossground.demo.people import write_flickr30k
+from crossground.devices import choose_device
+from crossground.encoders import stored
+from crossground.encoders.recipe import Recipe
+from crossground.encoders.scene_inputs import pictures_of
+from crossground.localization.examples import Examples
+from crossground.localization.inference import scored_sentences
+from crossground.localization.initial_cca import fit_initial_cca
+from crossground.localization.localizer import Localizer
+from crossground.localization.stages import new_localizer, train_structured
+from crossground.localization.training import Schedule, train
+from crossground.planning.hardware import find_gpu
+from crossground.store.namespace import read_entries
+
+ENCODERS = {
+    "ResNet images": ("images", "timm", "resnet"),
+    "VGG images": ("images", "timm", "vgg"),
+    "SigLIP images": ("images", "siglip", "siglip"),
+    "SigLIP texts": ("texts", "siglip", "siglip"),
+    "MiniLM texts": ("texts", "sentence", "sentence"),
+    "ResNet regions": ("regions", "roi_pooled", "resnet"),
+    "Fast R-CNN regions": ("regions", "fast_rcnn", "vgg"),
+    "OWL-ViT regions": ("regions", "owlvit", "owlvit"),
+    "OWL-ViT phrases": ("phrases", "owlvit", "owlvit"),
+}
+WIDTHS = {"linear": (512, 3072), "contextual": (1154, 770)}  # of `classic` and `modern`
+SCHEDULE = Schedule("adam", 2e-3, batch_images=8, bipartite_epochs=1, structured_epochs=1)
+SCENES, BATCH, PROPOSALS, COMPARED = 64, 16, 100, 2
+LEAST_COSINE, SCORE_TOLERANCE, LOSS_TOLERANCE = 0.99, 0.01, 0.1
+
+
+class Outcome(NamedTuple):
+    agrees: bool
+    repeats: bool
+    per_second: float
+    detail: str
+
+
+def check_encoder(
+    name: str, folder: Path, scenes: LocalizationTables, device: str, shallow: bool
+) -> Outcome:
+    role, kind, network = ENCODERS[name]
+    files = {"model": str(folder / network)}
+    files |= {"context_model": str(folder / "sentence")} if role == "phrases" else {}
+    settings = {"kind": kind, **files} | ({"short_side": 64} if shallow and "rcnn" in kind else {})
+    items = _items(role, kind, scenes)[: COMPARED if shallow else 4 if device == "cpu" else None]
+
+    def encoded(recipe: Recipe, these: list[Any]) -> tuple[np.ndarray, float]:
+        shutil.rmtree(recipe.namespace.folder, ignore_errors=True)
+        start = time.perf_counter()
+        return _rows(recipe, these), len(these) / (time.perf_counter() - start)
+
+    reference, own = (
+        Recipe(role, settings, folder / "store", files, *how)
+        for how in (("cpu", "float32"), (device, "auto"))
+    )
+    if role == "phrases":
+        for recipe in (reference, own):
+            recipe.encoder.restore({}, {})
+    expected, _ = encoded(reference, items[:COMPARED])
+    (first, _), (second, speed) = encoded(own, items), encoded(own, items)
+    cosines = (normalize(expected) * normalize(first[: len(expected)])).sum(axis=1)
+    cosine = cosines[expected.any(axis=1)].min()  # a sliver of a box pools nothing
+    detail = f"{own.precision}, least cosine {cosine:.4f}"
+    return Outcome(cosine >= LEAST_COSINE, np.array_equal(first, second), speed, detail)
+
+
+def _items(role: str, kind: str, scenes: LocalizationTables) -> list[Any]:
+    if role == "images":
+        return list(scenes.images["path"])
+    texts = sorted(set(scenes.sentences["text"]))
+    if role != "regions":
+        return texts if role == "texts" else [stored.Phrase(own, 0, len(own) // 2) for own in texts]
+    count = 0 if kind == "owlvit" else PROPOSALS
+    edges = np.sort(np.random.default_rng(0).random((count, 2, 2)), axis=1).reshape(-1, 4)
+    return [
+        picture._replace(boxes=from_unit(edges, *picture.size), proposed=count)
+        for picture in pictures_of(scenes.images)
+    ]
+
+
+def _rows(recipe: Recipe, items: list[Any]) -> np.ndarray:
+    if recipe.role == "images":
+        return stored.image_vectors(recipe, items, BATCH)
+    if recipe.role == "texts":
+        return stored.text_vectors(recipe, items)
+    if recipe.role == "regions":
+        places = stored.region_places(recipe, items, BATCH)
+    else:
+        places = stored.phrase_places(recipe, items)
+    return np.vstack([entry["vectors"] for entry in read_entries(places)], dtype=float)
+
+
+def check_localizer(
+    kind: str, folder: Path, scenes: LocalizationTables, device: str, shallow: bool
+) -> Outcome:
+    """CCA, both stages of training, and scoring. Dropout differs by device, so losses may."""
+    files = write_scene_features(scenes, folder / kind, *((24, 16) if shallow else WIDTHS[kind]))
+    training, validation = Examples(files, "train"), Examples(files, "val")
+
+    def trained(on: str) -> tuple[Localizer, float]:
+        cca = fit_initial_cca(training, 8, 0.01, on) if kind == "linear" else None
+        model = new_localizer({"kind": kind}, training, cca, 0, on)
+        train(model, training, validation, SCHEDULE, SCHEDULE.bipartite_epochs, 0)
+        curve = train_structured(model, training, validation, SCHEDULE, [0.1], 0)["curve"]
+        return model, curve[-1]["loss"]
+
+    def scores(model: Localizer) -> np.ndarray:
+        scored = scored_sentences(model, validation, relations=True)
+        return np.concatenate([own.problem.weights.ravel() for *_, own in scored])
+
+    (_, expected), (first, _), start = trained("cpu"), trained(device), time.perf_counter()
+    model, loss = trained(device)
+    speed, found = 2 * len(training.ids) / (time.perf_counter() - start), scores(model)
+    gap = np.abs(found - scores(model.to("cpu"))).max() / np.abs(found).max()
+    agrees = gap <= SCORE_TOLERANCE and abs(loss - expected) <= LOSS_TOLERANCE * expected
+    detail = f"loss {loss:.3f}, on the CPU {expected:.3f}; scores within {gap:.1%}"
+    return Outcome(agrees, np.array_equal(scores(first), found), speed, detail)
+
+
+def checks(folder: Path, device: str, shallow: bool) -> Iterator[tuple[str, Callable[[], Outcome]]]:
+    write_flickr30k(folder / "scenes", np.random.default_rng(0), 20 if shallow else SCENES)
+    for archive in folder.glob("scenes/*.zip"):
+        shutil.unpack_archive(archive, archive.parent)
+    scenes = read_dataset([folder / "scenes"], {"format": "flickr30k"})
+    assert isinstance(scenes, LocalizationTables)
+    write_networks(folder, " ".join(scenes.sentences["text"]).split(), shallow)
+    for name in ENCODERS:
+        yield name, partial(check_encoder, name, folder, scenes, device, shallow)
+    for kind in WIDTHS:
+        yield f"{kind} localizer", partial(check_localizer, kind, folder, scenes, device, shallow)
+
+
+def main(device: str = "auto", shallow: bool = False) -> None:
+    """--shallow takes the least networks of each family, for a quick trial of this script."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    failed, device = [], choose_device(device).type
+    with tempfile.TemporaryDirectory() as scratch:
+        gpu = find_gpu(Path(scratch))
+        print(f"torch {torch.__version__} on {device} {gpu.name}", flush=True)
+        for name, check in checks(Path(scratch), device, shallow):
+            try:
+                with redirect_stdout(io.StringIO()):
+                    agrees, repeats, speed, detail = check()
+            except Exception:  # one path's fault must not hide the others
+                traceback.print_exc()
+                agrees, repeats, speed, detail = False, False, 0, "see the error above"
+            failed += [] if agrees and repeats else [name]
+            verdict = "FAILED" if not agrees else "ok" if repeats else "VARIES"
+            print(f"{verdict:7}{name:21}{speed:8.1f} items/s  {detail}", flush=True)
+    if device == "cpu":
+        print("No GPU was used: this compared the CPU's default precision with float32.")
+    raise typer.Exit(bool(failed or gpu.fault))
+
+
+if __name__ == "__main__":
+    typer.run(main)
