@@ -1,0 +1,189 @@
+"""Runs the default config, from downloads to the report, against a mirror that misbehaves.
+
+    make rehearsal DATA=real-data
+
+Raw Wikipedia is gone at first, so the run must end with a report of all else. Then it is back, and
+a second run must do only what was missing. The scores mean nothing: see docs/scale.md.
+"""
+
+import argparse
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import published
+import stand_ins
+import yaml
+from mirror import mirror
+
+from crossground.planning.config import load_config
+from crossground.planning.hardware import memory_mb
+from crossground.planning.home import HOME
+from crossground.shards import Shards
+from crossground.sources.download import sha256_of
+from crossground.storage import read_table
+
+DEFAULTS = load_config({})
+EXPERIMENTS = {
+    (own["dataset"], name) for own in DEFAULTS["experiments"] for name in own["features"]
+}
+RAW_WIKIPEDIA = "wikipedia/wiki_top10cats.tar.gz"
+# Each file's mirrors, in order; the others have one that behaves.
+MANNERS = {
+    RAW_WIKIPEDIA: ["cut"],
+    "wikipedia/raw_features.mat": ["wrong", "good"],
+    "pascal50s/index.html": ["dead", "good"],
+    "pascal50s/images": ["dead", "wrong", "good"],
+    "pascal50s/pascal50S.mat": ["busy"],
+    "flickr30k/annotations.zip": ["dead", "busy"],
+    "flickr30k/flickr30k-images.zip": ["wrong", "cut"],
+    "word2vec/GoogleNews-vectors-negative300.bin.gz": ["cut"],
+}
+PAPER_WIDTHS = {
+    "pascal50s/paper/images/0": 4096,
+    "flickr30k/paper/regions/0": 4096,
+    "flickr30k/paper/phrases": 6000,
+}
+GATHERING = {"all", "retrieval_metrics", "retrieval_tables", "report_page"}
+
+
+def changes_to_defaults(server, vgg):
+    downloads = {}
+    for name, source in DEFAULTS["downloads"].items():
+        path, each = server.site / name, "/{category}/{name}" * name.endswith("/images")
+        urls = [
+            f"{server.dead if manner == 'dead' else server.url}/{manner}/{name}{each}"
+            for manner in MANNERS.get(name, ["good"])
+        ]
+        downloads[name] = {"urls": urls}
+        if source.get("sha256") and path.exists():
+            downloads[name]["sha256"] = _set_checksum(path) if each else sha256_of(path)
+    return {
+        "downloads": downloads,
+        "features": {"paper": {role: {"model": str(vgg)} for role in ("images", "regions")}},
+        "datasets": {"flickr30k": {"subset": published.FLICKR}},
+    }
+
+
+def _set_checksum(folder):
+    photos = sorted(folder.glob("*/*.jpg"), key=lambda photo: photo.name)
+    listing = "".join(f"{sha256_of(photo)}  {photo.name}\n" for photo in photos)
+    return hashlib.sha256(listing.encode()).hexdigest()
+
+
+def run(folder, log, cores, peaks, together):
+    """Returns the exit status. Notes each rule's peak memory, and which rules ran together."""
+    command = [sys.executable, "-m", "snakemake", "--snakefile", HOME / "Snakefile"]
+    command += ["--cores", str(cores), "--configfile", "rehearsal.yaml"]
+    print(f"Running; the output goes to {log}", flush=True)
+    with log.open("w") as output:
+        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
+        shown = ""
+        while process.poll() is None:
+            with suppress(psutil.Error, OSError, TypeError):
+                running = {}
+                for child in process.children(recursive=True):
+                    if script := re.search(r"scripts/\w+\.(\w+)\.py", " ".join(child.cmdline())):
+                        status = Path(f"/proc/{child.pid}/status").read_text()
+                        peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 // 10**6
+                        peaks[script[1]] = max(peaks[script[1]], peak)
+                        running[script[0]] = script[1]
+                together.add(tuple(sorted(running.values())))
+            if (done := re.findall(r"(?m)^\d+ of \d+ steps", _tail(log))) and done[-1] != shown:
+                print(shown := done[-1], end="\r", flush=True)
+            time.sleep(1)
+    return process.returncode
+
+
+def _tail(log):
+    with log.open("rb") as stream:
+        stream.seek(max(0, log.stat().st_size - 3000))
+        return stream.read().decode(errors="replace")
+
+
+def jobs_in(log):
+    """The rule, wildcards and mem_mb of each job that was started."""
+    for rule, lines in re.findall(r"(?m)^(?:local)?rule (\w+):\n((?:    .*\n)+)", log.read_text()):
+        wildcards, memory = re.search("wildcards: (.*)", lines), re.search(r"mem_mb=(\d+)", lines)
+        yield rule, wildcards[1] if wildcards else "", int(memory[1]) if memory else None
+
+
+def measured(results):
+    tables = [read_table(results / f"metrics/{t}.parquet") for t in ("retrieval", "localization")]
+    rows = {
+        row for table in tables for row in zip(table["dataset"], table["features"], strict=True)
+    }
+    return {(dataset, features) for dataset, features in rows if features != "captions"}
+
+
+def rehearse(server, folder, cores):
+    """Yields each thing that must hold, and whether it does."""
+    results, peaks, together = folder / "results/full", Counter(), set()
+    first, second = folder / "without-wikipedia.log", folder / "complete.log"
+    lost = {own for own in EXPERIMENTS if own[0] == "wikipedia" and own[1] != "published"}
+
+    server.gone = {RAW_WIKIPEDIA}
+    yield "Without raw Wikipedia, the run fails", run(folder, first, cores, peaks, together) != 0
+    yield "Its metrics hold all other experiments", measured(results) == EXPERIMENTS - lost
+    report = (results / "report.html").read_text()
+    said = [*(", ".join(own) for own in lost), "HTTP 404", "--configfile rehearsal.yaml"]
+    yield "Its report says what is missing, why, and the command", all(s in report for s in said)
+    shutil.copy(results / "report.html", results / "report-without-wikipedia.html")
+
+    server.gone = set()
+    yield "With it, the run finishes", run(folder, second, cores, peaks, together) == 0
+    yield "Its metrics hold every experiment", measured(results) == EXPERIMENTS
+    yield "Its report lacks nothing", 'id="missing"' not in (results / "report.html").read_text()
+    others = [job for job in jobs_in(second) if job[0] not in GATHERING and "wiki" not in job[1]]
+    yield "It did only what was missing", not others
+    met = {manner for manner, _ in +server.asked}
+    yield "The mirror cut, delayed and falsified files", met >= {"cut", "busy", "wrong"}
+
+    for name, width in PAPER_WIDTHS.items():
+        stored = Shards([results / f"features/{name}.safetensors"])
+        yield f"{name} is {width} wide", stored.rows(stored.ids[0]).shape[1] == width
+    allowed = {}
+    for rule, _, memory in [*jobs_in(first), *jobs_in(second)]:
+        allowed[rule] = min(memory or 0, allowed.get(rule, sys.maxsize))
+    yield "Memory was measured", peaks.keys() >= {"fit_phrase_encoder", "encode_phrases"}
+    most = max(sum(allowed[rule] for rule in rules) for rules in together)
+    yield f"Jobs were allowed {most} MB at once, of {memory_mb()}", most <= memory_mb()
+    for rule, peak in peaks.most_common():
+        yield f"{rule} took {peak} MB of its {allowed[rule]}", peak <= allowed[rule]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("data", type=Path, help="real data, laid out as docs/scale.md says")
+    parser.add_argument("folder", type=Path, help="for the mirror's files and the run")
+    parser.add_argument("--cores", type=int, default=8)
+    given = parser.parse_args()
+    folder = given.folder.resolve()
+    if not (folder / "vgg").exists():  # it is made last
+        print("Making the mirror's files", flush=True)
+        shutil.rmtree(folder / "site", ignore_errors=True)
+        published.publish(given.data, folder / "site")
+        stand_ins.write_vgg(folder / "vgg")
+    shutil.rmtree(folder / "run", ignore_errors=True)
+    (folder / "run").mkdir()
+    os.environ["CROSSGROUND_FEATURE_STORE"] = str(folder / "run/store")
+    failures = 0
+    with mirror(folder / "site") as server:
+        changes = changes_to_defaults(server, folder / "vgg")
+        (folder / "run/rehearsal.yaml").write_text(yaml.safe_dump(changes))
+        for claim, holds in rehearse(server, folder / "run", given.cores):
+            print(f"{'ok' if holds else 'FAILED':8}{claim}", flush=True)
+            failures += not holds
+    sys.exit(f"{failures} checks failed" if failures else 0)
+
+
+if __name__ == "__main__":
+    main()
