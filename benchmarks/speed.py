@@ -1,9 +1,8 @@
 """Times crossground against its peers, side by side on one thread, and checks that they agree.
 
-Run it from the checkout after the subset preset, whose model, sentences and images it uses.
+Run it from the checkout after the subset preset, whose model and sentences it uses.
 """
 
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 import pytrec_eval
 import ranx.metrics
-import torch
 import typer
 from cca_zoo.linear import RidgeCCA
 from numpy.testing import assert_allclose
@@ -23,9 +21,6 @@ from scipy.sparse.linalg import svds
 from sklearn.linear_model import LogisticRegression
 
 from crossground import CCA, average_precision
-from crossground.encoders.image_extraction import image_rows
-from crossground.encoders.protocols import create_encoder
-from crossground.images import load_image
 from crossground.job import limit_threads
 from crossground.localization.examples import Examples
 from crossground.localization.inference import scored_sentences
@@ -33,8 +28,7 @@ from crossground.localization.localizer import load_localizer
 from crossground.localization.problem import load_solver
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.specificity import fit_regressions
-from crossground.shards import Shards, write_shard
-from crossground.storage import read_table, write_table
+from crossground.storage import write_table
 
 SCHEMA = pa.schema(
     dict.fromkeys(("benchmark", "peer"), pa.string())
@@ -140,34 +134,11 @@ def mean_average_precision(run: Path) -> Timings:
     yield "ranx", ours, peer
 
 
-def image_features(run: Path) -> Timings:
-    model = next((run / "models/retrieval/pascal50s/classic/encoders").iterdir())
-    encoder = create_encoder("images", {"kind": "timm", "model": str(model)})
-    images = read_table(run / "data/pascal50s/raw/images.parquet")[:64]
-    ids, paths = list(images["id"]), list(images["path"])
-    batches = torch.stack([encoder.prepare(load_image(path)) for path in paths]).split(4)
-    with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
-        shard = Path(folder, "shard.safetensors")
-
-        def files_to_shard() -> None:
-            write_shard(
-                shard, ids, {"vectors": np.array(list(image_rows(encoder, paths, "cpu", 4)))}
-            )
-
-        ours = peer = np.inf
-        for _ in range(3):  # in turns, since the machine's speed drifts by more than the gap
-            expected, seconds = timed(lambda: torch.cat(list(map(encoder.encode, batches))))
-            ours, peer = min(ours, timed(files_to_shard)[1]), min(peer, seconds)
-        assert_allclose(Shards([shard]).matrix(ids), expected, atol=1e-4)
-    yield "bare forward pass", ours, peer
-
-
 BENCHMARKS = {
     "structured_solver": structured_solver,
     "specificity_regressions": specificity_regressions,
     "cca": cca,
     "map": mean_average_precision,
-    "image_features": image_features,
 }
 
 

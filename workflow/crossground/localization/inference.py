@@ -60,7 +60,9 @@ def predict(grounded: Iterator[Grounded], strength: float, solver: Solver | None
     return pd.DataFrame(rows, columns=columns)
 
 
-def accuracies(model: Localizer, examples: Examples, strengths: Sequence[float]) -> list[float]:
+def accuracies(
+    model: Localizer | None, examples: Examples, strengths: Sequence[float]
+) -> list[float]:
     """The accuracy on merged boxes for each lambda."""
     hits = np.zeros(len(strengths))
     for key, sentence, scored in scored_sentences(model, examples, any(strengths)):

@@ -1,0 +1,103 @@
+"""Times each encoder from files to the feature store, beside its bare forward pass in float32.
+
+Run it from the checkout after the subset preset, whose staged models and photos it uses.
+"""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import torch
+import typer
+from sklearn.preprocessing import normalize
+
+from crossground.encoders import stored
+from crossground.encoders.pretrained import load_timm, load_transformer
+from crossground.encoders.recipe import Recipe
+from crossground.images import load_image
+from crossground.job import keep_freed_memory, limit_threads
+from crossground.planning.config import load_config
+from crossground.planning.inputs import Inputs
+from crossground.precision import has_bfloat16, has_vnni
+from crossground.storage import read_table, write_table
+from crossground.store.namespace import read_entries
+
+SCHEMA = pa.schema(
+    dict.fromkeys(("model", "precision"), pa.string())
+    | dict.fromkeys(("ours_s", "bare_s", "speedup", "least_cosine"), pa.float64())
+)
+# The features and role that use each model, and how many photos are timed.
+MODELS = {
+    "SigLIP": ("modern", "images", 16),
+    "OWL-ViT": ("modern", "regions", 8),
+    "ResNet-50": ("classic", "images", 48),
+}
+BATCH, ROUNDS, CPU = 4, 3, torch.device("cpu")
+
+
+def bare_network(name: str, folder: str) -> Callable[[torch.Tensor], Any]:
+    """As its library loads it, with nothing of ours inside. OWL-ViT's heads are left out."""
+    if name == "SigLIP":
+        return load_transformer("SiglipVisionModel", folder, CPU)
+    if name == "OWL-ViT":
+        return load_transformer("OwlViTForObjectDetection", folder, CPU).image_embedder
+    return load_timm(folder, CPU).forward_features
+
+
+def measure(name: str, pictures: list[stored.Picture], store: Path) -> Iterator[tuple[Any, ...]]:
+    inputs, (features, role, count) = Inputs(load_config({})), MODELS[name]
+    settings, pictures = inputs.config["features"][features][role], pictures[:count]
+    files = inputs.assets(settings)
+    precisions = ["float32"] + ["bfloat16"] * has_bfloat16()
+    precisions += ["int8"] * (has_vnni() and name != "ResNet-50")
+    recipes = {own: Recipe(role, settings, store, files, "cpu", own) for own in precisions}
+    prepare, bare = recipes["float32"].encoder.prepare, bare_network(name, files["model"])
+    batches = torch.stack([prepare(load_image(own.path)) for own in pictures]).split(BATCH)
+
+    def work(precision: str) -> Any:
+        if precision == "bare":
+            with torch.inference_mode():
+                return [bare(batch) for batch in batches]
+        shutil.rmtree(recipes[precision].namespace.folder, ignore_errors=True)
+        if role == "images":
+            return stored.image_vectors(recipes[precision], [own.path for own in pictures], BATCH)
+        entries = read_entries(stored.region_places(recipes[precision], pictures, BATCH))
+        return np.array([entry["vectors"].ravel() for entry in entries], float)
+
+    seconds, vectors = dict.fromkeys(["bare", *precisions], np.inf), {}
+    for _ in range(ROUNDS):  # in turns, since a machine's speed drifts
+        for key in seconds:
+            start = time.perf_counter()
+            vectors[key] = work(key)
+            seconds[key] = min(seconds[key], (time.perf_counter() - start) / count)
+    for key in precisions:
+        cosine = (normalize(vectors[key]) * normalize(vectors["float32"])).sum(axis=1).min()
+        assert cosine > 0.95, f"{name} in {key} gives other vectors"
+        yield name, key, seconds[key], seconds["bare"], seconds["bare"] / seconds[key], cosine
+
+
+def main(
+    run: Path = Path("results/subset"), output: Path = Path("results/encoders.parquet")
+) -> None:
+    limit_threads(1)
+    keep_freed_memory()  # as the encoding jobs do; the bare pass gains from it too
+    images = read_table(run / "data/pascal50s/raw/images.parquet")
+    pictures = [stored.Picture(path, load_image(path).size) for path in images["path"][:48]]
+    rows = []
+    with tempfile.TemporaryDirectory() as store:
+        for name in MODELS:
+            for row in measure(name, pictures, Path(store)):
+                rows.append(row)
+                text = "{} in {}: {:.3f} s a photo against {:.3f} s, {:.2f}x; least cosine {:.4f}"
+                print(text.format(*row), flush=True)
+    write_table(output, pd.DataFrame(rows, columns=SCHEMA.names), SCHEMA)
+
+
+if __name__ == "__main__":
+    typer.run(main)
