@@ -31,7 +31,7 @@ demo: $(READY)
 	@echo "Open results/demo/report.html"
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --constraint $(if $(TORCH),.venv/pins.txt,envs/requirements.txt) --editable '.[benchmarks]'

@@ -7,7 +7,22 @@ from playwright.sync_api import sync_playwright
 
 from crossground.demo.people import write_flickr30k
 from crossground.demo.pictures import draw_pictures, write_pascal, write_wikipedia
+from crossground.job import limit_threads
 from helpers import ROOT, command
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all that needs the demo, and starts with it. Other files stay whole."""
+    items.sort(key=lambda item: "demo" not in item.fixturenames)
+    for item in items:
+        group = "demo" if "demo" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    limit_threads(1)  # idle threads of one worker would spin on the other's core
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,3 +1,4 @@
+from crossground.job import THREAD_VARIABLES
 from helpers import command
 
 PROBE = """
@@ -12,4 +13,5 @@ print(*pools, torch.get_num_threads(), cv2.getNumThreads())
 
 def test_libraries_loaded_before_or_after_obey_the_rules_threads(tmp_path):
     (tmp_path / "probe.py").write_text(PROBE)
-    assert command("probe", cwd=tmp_path, OMP_NUM_THREADS="2").stdout.split() == ["1", "1", "1"]
+    two = dict.fromkeys(THREAD_VARIABLES, "2")
+    assert command("probe", cwd=tmp_path, **two).stdout.split() == ["1", "1", "1"]
