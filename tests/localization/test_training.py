@@ -202,3 +202,10 @@ def test_cuda_training_matches_the_cpu(files, kind):
     curves = [train(*start(files, kind, device), SCHEDULE, 12, 0) for device in ("cpu", "cuda")]
     assert curves[1][0]["accuracy"] == pytest.approx(curves[0][0]["accuracy"], abs=0.03)
     assert curves[1][-1]["accuracy"] == pytest.approx(curves[0][-1]["accuracy"], abs=0.15)
+
+
+def test_a_true_box_one_pixel_over_the_edge_is_still_its_own_column():
+    boxes = np.array([[5, 5, 9, 9], [0, 0, 4, 4], [30, 0, 59, 9]])  # as stored: inside the image
+    sentence = Sentence(0, np.zeros((1, 2)), [], np.arange(1), np.array([[30, -1, 60, 9]]))
+    example = Example("a", (60, 10), boxes, np.zeros((3, 2)), [sentence], proposals=1)
+    assert example.truth_columns(sentence).tolist() == [2]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from crossground.boxes import enclose
 from crossground.encoders.phrase_extraction import PhraseVectors
+from crossground.errors import InputError
 from crossground.localization.relations import Relation
 from crossground.shards import Shards
 from crossground.storage import read_table
@@ -39,7 +40,12 @@ class Example:
 
     def truth_columns(self, sentence: Sentence) -> np.ndarray:
         assert sentence.truth is not None
-        same = (sentence.truth[:, None] == self.boxes[self.proposals :]).all(axis=2)
+        # A stored box is cut to the image, which a true one may leave by a pixel.
+        last = np.tile(self.size, 2) - 1
+        truth, stored = (own.clip(0, last) for own in (sentence.truth, self.boxes))
+        same = (truth[:, None] == stored[self.proposals :]).all(axis=2)
+        if not same.any(axis=1).all():
+            raise InputError(f"the stored regions of '{self.image_id}' lack one of its true boxes")
         return self.proposals + same.argmax(axis=1)
 
 
