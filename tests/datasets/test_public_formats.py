@@ -2,6 +2,7 @@ import shutil
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from scipy.io import savemat
@@ -12,6 +13,7 @@ from crossground.datasets.formats.pascal50s import read_captions
 from crossground.datasets.formats.wikipedia import read_article
 from crossground.datasets.reading import read_dataset
 from crossground.datasets.splits import ids_in, split_samples
+from crossground.datasets.tables import RetrievalTables
 from crossground.errors import Problems
 from crossground.sources.unpack import unpack
 from helpers import REAL_DATA, needs_real_data, refusal
@@ -83,6 +85,21 @@ def test_splits_keep_captions_with_their_image_and_ignore_row_order(corpus, bala
     tables.images = tables.images[::-1].reset_index(drop=True)
     assert set(ids_in(split_samples(tables, 3, 1 / 3, 0, balanced), "images", "test")) == tested
     assert set(ids_in(split_samples(tables, 4, 1 / 3, 0, balanced), "images", "test")) != tested
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_copies_of_an_image_stay_on_one_side_and_every_class_can_be_learned(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    contents, labels = rng.integers(25, size=40), np.r_[np.arange(38) % 3, 3, 3]
+    for number, content in enumerate(contents):
+        (tmp_path / str(number)).write_text(str(content))
+    ids = list(map(str, range(40)))
+    images = pd.DataFrame({"id": ids, "label": labels, "split": None})
+    images["path"] = [str(tmp_path / key) for key in ids]
+    split = split_samples(RetrievalTables(images, images.assign(image_id=ids)), seed, 0.3, 0.1)
+    parts = split.query("modality == 'images'")["split"]
+    assert (parts.groupby(contents).nunique() == 1).all() and (parts == "test").any()
+    assert ((parts == "train").groupby(labels).sum() >= 2).all()
 
 
 @needs_real_data

@@ -1,11 +1,14 @@
 """Divides a retrieval data set into training, validation and test samples."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from crossground.datasets.samples import MIN_TRAINING_PER_CLASS
 from crossground.datasets.tables import RetrievalTables
+from crossground.store.digests import file_digest
 
 SPLIT = pa.schema({"modality": pa.string(), "id": pa.string(), "split": pa.string()})
 
@@ -13,13 +16,18 @@ SPLIT = pa.schema({"modality": pa.string(), "id": pa.string(), "split": pa.strin
 def split_samples(
     tables: RetrievalTables, seed: int, test: float = 0.25, val: float = 0.0, balanced: bool = True
 ) -> pd.DataFrame:
-    """The data set's own split if it has one, else a seeded one. Texts follow their images."""
+    """The data set's own split if it has one, else a seeded one.
+
+    Texts follow their images, and copies of an image stay together.
+    """
     rng = np.random.default_rng(seed)
     images, texts = tables.images, tables.texts
     if images["split"].notna().all():
         image_split, text_split = images["split"], texts["split"]
     else:
-        image_split = _draw(images, rng, test, val, balanced)
+        originals = _originals(images)
+        drawn = _draw(images[images.index == originals], rng, test, val, balanced)
+        image_split = _with_copies(images["label"], originals, drawn)
         if texts["image_id"].notna().all():
             text_split = texts["image_id"].map(dict(zip(images["id"], image_split, strict=True)))
         else:
@@ -31,6 +39,24 @@ def split_samples(
         ],
         ignore_index=True,
     )
+
+
+def _originals(images: pd.DataFrame) -> pd.Series:
+    """For each row, the row with the least id among those whose files have the same bytes."""
+    originals, paths = images.index.to_series(), images.sort_values("id")["path"].dropna()
+    alike = paths[paths.map(os.path.getsize).duplicated(keep=False)]
+    for _, copies in alike.groupby(alike.map(file_digest)):
+        originals[copies.index] = copies.index[0]
+    return originals
+
+
+def _with_copies(labels: pd.Series, originals: pd.Series, drawn: pd.Series) -> pd.Series:
+    """A copy goes with its original, which moves to training if the copy's class needs it."""
+    for _, own in originals.groupby(labels):
+        held = own[own.map(drawn) != "train"]
+        lacking = MIN_TRAINING_PER_CLASS - (len(own) - len(held))
+        drawn[held.iloc[: max(lacking, 0)]] = "train"
+    return originals.map(drawn)
 
 
 def _draw(
