@@ -6,7 +6,7 @@ import pytest
 import pytrec_eval
 from sklearn.linear_model import LogisticRegression
 
-from crossground import CCA, CrossSpecificity, average_precision, rank_by_class
+from crossground import C3A, CCA, CrossSpecificity, average_precision, rank_by_class
 from crossground.retrieval import evaluation
 from crossground.retrieval.class_evidence import ClassEvidence
 from crossground.retrieval.collection import DIRECTIONS, Collection
@@ -122,3 +122,20 @@ def test_a_query_with_nothing_relevant_is_counted(rank):
     metrics = retrieval_metrics(own).set_index("metric")
     assert metrics["value"]["no_relevant_item"] == (own["label"] == 0).mean() > 0
     assert metrics["value"]["map"] == pytest.approx(own["ap"].sum() / 40)
+
+
+def test_nan_is_an_input_error():
+    x, y, labels = two_views(0)
+    spoiled, scores = x.copy(), np.random.default_rng(0).random((90, 90))
+    spoiled[3, 1] = np.nan
+    matcher = C3A().fit(x, y, labels)
+    scores[3, 1] = np.nan
+    calls = [
+        (C3A().fit, spoiled, y, labels),
+        (matcher.similarity, spoiled, y),
+        (CrossSpecificity().fit, scores, labels, labels),
+        (rank_by_class, scores, np.eye(3)[labels], labels),
+        (average_precision, scores, labels, labels),
+    ]
+    for call in calls:
+        assert "NaN" in refusal(*call), call[0]

@@ -31,6 +31,8 @@ def rank_by_class(similarity: Any, class_scores: Any, gallery_classes: Any) -> n
     similarity = np.asarray(similarity, float)
     if similarity.shape != (len(class_scores), len(gallery_classes)):
         raise InputError(f"a similarity of shape {similarity.shape} does not fit the classes")
+    if np.isnan(similarity).any() or np.isnan(np.asarray(class_scores, float)).any():
+        raise InputError("the similarity or the class scores contain NaN")
     low, span = similarity.min(axis=1, keepdims=True), np.ptp(similarity, axis=1, keepdims=True)
     within = (similarity - low) / (2 * np.maximum(span, 1e-300))
     return rankdata(class_scores, "dense", axis=1)[:, gallery_classes] + within

@@ -14,6 +14,13 @@ DIRECTIONS = {"i2t": ("images", "texts"), "t2i": ("texts", "images")}
 MODALITIES = ("images", "texts")
 
 
+def finite_matrix(values: Any, dtype: Any = np.float64) -> np.ndarray:
+    try:
+        return np.asarray(check_array(values, dtype=dtype))
+    except ValueError as error:
+        raise InputError(str(error).partition("\n")[0]) from None
+
+
 @dataclass
 class Side:
     """One modality's samples. Samples of the same picture share a `group`, across modalities."""
@@ -54,7 +61,7 @@ class Collection:
     @classmethod
     def from_arrays(cls, images: Any, texts: Any, labels: Any, text_labels: Any) -> "Collection":
         """Rows are pairs, unless the texts have labels of their own."""
-        images, texts = (check_array(rows, dtype=np.float64) for rows in (images, texts))
+        images, texts = (finite_matrix(rows) for rows in (images, texts))
         labels = np.zeros(len(images), int) if labels is None else np.asarray(labels)
         paired = text_labels is None
         text_labels = labels if paired else np.asarray(text_labels)

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from crossground.errors import InputError
 from crossground.parts import load_part
-from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection
+from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection, finite_matrix
 from crossground.storage import read_arrays, write_arrays
 
 Grid = Mapping[str, Sequence[Any]]
@@ -49,7 +49,7 @@ class Matcher(BaseEstimator):
         width = self.widths_[MODALITIES.index(modality)]
         if vectors.ndim != 2 or vectors.shape[1] != width:
             raise InputError(f"expected {modality} with {width} features, got {vectors.shape}")
-        return self._embed(check_array(vectors, dtype=np.float64), modality, direction)
+        return self._embed(finite_matrix(vectors), modality, direction)
 
     def similarity(self, queries: Any, gallery: Any, direction: str = "i2t") -> np.ndarray:
         """Queries x gallery. For `i2t` the queries are images; for `t2i`, texts."""

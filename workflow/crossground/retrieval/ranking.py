@@ -4,6 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from crossground.errors import InputError
+
 
 def average_precision(
     scores: np.ndarray, query_labels: np.ndarray, gallery_labels: np.ndarray
@@ -14,7 +16,7 @@ def average_precision(
     """
     scores, gallery_labels = np.asarray(scores), np.asarray(gallery_labels)
     if scores.shape != (len(query_labels), len(gallery_labels)):
-        raise ValueError(f"scores of shape {scores.shape} do not fit the labels")
+        raise InputError(f"scores of shape {scores.shape} do not fit the labels")
     members = {label: np.flatnonzero(gallery_labels == label) for label in set(query_labels)}
     return np.array(
         [_precision(row, members[label]) for row, label in zip(scores, query_labels, strict=True)]
@@ -26,7 +28,7 @@ def _precision(scores: np.ndarray, relevant: np.ndarray) -> float:
         return np.nan
     ordered, hits = np.sort(scores), np.sort(scores[relevant])
     if np.isnan(ordered[-1]):
-        raise ValueError("the scores contain NaN")
+        raise InputError("the scores contain NaN")
     stop = ordered.searchsorted(hits, "right")
     above, tied = len(scores) - stop, stop - ordered.searchsorted(hits, "left")
     if tied.max() == 1:

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from crossground.errors import InputError
+from crossground.retrieval.collection import finite_matrix
 
 BLOCK_CELLS = 2_000_000
 CACHED_CELLS = 40_000  # Newton's arrays stay in the processor's cache
@@ -71,7 +72,7 @@ class CrossSpecificity(BaseEstimator):
 
     def fit(self, similarity: Any, training_labels: Any, gallery_labels: Any) -> Self:
         """`similarity` is training queries x gallery."""
-        similarity = check_array(similarity)
+        similarity = finite_matrix(similarity, "numeric")
         if similarity.shape != (len(training_labels), len(gallery_labels)):
             raise InputError(f"a similarity of shape {similarity.shape} does not fit the labels")
         return self.fit_lookup(
