@@ -127,3 +127,8 @@ def test_gpu_jobs_go_first_with_one_core_and_their_own_partition(tmp_path):
     for rule in jobs.keys() - {"all"}:
         assert f"slurm_partition={'cards' if rule in on_gpu else 'small'}" in jobs[rule], rule
     assert "every_shard=1" in jobs["encode_regions"]
+
+
+def test_features_that_no_matcher_suits_are_named(check):
+    config = READY_FEATURES | {"retrieval": {"matchers": ["zero_shot"]}}
+    assert re.search(r"warning +wikipedia, published: .*zero_shot", check(config, "--offline")[1])

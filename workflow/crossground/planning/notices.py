@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from crossground.planning import needs
-from crossground.planning.experiments import runs
+from crossground.planning.experiments import matchers_of, runs
 from crossground.planning.hardware import find_gpu, memory_mb
 from crossground.planning.inputs import PUBLIC, Inputs
 from crossground.planning.locations import ARCHIVES
@@ -48,6 +48,10 @@ def captioned_datasets(inputs: Inputs) -> list[str]:
 def findings(inputs: Inputs, machine: Machine) -> Iterator[Finding]:
     device, gpu = _device(inputs, machine)
     yield device
+    for dataset, features in runs(inputs.config, "retrieval"):
+        if not matchers_of(inputs.config, features):
+            text = "No matcher will run: zero_shot needs one SigLIP model for images and texts."
+            yield Finding("warning", f"{dataset}, {features}", f"{text} Add to retrieval.matchers.")
     if inputs.generated:
         text = "This run uses generated data: its figures say nothing about real pictures."
         yield Finding("warning", "Data", text)
