@@ -153,14 +153,30 @@ def test_the_report_compares_methods_in_a_browser(run, page):
     assert len(set(page.locator("#queries .side >> nth=1 >> .card b").all_inner_texts()[:3])) == 1
     page.select_option("#groundings .side select >> nth=0", label="Whole image (classic)")
     assert page.get_attribute("#groundings .side rect >> nth=0", "width") == "160"
-    assert page.evaluate(
-        "[...document.images].every(image => image.decode() && image.src.startsWith('data:'))"
-    )
+    page.evaluate("Promise.all([...document.images].map(image => image.decode()))")  # or raises
+    assert page.evaluate("[...document.images].every(image => image.src.startsWith('data:'))")
 
 
 def test_snakemakes_own_report_builds(demo, tmp_path):
     command("snakemake", "--report", tmp_path / "r.html", *DEMO, cwd=demo)
     assert "specificity_by_class.png" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_a_bad_image_costs_its_track_and_the_report_holds_the_other(demo, tmp_path, page):
+    copy = shutil.copytree(demo, tmp_path / "copy")
+    run, own = copy / "results/demo", copy / "own"
+    for archive in run.glob("corpus/flickr30k/*.zip"):
+        shutil.unpack_archive(archive, own)
+    for listing in run.glob("corpus/flickr30k/*.txt"):
+        shutil.copy(listing, own)
+    (bad := min(own.rglob("*.jpg"))).write_bytes(b"not a photo")
+    (copy / "c.yaml").write_text("datasets: {flickr30k: {path: own}}")
+    assert command("snakemake", "-c1", *DEMO, "c.yaml", cwd=copy, check=False).returncode == 1
+    page.goto((run / "report.html").as_uri())
+    assert all(text in page.inner_text("#missing") for text in ("flickr30k, classic", bad.name))
+    assert (page.locator("#queries").count(), page.locator("#groundings").count()) == (1, 0)
+    assert read_table(run / "metrics/localization.parquet").empty  # not the last run's figures
+    assert "incomplete" not in (run / "tables/retrieval.md").read_text("utf-8")
 
 
 def test_ratings_give_the_human_figure(run, demo, tmp_path):

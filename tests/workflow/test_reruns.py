@@ -123,7 +123,7 @@ def test_deleting_any_output_rebuilds_it(demo, plan, tmp_path):
         jobs = plan()
     finally:
         hidden.rename(shard)
-    assert (jobs["propose_regions"], jobs["encode_regions"]) == (1, 1) and "rank" not in jobs
+    assert (jobs["propose_regions"], jobs["encode_regions"]) == (1, 2) and "rank" not in jobs
 
 
 def test_the_documented_rule_names_work_with_forcerun_and_until(demo, plan):
