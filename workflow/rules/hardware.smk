@@ -5,8 +5,9 @@ from crossground.planning.hardware import expects_gpu
 GPU = expects_gpu(config["device"], INPUTS.store)
 # Sums depend on the number of threads, so on a CPU it must not follow --cores.
 THREADS = config["threads"]
-# Shared files come first, since another run may wait for them. Then the GPU is kept busy.
-SHARED_PRIORITY, GPU_PRIORITY, FEEDER_PRIORITY = 20, 10 * GPU, 3 * GPU
+# Shared files come first, since another run may wait for them. Then the GPU is kept busy, and
+# what the longest chains of jobs start from is made.
+SHARED_PRIORITY, GPU_PRIORITY, FEEDER_PRIORITY = 20, 10 * GPU, 3
 # One job at a time on this machine's GPU, unless a profile or --resources allows more.
 if "gpu" not in workflow.global_resources:
     workflow.register_resource("gpu", 1)
