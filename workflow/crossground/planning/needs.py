@@ -24,7 +24,7 @@ DOWNLOAD_GB = {
     "pascal50s/images": 0.1,
 }
 MODEL_GB = 0.5  # the mean of the default models
-LARGEST_JOB_MB = {"retrieval": 2500, "localization": 4000, "word vectors": 6000}
+LARGEST_JOB_MB = {"retrieval": 2500, "localization": 4000, "word vectors": 5500}
 
 
 class Cost(NamedTuple):
@@ -34,21 +34,21 @@ class Cost(NamedTuple):
     megabytes: float = 0.0
 
 
-# From the subset preset and the rehearsal, on the machine of docs/scale.md.
+# Rounded from runs of the subset preset and the rehearsal.
 COSTS = {
     ("images", "timm"): Cost(0.15, 0.03),
-    ("images", "siglip"): Cost(0.55, 0.006),
-    ("texts", "siglip"): Cost(0.17, 0.006),
+    ("images", "siglip"): Cost(0.65, 0.003),
+    ("texts", "siglip"): Cost(0.17, 0.003),
     ("texts", "sentence"): Cost(0.01, 0.003),
-    ("proposals", "edgeboxes"): Cost(0.15, 0.003),
-    ("regions", "roi_pooled"): Cost(0.5, 0.65),
-    ("regions", "fast_rcnn"): Cost(4.0, 0.87),
-    ("regions", "owlvit"): Cost(1.6, 0.9),
+    ("proposals", "edgeboxes"): Cost(0.17, 0.002),
+    ("regions", "roi_pooled"): Cost(0.8, 0.65),
+    ("regions", "fast_rcnn"): Cost(7.0, 0.87),
+    ("regions", "owlvit"): Cost(1.9, 0.9),
     ("phrases", "owlvit"): Cost(0.1, 0.04),
     ("phrases", "fisher"): Cost(0.01, 0.03),
 }
-SPEED_UP = {"bfloat16": 2.8, "int8": 3.5}
-MATCHER_SECONDS, TRAINING_SECONDS_PER_IMAGE = 10, 0.13
+SPEED_UP = {"bfloat16": 1.8, "int8": 2.2}  # with every core busy
+MATCHER_SECONDS, TRAINING_SECONDS_PER_IMAGE = 7, 0.1
 
 
 class Estimate(NamedTuple):

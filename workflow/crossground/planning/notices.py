@@ -14,7 +14,7 @@ from crossground.planning.locations import ARCHIVES
 from crossground.precision import choose_precision
 from crossground.store.place import VARIABLE, is_writable, nearest_existing
 
-LONG_HOURS = 8
+LONG_HOURS = 4
 
 
 class Finding(NamedTuple):
