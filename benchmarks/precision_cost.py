@@ -16,6 +16,7 @@ import pandas as pd
 import typer
 
 from crossground import C3A, PosteriorMatcher, average_precision
+from crossground.datasets.tables import IMAGES
 from crossground.encoders import stored
 from crossground.encoders.phrase_extraction import write_phrase_vectors
 from crossground.encoders.recipe import Recipe
@@ -29,7 +30,7 @@ from crossground.planning.inputs import Inputs
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.tuning import tune
 from crossground.shards import Shards
-from crossground.storage import read_table
+from crossground.storage import read_table, write_table
 
 BATCH = 4
 PRECISIONS = {"classic": ["float32", "bfloat16"], "modern": ["float32", "bfloat16", "int8"]}
@@ -42,12 +43,13 @@ def recipe(features: str, role: str, precision: str, fitted: Path | None = None)
     return Recipe(role, settings, inputs.store, inputs.assets(settings), "cpu", precision, fitted)
 
 
-def retrieval(run: Path, features: str, precision: str) -> Scores:
+def retrieval(run: Path, features: str, precision: str, share: float) -> Scores:
     images, texts, split = (
         read_table(run / f"data/pascal50s/raw/{name}.parquet")
         for name in ("images", "texts", "split-0")
     )
     images = images[images["id"].isin(split.query("split == 'train'")["id"])]
+    images = images.sample(frac=share, random_state=0)
     texts = texts[texts["primary"]].set_index("image_id").loc[images["id"]]
     labels = images["label"].factorize()[0]
     x = stored.image_vectors(recipe(features, "images", precision), list(images["path"]), BATCH)
@@ -66,16 +68,18 @@ def retrieval(run: Path, features: str, precision: str) -> Scores:
     yield f"{matcher.__name__}, cross-validated mAP", score
 
 
-def localization(run: Path, features: str, precision: str) -> Scores:
+def localization(run: Path, features: str, precision: str, share: float) -> Scores:
     made, data = run / f"features/flickr30k/{features}", run / "data/flickr30k"
     files: dict[str, Any] = {n: data / f"{n}.parquet" for n in ("images", "phrases", "relations")}
-    images = read_table(files["images"]).query("split == 'val'")
+    images = read_table(files["images"]).query("split == 'val'").sample(frac=share, random_state=0)
     sentences = read_table(data / "sentences.parquet")
     proposals = Shards(made.glob("proposals/*.safetensors")) if features == "classic" else None
     pictures = list(with_boxes(images, read_table(files["phrases"]), proposals))
     places = stored.region_places(recipe(features, "regions", precision), pictures, BATCH)
     with tempfile.TemporaryDirectory() as folder:
         files |= {"regions": [Path(folder, "regions")], "phrase_vectors": Path(folder, "phrases")}
+        write_table(path := Path(folder, "images"), images, IMAGES)
+        files["images"] = path
         write_region_shard(files["regions"][0], images, pictures, places)
         write_phrase_vectors(
             files["phrase_vectors"],
@@ -91,7 +95,8 @@ def localization(run: Path, features: str, precision: str) -> Scores:
         yield "structured localization", accuracies(model, examples, [model.strength])[0]
 
 
-def main(run: Path = Path("results/subset")) -> None:
+def main(run: Path = Path("results/subset"), share: float = 1.0) -> None:
+    """--share takes a part of the images, for a quicker and noisier answer."""
     limit_threads(1)
     keep_freed_memory()
     rows = [
@@ -99,7 +104,7 @@ def main(run: Path = Path("results/subset")) -> None:
         for features, precisions in PRECISIONS.items()
         for precision in precisions
         for track in (retrieval, localization)
-        for name, value in track(run, features, precision)
+        for name, value in track(run, features, precision, share)
     ]
     table = pd.DataFrame(rows).pivot_table("value", ["features", "measure"], "precision")
     print(table.round(2).to_string())
