@@ -149,7 +149,7 @@ def checks(folder: Path, device: str, shallow: bool) -> Iterator[tuple[str, Call
     write_flickr30k(folder / "scenes", np.random.default_rng(0), 20 if shallow else SCENES)
     for archive in folder.glob("scenes/*.zip"):
         shutil.unpack_archive(archive, archive.parent)
-    scenes = read_dataset([folder / "scenes"], {"format": "flickr30k"})
+    scenes = read_dataset([str(folder / "scenes")], {"format": "flickr30k"})
     assert isinstance(scenes, LocalizationTables)
     write_networks(folder, " ".join(scenes.sentences["text"]).split(), shallow)
     for name in ENCODERS:
