@@ -32,7 +32,7 @@ def gpu_job_threads(wildcards):
 
 
 def gpu_resources(role=None):
-    """For a rule that can use a GPU: always, or if its encoder in `role` is a network."""
+    """For jobs that can use a GPU. They ask for one unless the encoder in `role` is no network."""
 
     def wanted(wildcards):
         return int(GPU and (role is None or record(role)(wildcards).network is not None))
