@@ -27,7 +27,8 @@ def supervised(build_dag):
         if shares:
             SHARED.note_plan()
         if len(workflow.dag):
-            for finding in findings(INPUTS, Machine(workflow.cores or 1, on_cluster())):
+            cores = workflow.resource_settings.cores or 1  # a cluster's run may name none
+            for finding in findings(INPUTS, Machine(cores, on_cluster())):
                 if finding.level != "ok":
                     logger.warning(str(finding))
 
