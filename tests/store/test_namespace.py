@@ -172,6 +172,8 @@ def test_the_cache_command_lists_and_prunes_only_what_is_chosen(tmp_path):
     rows = {line.split()[0]: line.split() for line in cache().output.splitlines()}
     assert "7" in rows["acme/old"] and "5" in rows["acme/[new]"]
     (broken := space(tmp_path, "acme/old").folder / "0-broken.safetensors").write_text("?")
+    assert "Damaged files: 1" in cache().output
+    assert "would free 0 bytes of" in cache("--unused-days", "1").output
     cache("--prune")
     assert not broken.exists() and fill(tmp_path, range(7), label="acme/old") == 0
     assert cache("--prune", "--model", "typo").exit_code == 1

@@ -40,14 +40,18 @@ def cache(
         folder = store_folder(
             store or (configfile and read_config(configfile).get("feature_store"))
         )
+        if store and not folder.is_dir():
+            raise InputError(f"{folder}: no such folder")
+        held = list(holdings(folder))
         chosen = [
             own
-            for own in holdings(folder)
+            for own in held
             if (model or "").lower() in own.model.lower()
             and (unused_days is None or time.time() - own.used >= unused_days * DAY)
         ]
         if model and not chosen:
-            raise InputError(f"{folder}: nothing of a model named like '{model}' is chosen")
+            age = " that has been unused for so long" * (unused_days is not None)
+            raise InputError(f"{folder}: holds no model{age} with '{model}' in its name")
     if prune:
         whole = everything or model or unused_days is not None
         freed = sum(own.remove() if whole else own.tidy() for own in chosen)
@@ -64,4 +68,9 @@ def cache(
         table.add_row(*names, f"{sum(own.entries() for own in members):,}", decimal(size), used)
     if groups:
         Console(markup=False, width=200).print(table)
-    typer.echo(f"{decimal(total)} in {folder}")
+    summary = f"{decimal(sum(own.size() for own in held))} in {folder}"
+    if model or unused_days is not None:
+        summary = f"--prune would free {decimal(total)} of the {summary}"
+    typer.echo(summary)
+    if damaged := sum(len(own.damaged()) for own in chosen):
+        typer.echo(f"Damaged files: {damaged}. Runs ignore them, and --prune alone removes them.")

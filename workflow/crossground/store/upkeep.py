@@ -33,6 +33,9 @@ class Holding(NamedTuple):
                 keys.update(array_notes(pack)["ids"])
         return len(keys)
 
+    def damaged(self) -> list[Path]:
+        return [pack for pack in packs_in(self.folder) if _is_damaged(pack)]
+
     def remove(self) -> int:
         """Returns the bytes freed."""
         size = self.size()
@@ -42,7 +45,7 @@ class Holding(NamedTuple):
     def tidy(self) -> int:
         """Removes unreadable packs and what killed jobs left; returns the bytes freed."""
         waste = list(filter(is_abandoned, self.folder.glob(f"{SCRATCH}*")))
-        waste += [pack for pack in packs_in(self.folder) if _is_damaged(pack)]
+        waste += self.damaged()
         size = sum(path.stat().st_size for path in waste)
         for path in waste:
             path.unlink()
