@@ -132,3 +132,18 @@ def test_gpu_jobs_go_first_with_one_core_and_their_own_partition(tmp_path):
 def test_features_that_no_matcher_suits_are_named(check):
     config = READY_FEATURES | {"retrieval": {"matchers": ["zero_shot"]}}
     assert re.search(r"warning +wikipedia, published: .*zero_shot", check(config, "--offline")[1])
+
+
+def test_own_tables_are_read_and_own_models_and_options_looked_at(check, tmp_path, monkeypatch):
+    monkeypatch.setattr("crossground.cli.own_data.SECONDS", 300)
+    (tmp_path / "t.csv").write_text(
+        "image,text,label\n" + "".join(f"gone{n}.jpg,a dog,{n % 2}\n" for n in range(8))
+    )
+    config = {
+        "experiments": [{"dataset": "shop", "features": ["classic"]}],
+        "datasets": {"shop": {"format": "table", "path": "t.csv"}},
+    }
+    status, output = check(config, "--offline", "--confg", "seed=1")
+    assert status == 1 and "gone0.jpg" in output and "Not checked: --confg" in output
+    config["features"] = {"classic": {"images": {"model": str(tmp_path / "no-model")}}}
+    assert "no-model: no such file" in check(config, "--offline")[1]

@@ -25,19 +25,25 @@ def check(
 
     It takes the options of `run`, and reads --config, --cores and --profile among them.
     """
-    from crossground.planning.inputs import Inputs
+    from crossground.cli.own_data import own_data_findings
+    from crossground.planning.inputs import MODEL_KEYS, Inputs
+    from crossground.planning.locations import slug
     from crossground.planning.needs import all_runs, parts_of
-    from crossground.planning.notices import Machine, findings
+    from crossground.planning.notices import Finding, Machine, findings
     from crossground.sources.reachable import address_findings
 
     with plain_errors():
-        config, cores, submits = read_options(config_files(preset, configfile), context.args)
+        files = config_files(preset, configfile)
+        config, cores, submits, unread = read_options(files, context.args)
         inputs = Inputs(config)
         for dataset, features in all_runs(inputs):  # each raises if a named file is not there
             inputs.roots(dataset, "published" if features == "published" else "raw")
             for part in parts_of(inputs, dataset, features).values():
-                inputs.assets(part)
-        found = list(findings(inputs, Machine(cores, submits)))
+                for key in inputs.assets(part).keys() & MODEL_KEYS:
+                    inputs.model_source(slug(part[key]))
+        found = [*findings(inputs, Machine(cores, submits)), *own_data_findings(inputs)]
+        if unread:
+            found.append(Finding("warning", "Options", f"Not checked: {' '.join(unread)}"))
         if not offline and not inputs.generated:
             found += address_findings(inputs)
     for finding in found:
@@ -50,8 +56,9 @@ def check(
 
 def read_options(
     files: Sequence[Path], arguments: Sequence[str]
-) -> tuple[dict[str, Any], int, bool]:
-    """The config as Snakemake would merge it, the cores, and whether jobs go to a cluster."""
+) -> tuple[dict[str, Any], int, bool, list[str]]:
+    """The config as Snakemake would merge it, the cores, whether jobs go to a cluster, and the
+    options that were not read."""
     from crossground.planning.config import load_config, merge, read_config
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
@@ -70,7 +77,15 @@ def read_options(
         config = merge(config, _setting(setting))
     cores = str(given.cores or profile.get("cores"))
     submits = (given.executor or profile.get("executor", "local")) != "local"
-    return load_config(config), int(cores) if cores.isdigit() else os.cpu_count() or 1, submits
+    if not cores.isdigit() and cores not in ("all", "None"):
+        raise InputError(f"--cores {cores}: expected a number, or all")
+    count = int(cores) if cores.isdigit() else os.cpu_count() or 1
+    return (
+        load_config(config),
+        max(count, 1),
+        submits,
+        [own for own in others if own.startswith("-")],
+    )
 
 
 def _setting(text: str) -> dict[str, Any]:

@@ -85,7 +85,7 @@ def _device(inputs: Inputs, machine: Machine) -> tuple[Finding, bool]:
         )
         return Finding("ok", "Device", text), wanted
     precision = choose_precision(inputs.config["precision"], "cpu", "transformer")
-    processor = f"{machine.cores} processor cores, encoding in {precision}."
+    processor = f"Encoding in {precision} on {_cores(machine)}."
     if asked == "cpu":
         return Finding("ok", "Device", processor), False
     gpu = find_gpu(inputs.store)
@@ -148,7 +148,7 @@ def _local_copies(inputs: Inputs) -> Iterator[Finding]:
         settings, topic = inputs.config["datasets"][dataset], f"{dataset}, {form}"
         if local is None:
             yield Finding(
-                "ok", topic, f"No local copy; it comes from {inputs.resources}/downloads."
+                "ok", topic, f"No local copy; downloads go to {inputs.resources}/downloads."
             )
             continue
         lacking = []
@@ -168,7 +168,7 @@ def _local_copies(inputs: Inputs) -> Iterator[Finding]:
 def _time(estimate: needs.Estimate, machine: Machine, gpu: bool) -> Finding:
     work = estimate.other_hours + estimate.network_hours * (not gpu)
     hours = work / machine.cores
-    text = f"About {_span(hours)} on {machine.cores} cores"
+    text = f"About {_span(hours)} on {_cores(machine)}"
     if machine.submits:
         text = f"About {_span(work)} of processor time"
     text += ", from an empty feature store and without downloads."
@@ -180,6 +180,10 @@ def _time(estimate: needs.Estimate, machine: Machine, gpu: bool) -> Finding:
         return Finding("ok", "Time", text)
     remedy = "config/subset.yaml (--preset subset) is the size for a small machine."
     return Finding("warning", "Time", f"No GPU was found. {text} {remedy}")
+
+
+def _cores(machine: Machine) -> str:
+    return f"{machine.cores} core{'s' * (machine.cores > 1)}"
 
 
 def _span(hours: float) -> str:
