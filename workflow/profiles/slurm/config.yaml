@@ -1,5 +1,6 @@
-# A Slurm cluster with a shared file system. Add `--config device=cuda` to request a GPU for the
-# rules that use one, and your site's partition and account as default-resources.
+# A Slurm cluster with a shared file system. Give your site's partition and account as
+# default-resources. `--config device=cuda gpu_partition=NAME` requests a GPU, in that partition,
+# for the rules that use one.
 executor: slurm
 jobs: 64
 local-cores: 2
