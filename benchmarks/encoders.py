@@ -1,6 +1,7 @@
 """Times each encoder from files to the feature store, beside its bare forward pass in float32.
 
-Run it from the checkout after the subset preset, whose staged models and photos it uses.
+Times are processor seconds. Run it from the checkout after the subset preset, whose staged
+models and photos it uses.
 """
 
 import shutil
@@ -73,9 +74,9 @@ def measure(name: str, pictures: list[stored.Picture], store: Path) -> Iterator[
     seconds, vectors = dict.fromkeys(["bare", *precisions], np.inf), {}
     for _ in range(ROUNDS):  # in turns, since a machine's speed drifts
         for key in seconds:
-            start = time.perf_counter()
+            start = time.process_time()
             vectors[key] = work(key)
-            seconds[key] = min(seconds[key], (time.perf_counter() - start) / count)
+            seconds[key] = min(seconds[key], (time.process_time() - start) / count)
     for key in precisions:
         cosine = (normalize(vectors[key]) * normalize(vectors["float32"])).sum(axis=1).min()
         assert cosine > 0.95, f"{name} in {key} gives other vectors"
