@@ -11,7 +11,9 @@ from crossground.encoders.pretrained import load_transformer, pixels
 class SiglipImages:
     def __init__(self, model: str, device: str = "cpu", precision: str = "float32") -> None:
         self.network = load_transformer("SiglipVisionModel", model, choose_device(device))
-        speed_up(getattr(self.network, "vision_model", self.network), precision, unmasked=True)
+        tower = getattr(self.network, "vision_model", self.network)
+        speed_up(tower, precision, unmasked=True)
+        tower.head.register_forward_pre_hook(_patches_outermost)
 
     def prepare(self, image: Image.Image) -> torch.Tensor:
         side = self.network.config.image_size
@@ -19,6 +21,11 @@ class SiglipImages:
 
     def encode(self, batch: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.normalize(self.network(batch).pooler_output.float())
+
+
+def _patches_outermost(head: torch.nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+    """In any other layout, torch's attention copies its weights once for every patch."""
+    return inputs[0].transpose(0, 1).contiguous().transpose(0, 1)
 
 
 PART = SiglipImages
