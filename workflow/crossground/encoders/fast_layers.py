@@ -1,5 +1,6 @@
 """Makes a frozen transformer's layers fast at reduced precision."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import nn
 from crossground.precision import has_vnni
 
 ATTENTION = "crossground"
+CACHED_CELLS = 1 << 16
 
 
 class Int8Linear(nn.Module):
@@ -23,13 +25,15 @@ class Int8Linear(nn.Module):
         levels, scales = _quantised(inputs.flatten(0, -2))
         with torch.autocast("cpu", enabled=False):
             if has_integer_kernel():
-                sums = torch._int_mm(levels, self.levels.T).float()
+                sums = torch._int_mm(levels, self.levels.T)
             else:
                 sums = levels.float() @ self.levels.T.float()
-        sums.mul_(scales)
-        torch.addcmul(self.bias, sums, self.scales, out=sums)
-        kept = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else sums.dtype
-        return sums.to(kept).unflatten(0, inputs.shape[:-1])
+        kept = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float
+        outputs = torch.empty_like(sums, dtype=kept)
+        for own, scale, output in _cached_blocks(sums, scales, outputs):
+            own = own.float().mul_(scale)
+            output.copy_(torch.addcmul(self.bias, own, self.scales, out=own))
+        return outputs.unflatten(0, inputs.shape[:-1])
 
 
 @cache
@@ -40,9 +44,18 @@ def has_integer_kernel() -> bool:
 
 
 def _quantised(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    rows = rows.float()
-    scales = rows.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / 127
-    return (rows / scales).round_().to(torch.int8), scales
+    levels, scales = torch.empty(rows.shape, dtype=torch.int8), torch.empty(len(rows), 1)
+    for own, level, scale in _cached_blocks(rows, levels, scales):
+        own = own.float()
+        scale.copy_(own.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / 127)
+        level.copy_((own / scale).round_())
+    return levels, scales
+
+
+def _cached_blocks(*matrices: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
+    """Rows few enough to stay in the processor's cache from one step to the next."""
+    step = max(1, CACHED_CELLS // matrices[0].shape[1])
+    return zip(*(matrix.split(step) for matrix in matrices), strict=True)
 
 
 def speed_up(tower: Any, precision: str, unmasked: bool = False) -> None:
