@@ -50,7 +50,8 @@ ENCODERS = {
     "OWL-ViT regions": ("regions", "owlvit", "owlvit"),
     "OWL-ViT phrases": ("phrases", "owlvit", "owlvit"),
 }
-WIDTHS = {"linear": (512, 3072), "contextual": (1154, 770)}  # of `classic` and `modern`
+# Phrases and regions. CCA at the real widths would fit so few scenes perfectly, and leave no loss.
+WIDTHS = {"linear": (64, 128), "contextual": (1154, 770)}
 SCHEDULE = Schedule("adam", 2e-3, batch_images=8, bipartite_epochs=1, structured_epochs=1)
 SCENES, BATCH, PROPOSALS, COMPARED = 64, 16, 100, 2
 LEAST_COSINE, SCORE_TOLERANCE, LOSS_TOLERANCE = 0.99, 0.01, 0.1
@@ -127,7 +128,8 @@ def check_localizer(
 
     def trained(on: str) -> tuple[Localizer, float]:
         cca = fit_initial_cca(training, 8, 0.01, on) if kind == "linear" else None
-        model = new_localizer({"kind": kind}, training, cca, 0, on)
+        options = {"margin": 0.1, "geometry": True} if kind == "linear" else {}
+        model = new_localizer({"kind": kind, **options}, training, cca, 0, on)
         train(model, training, validation, SCHEDULE, SCHEDULE.bipartite_epochs, 0)
         curve = train_structured(model, training, validation, SCHEDULE, [0.1], 0)["curve"]
         return model, curve[-1]["loss"]
