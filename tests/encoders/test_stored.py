@@ -169,6 +169,7 @@ def test_the_default_precision_follows_the_hardware(monkeypatch):
         return choose_precision(*question)
 
     assert chosen({"avx512_bf16"}, "auto", "cpu", "transformer") == "bfloat16"
+    assert recipe("regions", "owlvit", None, precision="auto").precision == "float32"
     assert chosen({"avx2"}, "auto", "cpu", "transformer") == "float32"
     assert chosen({"avx512_bf16"}, "float32", "cpu", "transformer") == "float32"
     assert chosen({"avx2"}, "int8", "cpu", "convolutional") == "float32"

@@ -19,12 +19,12 @@ def has_vnni() -> bool:
     return "avx512_vnni" in processor_flags()
 
 
-def choose_precision(asked: str, device: str, network: str | None) -> str:
+def choose_precision(asked: str, device: str, network: str | None, sensitive: bool = False) -> str:
     """Only networks have a choice. `int8` is for transformers on a CPU; else it means `auto`."""
     if network is None:
         return "float32"
     if asked == "auto" or (asked == "int8" and (device, network) != ("cpu", "transformer")):
-        if device == "cpu" and has_bfloat16():
+        if device == "cpu" and has_bfloat16() and not sensitive:
             return "bfloat16"
         return "float16" if device == "cuda" else "float32"
     return asked

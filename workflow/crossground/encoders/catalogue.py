@@ -9,6 +9,7 @@ class Record(NamedTuple):
     version: int = 1
     network: Literal["transformer", "convolutional"] | None = None
     reads_id: bool = False  # a proposer that looks its boxes up
+    sensitive: bool = False  # bfloat16 costs it over 0.2 points on validation, so is no default
 
 
 RECORDS = {
@@ -20,7 +21,7 @@ RECORDS = {
     ("proposals", "edgeboxes"): Record(1),
     ("proposals", "file"): Record(1, reads_id=True),
     ("regions", "fast_rcnn"): Record(1, "convolutional"),
-    ("regions", "owlvit"): Record(1, "transformer"),
+    ("regions", "owlvit"): Record(1, "transformer", sensitive=True),
     ("regions", "roi_pooled"): Record(1, "convolutional"),
     ("phrases", "fisher"): Record(1),
     ("phrases", "owlvit"): Record(1, "transformer"),

@@ -40,7 +40,8 @@ class Recipe:
 
     @property
     def precision(self) -> str:
-        return choose_precision(self.asked_precision, self.device, self.record.network)
+        record = self.record
+        return choose_precision(self.asked_precision, self.device, record.network, record.sensitive)
 
     @cached_property
     def namespace(self) -> Namespace:

@@ -151,7 +151,9 @@ def estimate(inputs: Inputs) -> Estimate:
                 record_of(role, part["kind"]).network,
             )
             count = images * (_texts_per_image(config, settings) if role == "texts" else 1)
-            speed = SPEED_UP.get(choose_precision(config["precision"], "cpu", network), 1)
+            sensitive = record_of(role, part["kind"]).sensitive
+            precision = choose_precision(config["precision"], "cpu", network, sensitive)
+            speed = SPEED_UP.get(precision, 1)
             seconds[network is None] += count * cost.seconds / speed
             folder = f"{role}-{part['kind']}"
             sizes[folder] = sizes.get(folder, 0) + count * cost.megabytes / 1000
