@@ -26,6 +26,7 @@ def check(
     It takes the options of `run`, and reads --config, --cores and --profile among them.
     """
     from crossground.cli.own_data import own_data_findings
+    from crossground.planning.experiments import form_of
     from crossground.planning.inputs import MODEL_KEYS, Inputs
     from crossground.planning.locations import slug
     from crossground.planning.needs import all_runs, parts_of
@@ -37,7 +38,7 @@ def check(
         config, cores, submits, unread = read_options(files, context.args)
         inputs = Inputs(config)
         for dataset, features in all_runs(inputs):  # each raises if a named file is not there
-            inputs.roots(dataset, "published" if features == "published" else "raw")
+            inputs.roots(dataset, form_of(features))
             for part in parts_of(inputs, dataset, features).values():
                 for key in inputs.assets(part).keys() & MODEL_KEYS:
                     inputs.model_source(slug(part[key]))

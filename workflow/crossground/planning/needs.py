@@ -146,15 +146,13 @@ def estimate(inputs: Inputs) -> Estimate:
             unsized.append(dataset)
             images = 0
         for role, part in parts_of(inputs, dataset, features).items():
-            cost, network = (
-                COSTS.get((role, part["kind"]), Cost(0)),
-                record_of(role, part["kind"]).network,
-            )
+            cost, record = COSTS.get((role, part["kind"]), Cost(0)), record_of(role, part["kind"])
             count = images * (_texts_per_image(config, settings) if role == "texts" else 1)
-            sensitive = record_of(role, part["kind"]).sensitive
-            precision = choose_precision(config["precision"], "cpu", network, sensitive)
+            precision = choose_precision(
+                config["precision"], "cpu", record.network, record.sensitive
+            )
             speed = SPEED_UP.get(precision, 1)
-            seconds[network is None] += count * cost.seconds / speed
+            seconds[record.network is None] += count * cost.seconds / speed
             folder = f"{role}-{part['kind']}"
             sizes[folder] = sizes.get(folder, 0) + count * cost.megabytes / 1000
         if experiments.track_of(config, dataset) == "retrieval":
