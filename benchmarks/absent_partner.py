@@ -10,11 +10,11 @@ import pandas as pd
 import typer
 
 from crossground import CrossSpecificity, average_precision
-from crossground.retrieval.class_evidence import ClassEvidence
 from crossground.retrieval.collection import DIRECTIONS
 from crossground.retrieval.loading import load_collection
-from crossground.retrieval.matcher import load_matcher
-from crossground.retrieval.rerankers import Gallery
+from crossground.retrieval.matchers.base import load_matcher
+from crossground.retrieval.rerankers.class_evidence import ClassEvidence
+from crossground.retrieval.rerankers.gallery import Gallery
 
 
 def main(run: Path = Path("results/subset")) -> None:

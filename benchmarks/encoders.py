@@ -18,15 +18,15 @@ import torch
 import typer
 from sklearn.preprocessing import normalize
 
+from crossground.data.images import load_image
 from crossground.encoders import stored
 from crossground.encoders.pretrained import load_timm, load_transformer
 from crossground.encoders.recipe import Recipe
-from crossground.images import load_image
-from crossground.job import keep_freed_memory, limit_threads
-from crossground.planning.config import load_config
-from crossground.planning.inputs import Inputs
-from crossground.precision import has_bfloat16, has_vnni
-from crossground.storage import read_table, write_table
+from crossground.pipeline.job import keep_freed_memory, limit_threads
+from crossground.pipeline.sources import Inputs
+from crossground.runtime.precision import has_bfloat16, has_vnni
+from crossground.specs.loading import load_config
+from crossground.store.files import read_table, write_table
 from crossground.store.namespace import read_entries
 
 SCHEMA = pa.schema(

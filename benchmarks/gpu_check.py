@@ -21,22 +21,22 @@ import typer
 from seeded_networks import write_networks
 from sklearn.preprocessing import normalize
 
-from crossground.boxes import from_unit
-from crossground.datasets.reading import read_dataset
-from crossground.datasets.tables import LocalizationTables
+from crossground.data.boxes import from_unit
+from crossground.data.reading import read_dataset
+from crossground.data.tables import LocalizationTables
 from crossground.demo.features import write_scene_features
 from crossground.demo.people import write_flickr30k
-from crossground.devices import choose_device
 from crossground.encoders import stored
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.scene_inputs import pictures_of
 from crossground.localization.examples import Examples
 from crossground.localization.inference import scored_sentences
-from crossground.localization.initial_cca import fit_initial_cca
-from crossground.localization.localizer import Localizer
-from crossground.localization.stages import new_localizer, train_structured
-from crossground.localization.training import Schedule, train
-from crossground.planning.hardware import find_gpu
+from crossground.localization.models.base import Localizer
+from crossground.localization.training.initial_cca import fit_initial_cca
+from crossground.localization.training.loop import Schedule, train
+from crossground.localization.training.stages import new_localizer, train_structured
+from crossground.pipeline.hardware import find_gpu
+from crossground.runtime.devices import choose_device
 from crossground.store.namespace import read_entries
 
 ENCODERS = {

@@ -16,21 +16,21 @@ import pandas as pd
 import typer
 
 from crossground import C3A, PosteriorMatcher, average_precision
-from crossground.datasets.tables import IMAGES
+from crossground.data.tables import IMAGES
 from crossground.encoders import stored
 from crossground.encoders.phrase_extraction import write_phrase_vectors
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.scene_inputs import with_boxes, write_region_shard
-from crossground.job import keep_freed_memory, limit_threads
 from crossground.localization.examples import Examples
 from crossground.localization.inference import accuracies
-from crossground.localization.localizer import load_localizer
-from crossground.planning.config import load_config
-from crossground.planning.inputs import Inputs
+from crossground.localization.models.base import load_localizer
+from crossground.pipeline.job import keep_freed_memory, limit_threads
+from crossground.pipeline.sources import Inputs
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.tuning import tune
-from crossground.shards import Shards
-from crossground.storage import read_table, write_table
+from crossground.retrieval.evaluation.tuning import tune
+from crossground.specs.loading import load_config
+from crossground.store.files import read_table, write_table
+from crossground.store.shards import Shards
 
 BATCH = 4
 PRECISIONS = {"classic": ["float32", "bfloat16"], "modern": ["float32", "bfloat16", "int8"]}

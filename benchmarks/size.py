@@ -19,26 +19,26 @@ import pyarrow as pa
 import typer
 
 from crossground import C3A, CrossSpecificity
-from crossground.boxes import enclose, from_unit
-from crossground.datasets.files import Files
-from crossground.datasets.formats.flickr30k import read_scenes
-from crossground.datasets.scenes import build_tables
+from crossground.data.boxes import enclose, from_unit
+from crossground.data.files import Files
+from crossground.data.formats.flickr30k import read_scenes
+from crossground.data.scenes import build_tables
 from crossground.errors import Problems
-from crossground.job import limit_threads
-from crossground.localization import accuracy
+from crossground.localization.evaluation import accuracy
+from crossground.localization.evaluation.methods import localize
 from crossground.localization.examples import Examples
-from crossground.localization.initial_cca import fit_initial_cca
-from crossground.localization.localizer import load_localizer, save_localizer
-from crossground.localization.methods import localize
-from crossground.localization.relations import RELATIONS, relation_table
-from crossground.localization.stages import new_localizer, train_structured
-from crossground.localization.training import Schedule, train
-from crossground.retrieval.class_evidence import ClassEvidence
+from crossground.localization.language.relations import RELATIONS, relation_table
+from crossground.localization.models.base import load_localizer, save_localizer
+from crossground.localization.training.initial_cca import fit_initial_cca
+from crossground.localization.training.loop import Schedule, train
+from crossground.localization.training.stages import new_localizer, train_structured
+from crossground.pipeline.job import limit_threads
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.evaluation import rank_queries
-from crossground.shards import shard_slice, write_shard
+from crossground.retrieval.evaluation.queries import rank_queries
+from crossground.retrieval.rerankers.class_evidence import ClassEvidence
 from crossground.sources.unpack import unpack
-from crossground.storage import read_arrays, read_table, write_arrays, write_table
+from crossground.store.files import read_arrays, read_table, write_arrays, write_table
+from crossground.store.shards import shard_slice, write_shard
 
 SHARDS, PROPOSALS, PHRASE_WIDTH, EMBEDDING = 64, 100, 512, 64
 SCHEDULE = Schedule(bipartite_epochs=1, structured_epochs=1)

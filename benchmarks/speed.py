@@ -21,14 +21,14 @@ from scipy.sparse.linalg import svds
 from sklearn.linear_model import LogisticRegression
 
 from crossground import CCA, average_precision
-from crossground.job import limit_threads
 from crossground.localization.examples import Examples
 from crossground.localization.inference import scored_sentences
-from crossground.localization.localizer import load_localizer
-from crossground.localization.problem import load_solver
+from crossground.localization.models.base import load_localizer
+from crossground.localization.solvers.problem import load_solver
+from crossground.pipeline.job import limit_threads
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.specificity import fit_regressions
-from crossground.storage import write_table
+from crossground.retrieval.rerankers.cross_specificity import fit_regressions
+from crossground.store.files import write_table
 
 SCHEMA = pa.schema(
     dict.fromkeys(("benchmark", "peer"), pa.string())

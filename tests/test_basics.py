@@ -6,10 +6,10 @@ import torch
 from PIL import Image
 from scipy import stats
 
-from crossground import images
-from crossground.boxes import from_unit, iou, to_unit
-from crossground.devices import ShrinkingBatches, prefetch
-from crossground.statistics import paired_gain
+from crossground.data import images
+from crossground.data.boxes import from_unit, iou, to_unit
+from crossground.numerics.bootstrap import paired_gain
+from crossground.runtime.devices import ShrinkingBatches, prefetch
 from helpers import refusal
 
 GREY = np.tile(np.arange(0, 240, 8, dtype=np.uint8), (20, 1))

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 from safetensors import SafetensorError
 
-from crossground import storage
-from crossground.shards import Shards, shard_slice, write_shard
+from crossground.store import files as storage
+from crossground.store.shards import Shards, shard_slice, write_shard
 from helpers import refusal
 
 SCHEMA = pa.schema({"x": pa.float64()})

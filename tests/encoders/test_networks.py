@@ -9,12 +9,12 @@ import torch
 import transformers
 from PIL import Image, ImageDraw
 
-from crossground.boxes import from_unit, iou
+from crossground.data.boxes import from_unit, iou
+from crossground.data.images import load_image
 from crossground.demo.networks import write_seeded_network
 from crossground.encoders.image_extraction import image_rows
 from crossground.encoders.protocols import create_encoder
 from crossground.encoders.region_extraction import NO_BOXES, Request, encode_regions
-from crossground.images import load_image
 from helpers import refusal
 from networks import TEXT, VISION, save
 

@@ -13,8 +13,8 @@ from crossground.encoders import stored
 from crossground.encoders.catalogue import RECORDS
 from crossground.encoders.fast_layers import Int8Linear, has_integer_kernel
 from crossground.encoders.recipe import Recipe
-from crossground.precision import choose_precision
-from crossground.storage import write_arrays
+from crossground.runtime.precision import choose_precision
+from crossground.store.files import write_arrays
 from crossground.store.namespace import read_entries
 from helpers import command
 
@@ -85,7 +85,7 @@ def test_with_nothing_to_encode_torch_is_not_imported(networks, photos, tmp_path
     (tmp_path / "again.py").write_text(
         "import pathlib, sys\n"
         "sys.modules['torch'] = None\n"
-        "from crossground.encoders import for_rule, stored\n"
+        "from crossground.encoders import stored\n"
         "files = {'model': sys.argv[1]}\n"
         "own = stored.Recipe('images', {'kind': 'timm'} | files, pathlib.Path(), files)\n"
         "print(stored.image_vectors(own, sys.argv[2:], 2).shape[0], own.tally())\n"
@@ -165,7 +165,7 @@ def test_the_integer_layer_by_hand_and_whatever_its_batch(kernel, monkeypatch):
 
 def test_the_default_precision_follows_the_hardware(monkeypatch):
     def chosen(flags, *question):
-        monkeypatch.setattr("crossground.precision.processor_flags", lambda: flags)
+        monkeypatch.setattr("crossground.runtime.precision.processor_flags", lambda: flags)
         return choose_precision(*question)
 
     assert chosen({"avx512_bf16"}, "auto", "cpu", "transformer") == "bfloat16"

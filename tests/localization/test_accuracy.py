@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossground.localization import accuracy
+from crossground.localization.evaluation import accuracy
 from helpers import refusal
 
 IMAGES = pd.DataFrame({"image_id": ["a"], "split": "test", "width": 40, "height": 10})

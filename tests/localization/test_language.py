@@ -4,10 +4,10 @@ import re
 import pandas as pd
 import pytest
 
-from crossground.localization.connectives import find_connectives
-from crossground.localization.corenlp import corenlp_possessives
-from crossground.localization.phrase_finder import find_phrases, fit_phrase_finder
-from crossground.localization.possessives import resolve_possessives
+from crossground.localization.language.connectives import find_connectives
+from crossground.localization.language.corenlp import corenlp_possessives
+from crossground.localization.language.phrase_finder import find_phrases, fit_phrase_finder
+from crossground.localization.language.possessives import resolve_possessives
 from helpers import refusal
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from crossground import solve
-from crossground.localization.problem import PairTerm, Problem, top_regions
 from crossground.localization.solvers.cvxpy_model import solve_program
 from crossground.localization.solvers.lp_search import is_fractional, relax, search_support
+from crossground.localization.solvers.problem import PairTerm, Problem, top_regions
 from helpers import refusal
 
 SHAPES = {

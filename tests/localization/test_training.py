@@ -6,24 +6,24 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from crossground import CCA
-from crossground.boxes import from_unit, iou, to_unit
-from crossground.datasets.reading import read_dataset
-from crossground.datasets.tables import PHRASES
+from crossground.data.boxes import from_unit, iou, to_unit
+from crossground.data.reading import read_dataset
+from crossground.data.tables import PHRASES
 from crossground.demo.features import write_scene_features
-from crossground.localization import visual_pc
-from crossground.localization.checkpoints import Checkpoint
 from crossground.localization.examples import Example, Examples, Sentence
-from crossground.localization.geometry import PAIR_FEATURES, pair_features
 from crossground.localization.inference import predict, scored_sentences
-from crossground.localization.initial_cca import fit_initial_cca
-from crossground.localization.localizer import load_localizer, save_localizer, weights_of
+from crossground.localization.language.relations import Relation
+from crossground.localization.models import visual_pc
+from crossground.localization.models.base import load_localizer, save_localizer, weights_of
+from crossground.localization.models.geometry import PAIR_FEATURES, pair_features
 from crossground.localization.models.linear import LinearLocalizer
-from crossground.localization.relations import Relation
-from crossground.localization.shortlists import shortlist
+from crossground.localization.models.shortlists import shortlist
 from crossground.localization.solvers.exact import solve_exactly
-from crossground.localization.stages import new_localizer, train_structured
-from crossground.localization.training import Schedule, train
-from crossground.storage import read_table, write_table
+from crossground.localization.training.checkpoints import Checkpoint
+from crossground.localization.training.initial_cca import fit_initial_cca
+from crossground.localization.training.loop import Schedule, train
+from crossground.localization.training.stages import new_localizer, train_structured
+from crossground.store.files import read_table, write_table
 from helpers import refusal
 
 SCHEDULE = Schedule("adam", 1e-2, batch_images=4, structured_epochs=1)

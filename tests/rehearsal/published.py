@@ -10,8 +10,8 @@ from collections import defaultdict
 import stand_ins
 from PIL import Image
 
-from crossground.datasets.pascal_page import read_page
-from crossground.words import words
+from crossground.data.pascal_page import read_page
+from crossground.data.words import words
 
 PASCAL_PER_CLASS = 8
 WIKIPEDIA_PER_CLASS = {"train": 8, "test": 3}

@@ -24,12 +24,12 @@ import stand_ins
 import yaml
 from mirror import mirror
 
-from crossground.planning.config import load_config
-from crossground.planning.hardware import memory_mb
-from crossground.planning.home import HOME
-from crossground.shards import Shards
+from crossground.pipeline.hardware import memory_mb
 from crossground.sources.download import sha256_of
-from crossground.storage import read_table
+from crossground.specs.home import HOME
+from crossground.specs.loading import load_config
+from crossground.store.files import read_table
+from crossground.store.shards import Shards
 
 DEFAULTS = load_config({})
 EXPERIMENTS = {

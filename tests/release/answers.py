@@ -9,9 +9,9 @@ import timm
 
 import crossground
 from crossground import Grounder, Searcher
-from crossground.retrieval.matcher import load_matcher
-from crossground.shards import Shards
-from crossground.storage import read_arrays, read_table
+from crossground.retrieval.matchers.base import load_matcher
+from crossground.store.files import read_arrays, read_table
+from crossground.store.shards import Shards
 
 RUN = Path("results/release")
 PHOTOS = Path("data/pascal50s/images")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from crossground.planning.config import load_config
-from crossground.storage import read_arrays
+from crossground.specs.loading import load_config
+from crossground.store.files import read_arrays
 from helpers import ROOT, command, planned_jobs
 from release import answers
 

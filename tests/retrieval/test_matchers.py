@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import cosine_similarity
 
 from crossground import BITR, C3A, CCA, MVA, SM, PosteriorMatcher, average_precision
+from crossground.retrieval.classifiers.experts import RIDGES, discriminants
+from crossground.retrieval.classifiers.posterior import fit_posterior
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.experts import RIDGES, discriminants
-from crossground.retrieval.matcher import load_matcher, save_matcher
+from crossground.retrieval.evaluation.tuning import tune
+from crossground.retrieval.matchers.base import load_matcher, save_matcher
 from crossground.retrieval.matchers.bitr import LOSSES, output_losses
-from crossground.retrieval.posterior import fit_posterior
-from crossground.retrieval.structural_svm import fit_structural_svm
-from crossground.retrieval.tuning import tune
+from crossground.retrieval.matchers.structural_svm import fit_structural_svm
 from helpers import refusal, two_views
 
 MATCHERS = {

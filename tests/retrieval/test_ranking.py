@@ -7,13 +7,13 @@ import pytrec_eval
 from sklearn.linear_model import LogisticRegression
 
 from crossground import C3A, CCA, CrossSpecificity, average_precision, rank_by_class
-from crossground.retrieval import evaluation
-from crossground.retrieval.class_evidence import ClassEvidence
 from crossground.retrieval.collection import DIRECTIONS, Collection
-from crossground.retrieval.ranking import partner_ranks, recall_at
-from crossground.retrieval.rerankers import USES_GALLERY_LABELS
-from crossground.retrieval.specificity import cross_specificity, fit_regressions
-from crossground.retrieval.summary import retrieval_metrics
+from crossground.retrieval.evaluation import queries as evaluation
+from crossground.retrieval.evaluation.metrics import partner_ranks, recall_at
+from crossground.retrieval.evaluation.summary import retrieval_metrics
+from crossground.retrieval.rerankers.class_evidence import ClassEvidence
+from crossground.retrieval.rerankers.cross_specificity import cross_specificity, fit_regressions
+from crossground.retrieval.rerankers.gallery import USES_GALLERY_LABELS
 from helpers import refusal, two_views
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossground.datasets.reading import read_dataset
-from crossground.datasets.splits import split_samples
+from crossground.data.reading import read_dataset
+from crossground.data.splits import split_samples
 from crossground.reporting.rating_page import rating_page
-from crossground.retrieval import human_study as study
-from crossground.retrieval.image_specificity import SentenceSimilarity, rank_by_captions
-from crossground.retrieval.wordnet import open_wordnet, word_similarities
+from crossground.retrieval.studies import human_study as study
+from crossground.retrieval.studies.image_specificity import SentenceSimilarity, rank_by_captions
+from crossground.retrieval.studies.wordnet import open_wordnet, word_similarities
 from helpers import refusal
 
 WORDNET = Path("/usr/share/wordnet")

@@ -11,10 +11,10 @@ import pytest
 from typer.testing import CliRunner
 
 from crossground.cli import app
-from crossground.shards import Shards, write_pointers
 from crossground.store import namespace
 from crossground.store.digests import content_digest
 from crossground.store.namespace import Namespace, packs_in, read_entries
+from crossground.store.shards import Shards, write_pointers
 from helpers import refusal
 
 FORK = multiprocessing.get_context("fork")

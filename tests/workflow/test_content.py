@@ -12,7 +12,7 @@ import yaml
 from crossground import Searcher
 from crossground.demo.networks import write_seeded_network
 from crossground.demo.pictures import draw_pictures
-from crossground.storage import read_arrays, read_table
+from crossground.store.files import read_arrays, read_table
 from helpers import ROOT, command, planned_jobs
 
 CONFIG = {

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from crossground import Grounder, Searcher
-from crossground.datasets.tables import span_pairs
-from crossground.storage import read_table, table_notes
+from crossground.data.tables import span_pairs
+from crossground.store.files import read_table, table_notes
 from helpers import ROOT, command, refusal
 
 DEMO = ["--configfile", "config/demo.yaml"]

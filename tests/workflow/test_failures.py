@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from crossground.planning.hardware import memory_mb
-from crossground.planning.inputs import PUBLIC
-from crossground.planning.shortfall import without_force
-from crossground.storage import read_table
+from crossground.pipeline.hardware import memory_mb
+from crossground.pipeline.shortfall import without_force
+from crossground.pipeline.sources import PUBLIC
+from crossground.store.files import read_table
 from helpers import ROOT, command, planned_jobs
 from rehearsal.mirror import mirror
 

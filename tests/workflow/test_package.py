@@ -12,10 +12,10 @@ import transformers
 import yaml
 
 from crossground import Grounder, Searcher
-from crossground.datasets.reading import read_dataset
+from crossground.data.reading import read_dataset
 from crossground.demo.pictures import draw_pictures
-from crossground.planning.config import load_config
-from crossground.storage import read_table
+from crossground.specs.loading import load_config
+from crossground.store.files import read_table
 from helpers import ROOT, command, planned_jobs
 from networks import TEXT, VISION, save
 

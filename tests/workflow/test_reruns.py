@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from crossground.storage import read_table
+from crossground.store.files import read_table
 from helpers import ROOT, command, planned_jobs
 
 END = {"report_page": 1, "all": 1}
@@ -53,7 +53,7 @@ def edit(demo):
 
 
 def test_a_second_run_does_nothing_even_after_a_comment_or_a_new_batch_size(demo, edit):
-    edit("storage.py", "# A remark.\n")
+    edit("store/files.py", "# A remark.\n")
     arguments = ["-c1", "--configfile", "config/demo.yaml", "--config", "batch_size=3"]
     assert "Nothing to be done" in command("snakemake", *arguments, cwd=demo).stdout
 

@@ -7,18 +7,18 @@ from crossground.version import __version__
 
 # Imported on first use, so that the command line and the Snakefile start at once.
 _HOMES = {
-    "Searcher": "trained.searcher",
-    "Grounder": "trained.grounder",
+    "Searcher": "serving.searcher",
+    "Grounder": "serving.grounder",
     "CCA": "retrieval.matchers.cca",
     "SM": "retrieval.matchers.sm",
     "C3A": "retrieval.matchers.c3a",
     "MVA": "retrieval.matchers.mva",
     "BITR": "retrieval.matchers.bitr",
     "PosteriorMatcher": "retrieval.matchers.posterior",
-    "CrossSpecificity": "retrieval.specificity",
-    "rank_by_class": "retrieval.class_evidence",
-    "average_precision": "retrieval.ranking",
-    "solve": "localization.problem",
+    "CrossSpecificity": "retrieval.rerankers.cross_specificity",
+    "rank_by_class": "retrieval.rerankers.class_evidence",
+    "average_precision": "retrieval.evaluation.metrics",
+    "solve": "localization.solvers.problem",
     "InputError": "errors",
 }
 __all__ = ["__version__"]

@@ -14,13 +14,13 @@ if (LIBRARY / "crossground").is_dir():
 
 from crossground.encoders.catalogue import record_of
 from crossground.errors import InputError
-from crossground.planning import experiments
-from crossground.planning.code import code_fingerprint as code
-from crossground.planning.config import load_config
-from crossground.planning.inputs import Inputs
-from crossground.planning.notices import captioned_datasets
-from crossground.planning.shortfall import Shortfall
-from crossground.planning.watch import watch_token
+from crossground.pipeline import experiments
+from crossground.pipeline.code import code_fingerprint as code
+from crossground.specs.loading import load_config
+from crossground.pipeline.sources import Inputs
+from crossground.pipeline.checks.notices import captioned_datasets
+from crossground.pipeline.shortfall import Shortfall
+from crossground.pipeline.watch import watch_token
 
 try:
     config.update(load_config(config))
@@ -136,7 +136,7 @@ def reader_settings(wildcards):
 
 
 def reader_code(script):
-    return lambda wildcards: code(script, f"datasets.formats.{dataset_of(wildcards)['format']}")
+    return lambda wildcards: code(script, f"data.formats.{dataset_of(wildcards)['format']}")
 
 
 def generated_corpus(wildcards):

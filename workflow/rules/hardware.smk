@@ -1,6 +1,6 @@
 # What jobs ask of the machine or the cluster.
 
-from crossground.planning.hardware import expects_gpu
+from crossground.pipeline.hardware import expects_gpu
 
 GPU = expects_gpu(config["device"], INPUTS.store)
 # Sums depend on the number of threads, so on a CPU it must not follow --cores.

@@ -4,10 +4,10 @@ import json
 import subprocess
 import tempfile
 
-from crossground.planning.hardware import memory_mb
-from crossground.planning.notices import Machine, findings
-from crossground.planning.sharing import SharedFiles
-from crossground.planning.shortfall import find_shortfall
+from crossground.pipeline.hardware import memory_mb
+from crossground.pipeline.checks.notices import Machine, findings
+from crossground.pipeline.sharing import SharedFiles
+from crossground.pipeline.shortfall import find_shortfall
 
 SHARED = SharedFiles(workflow, INPUTS.is_made)
 

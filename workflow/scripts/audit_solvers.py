@@ -1,10 +1,10 @@
-from crossground.job import job
-from crossground.localization.diagnostics import DIAGNOSTICS, frame_of
+from crossground.localization.evaluation.diagnostics import DIAGNOSTICS, frame_of
+from crossground.localization.evaluation.solver_audit import audit_solvers
 from crossground.localization.examples import Examples
 from crossground.localization.inference import scored_sentences
-from crossground.localization.localizer import load_localizer
-from crossground.localization.solver_audit import audit_solvers
-from crossground.storage import write_table
+from crossground.localization.models.base import load_localizer
+from crossground.pipeline.job import job
+from crossground.store.files import write_table
 
 with job(globals()) as rule:
     model, test = (

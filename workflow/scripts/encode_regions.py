@@ -1,9 +1,9 @@
-from crossground.encoders.for_rule import recipe_for, rows_ahead, rows_for, watch_packs
 from crossground.encoders.scene_inputs import with_boxes, write_region_shard
 from crossground.encoders.stored import region_places
-from crossground.job import job
-from crossground.shards import Shards
-from crossground.storage import read_table
+from crossground.pipeline.encoding import recipe_for, rows_ahead, rows_for, watch_packs
+from crossground.pipeline.job import job
+from crossground.store.files import read_table
+from crossground.store.shards import Shards
 
 with job(globals()) as rule, recipe_for(rule, "regions") as recipe:
     images, phrases = read_table(rule.input.images), read_table(rule.input.phrases)

@@ -1,9 +1,9 @@
-from crossground.encoders.for_rule import recipe_for, rows_ahead, rows_for
 from crossground.encoders.stored import text_vectors
 from crossground.encoders.text_extraction import texts_to_encode
-from crossground.job import job
-from crossground.shards import write_shard
-from crossground.storage import read_table
+from crossground.pipeline.encoding import recipe_for, rows_ahead, rows_for
+from crossground.pipeline.job import job
+from crossground.store.files import read_table
+from crossground.store.shards import write_shard
 
 with job(globals()) as rule, recipe_for(rule, "texts") as recipe:
     texts = texts_to_encode(read_table(rule.input.texts), rule.params.extra_captions)

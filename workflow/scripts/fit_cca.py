@@ -1,7 +1,7 @@
-from crossground.job import device_of, job
 from crossground.localization.examples import Examples
-from crossground.localization.initial_cca import fit_initial_cca
-from crossground.storage import write_arrays
+from crossground.localization.training.initial_cca import fit_initial_cca
+from crossground.pipeline.job import device_of, job
+from crossground.store.files import write_arrays
 
 with job(globals()) as rule:
     training = Examples(rule.input, "train", rule.params.grouping)

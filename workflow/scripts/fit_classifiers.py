@@ -1,6 +1,6 @@
-from crossground.job import job
-from crossground.retrieval.class_evidence import ClassEvidence
+from crossground.pipeline.job import job
 from crossground.retrieval.loading import load_collection
+from crossground.retrieval.rerankers.class_evidence import ClassEvidence
 
 with job(globals()) as rule:
     training = load_collection(rule.input, "train", rule.params.aligned)

@@ -1,8 +1,8 @@
-from crossground.job import job
-from crossground.parts import load_part
+from crossground.pipeline.job import job
+from crossground.retrieval.evaluation.tuning import tune, tune_penalties
 from crossground.retrieval.loading import load_collection
-from crossground.retrieval.matcher import save_matcher
-from crossground.retrieval.tuning import tune, tune_penalties
+from crossground.retrieval.matchers.base import save_matcher
+from crossground.specs.catalogue import load_part
 
 with job(globals()) as rule:
     name, seed = rule.wildcards.matcher, int(rule.wildcards.seed)

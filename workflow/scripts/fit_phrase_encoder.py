@@ -1,7 +1,7 @@
-from crossground.encoders.for_rule import recipe_for
 from crossground.encoders.phrase_extraction import phrase_texts
-from crossground.job import job
-from crossground.storage import read_table, write_arrays
+from crossground.pipeline.encoding import recipe_for
+from crossground.pipeline.job import job
+from crossground.store.files import read_table, write_arrays
 
 with job(globals()) as rule, recipe_for(rule, "phrases") as recipe:
     corpus = read_table(rule.input.corpus)

@@ -1,6 +1,6 @@
-from crossground.job import job
-from crossground.localization.phrase_finder import fit_phrase_finder, span_f1
-from crossground.storage import read_table, write_arrays
+from crossground.localization.language.phrase_finder import fit_phrase_finder, span_f1
+from crossground.pipeline.job import job
+from crossground.store.files import read_table, write_arrays
 
 with job(globals()) as rule:
     weights = fit_phrase_finder(read_table(rule.input.corpus), rule.params.seed)

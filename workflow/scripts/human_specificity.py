@@ -1,8 +1,8 @@
-from crossground.job import job
+from crossground.pipeline.job import job
 from crossground.reporting.human_figure import human_figure
 from crossground.reporting.style import save_figure
-from crossground.retrieval import human_study as study
-from crossground.storage import read_table, read_tables, write_table
+from crossground.retrieval.studies import human_study as study
+from crossground.store.files import read_table, read_tables, write_table
 
 with job(globals()) as rule:
     pairs = read_table(rule.input.pairs)

@@ -2,16 +2,16 @@ from functools import partial
 
 import pandas as pd
 
-from crossground.job import job
-from crossground.retrieval.evaluation import QUERIES
-from crossground.retrieval.image_specificity import (
+from crossground.pipeline.job import job
+from crossground.retrieval.evaluation.queries import QUERIES
+from crossground.retrieval.studies.image_specificity import (
     SCORES,
     SentenceSimilarity,
     image_specificity,
     rank_by_captions,
 )
-from crossground.retrieval.wordnet import open_wordnet, word_similarities
-from crossground.storage import read_table, write_table
+from crossground.retrieval.studies.wordnet import open_wordnet, word_similarities
+from crossground.store.files import read_table, write_table
 
 with job(globals()) as rule:
     texts, wordnet = read_table(rule.input.texts), open_wordnet(rule.input.wordnet)

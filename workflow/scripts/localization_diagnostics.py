@@ -1,13 +1,13 @@
 from pathlib import Path
 
-from crossground.job import job
-from crossground.localization.diagnostics import (
+from crossground.localization.evaluation.diagnostics import (
     DIAGNOSTICS,
     frame_of,
     possessive_counts,
     training_rows,
 )
-from crossground.storage import array_notes, read_table, write_table
+from crossground.pipeline.job import job
+from crossground.store.files import array_notes, read_table, write_table
 
 with job(globals()) as rule:
     tables = (read_table(rule.input[name]) for name in ("images", "phrases", "relations"))

@@ -1,7 +1,7 @@
-from crossground.job import job
-from crossground.localization import accuracy
-from crossground.localization.diagnostics import DIAGNOSTICS
-from crossground.storage import provenance, read_tables, write_table
+from crossground.localization.evaluation import accuracy
+from crossground.localization.evaluation.diagnostics import DIAGNOSTICS
+from crossground.pipeline.job import job
+from crossground.store.files import provenance, read_tables, write_table
 
 with job(globals()) as rule:
     hits = read_tables(rule.input.hits, accuracy.HITS)

@@ -1,8 +1,8 @@
-from crossground.job import job
-from crossground.localization.accuracy import PREDICTIONS
+from crossground.localization.evaluation.accuracy import PREDICTIONS
+from crossground.localization.evaluation.methods import localize
 from crossground.localization.examples import Examples
-from crossground.localization.methods import localize
-from crossground.storage import write_table
+from crossground.pipeline.job import job
+from crossground.store.files import write_table
 
 with job(globals()) as rule:
     test = Examples(rule.input, "test", rule.params.grouping)

@@ -1,16 +1,16 @@
-from crossground.datasets.tables import SPLITS
-from crossground.job import job
-from crossground.retrieval.class_evidence import ClassEvidence
-from crossground.retrieval.evaluation import (
+from crossground.data.tables import SPLITS
+from crossground.pipeline.job import job
+from crossground.retrieval.evaluation.queries import (
     QUERIES,
     SPECIFICITY,
     automated_specificity,
     rank_queries,
 )
 from crossground.retrieval.loading import load_collection
-from crossground.retrieval.matcher import load_matcher
-from crossground.retrieval.specificity import CrossSpecificity
-from crossground.storage import array_notes, write_table
+from crossground.retrieval.matchers.base import load_matcher
+from crossground.retrieval.rerankers.class_evidence import ClassEvidence
+from crossground.retrieval.rerankers.cross_specificity import CrossSpecificity
+from crossground.store.files import array_notes, write_table
 
 with job(globals()) as rule:
     run = {**rule.wildcards, "seed": int(rule.wildcards.seed)}

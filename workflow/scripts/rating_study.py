@@ -1,9 +1,9 @@
-from crossground.atomic import write_text
-from crossground.datasets.tables import RetrievalTables
-from crossground.job import job
+from crossground.data.tables import RetrievalTables
+from crossground.pipeline.job import job
 from crossground.reporting.rating_page import rating_page
-from crossground.retrieval.human_study import PAIRS, draw_pairs
-from crossground.storage import read_table, write_table
+from crossground.retrieval.studies.human_study import PAIRS, draw_pairs
+from crossground.store.atomic import write_text
+from crossground.store.files import read_table, write_table
 
 with job(globals()) as rule:
     tables = RetrievalTables.read(rule.input.images, rule.input.texts)

@@ -1,5 +1,5 @@
-from crossground.datasets.for_rule import read_and_watch
-from crossground.job import job
+from crossground.pipeline.job import job
+from crossground.pipeline.reading import read_and_watch
 
 with job(globals()) as rule:
     read_and_watch(rule).write(**rule.output)

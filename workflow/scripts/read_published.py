@@ -1,6 +1,6 @@
-from crossground.datasets.for_rule import read_and_watch
-from crossground.job import job
-from crossground.shards import write_shard
+from crossground.pipeline.job import job
+from crossground.pipeline.reading import read_and_watch
+from crossground.store.shards import write_shard
 
 with job(globals()) as rule:
     tables = read_and_watch(rule, "published")

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from crossground.atomic import write_text
-from crossground.job import job
+from crossground.pipeline.job import job
 from crossground.reporting.report_page import report_page
+from crossground.store.atomic import write_text
 
 with job(globals()) as rule:
     page, files, params = Path(rule.output[0]), rule.input, rule.params

@@ -1,9 +1,9 @@
-from crossground.datasets.tables import RetrievalTables
-from crossground.job import job
+from crossground.data.tables import RetrievalTables
+from crossground.pipeline.job import job
 from crossground.reporting.retrieval_examples import rank_changes, specificity_examples
 from crossground.reporting.retrieval_figures import class_figure, gains_figure
 from crossground.reporting.style import save_figure
-from crossground.storage import read_tables
+from crossground.store.files import read_tables
 
 with job(globals()) as rule:
     tables, run = (

@@ -1,7 +1,12 @@
-from crossground.job import job
-from crossground.retrieval.evaluation import QUERIES, SPECIFICITY
-from crossground.retrieval.summary import METRICS, TABLE, retrieval_metrics, retrieval_table
-from crossground.storage import provenance, read_tables, write_table
+from crossground.pipeline.job import job
+from crossground.retrieval.evaluation.queries import QUERIES, SPECIFICITY
+from crossground.retrieval.evaluation.summary import (
+    METRICS,
+    TABLE,
+    retrieval_metrics,
+    retrieval_table,
+)
+from crossground.store.files import provenance, read_tables, write_table
 
 with job(globals()) as rule:
     queries, flags = (

@@ -1,10 +1,10 @@
-from crossground.atomic import write_text
-from crossground.job import job
+from crossground.pipeline.job import job
 from crossground.reporting.missing import empty_figure, missing_tables
 from crossground.reporting.retrieval_figures import map_figure
 from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.reporting.style import save_figure
-from crossground.storage import read_table
+from crossground.store.atomic import write_text
+from crossground.store.files import read_table
 
 with job(globals()) as rule:
     summary = read_table(rule.input.table)

@@ -1,9 +1,9 @@
 import pandas as pd
 
-from crossground.job import job
-from crossground.localization import accuracy
-from crossground.shards import Shards
-from crossground.storage import read_table, read_tables, write_table
+from crossground.localization.evaluation import accuracy
+from crossground.pipeline.job import job
+from crossground.store.files import read_table, read_tables, write_table
+from crossground.store.shards import Shards
 
 with job(globals()) as rule:
     images, phrases = read_table(rule.input.images), read_table(rule.input.phrases)

@@ -1,10 +1,10 @@
-from crossground.job import device_of, job
-from crossground.localization.checkpoints import Checkpoint
 from crossground.localization.examples import Examples
-from crossground.localization.localizer import save_localizer
-from crossground.localization.stages import new_localizer
-from crossground.localization.training import Schedule, train
-from crossground.storage import read_arrays
+from crossground.localization.models.base import save_localizer
+from crossground.localization.training.checkpoints import Checkpoint
+from crossground.localization.training.loop import Schedule, train
+from crossground.localization.training.stages import new_localizer
+from crossground.pipeline.job import device_of, job
+from crossground.store.files import read_arrays
 
 with job(globals()) as rule:
     settings, seed, every = (

@@ -1,9 +1,9 @@
-from crossground.job import device_of, job
-from crossground.localization.checkpoints import Checkpoint
 from crossground.localization.examples import Examples
-from crossground.localization.localizer import load_localizer, save_localizer
-from crossground.localization.stages import train_structured
-from crossground.localization.training import Schedule
+from crossground.localization.models.base import load_localizer, save_localizer
+from crossground.localization.training.checkpoints import Checkpoint
+from crossground.localization.training.loop import Schedule
+from crossground.localization.training.stages import train_structured
+from crossground.pipeline.job import device_of, job
 
 with job(globals()) as rule:
     params, every = rule.params, rule.config["localization"]["checkpoint_every"]

@@ -32,7 +32,7 @@ def cache(
     from rich.filesize import decimal
     from rich.table import Table
 
-    from crossground.planning.config import read_config
+    from crossground.specs.loading import read_config
     from crossground.store.place import store_folder
     from crossground.store.upkeep import holdings
 

@@ -25,13 +25,13 @@ def check(
 
     It takes the options of `run`, and reads --config, --cores and --profile among them.
     """
-    from crossground.cli.own_data import own_data_findings
-    from crossground.planning.experiments import form_of
-    from crossground.planning.inputs import MODEL_KEYS, Inputs
-    from crossground.planning.locations import slug
-    from crossground.planning.needs import all_runs, parts_of
-    from crossground.planning.notices import Finding, Machine, findings
-    from crossground.sources.reachable import address_findings
+    from crossground.data.file_names import slug
+    from crossground.pipeline.checks.needs import all_runs, parts_of
+    from crossground.pipeline.checks.notices import Finding, Machine, findings
+    from crossground.pipeline.checks.own_data import own_data_findings
+    from crossground.pipeline.checks.reachable import address_findings
+    from crossground.pipeline.experiments import form_of
+    from crossground.pipeline.sources import MODEL_KEYS, Inputs
 
     with plain_errors():
         files = config_files(preset, configfile)
@@ -60,7 +60,7 @@ def read_options(
 ) -> tuple[dict[str, Any], int, bool, list[str]]:
     """The config as Snakemake would merge it, the cores, whether jobs go to a cluster, and the
     options that were not read."""
-    from crossground.planning.config import load_config, merge, read_config
+    from crossground.specs.loading import load_config, merge, read_config
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--config", "-C", nargs="*")

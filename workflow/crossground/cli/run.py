@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
-from crossground.planning.home import HOME
-from crossground.planning.shortfall import COMMAND_VARIABLE
+from crossground.pipeline.shortfall import COMMAND_VARIABLE
+from crossground.specs.home import HOME
 
 
 class Preset(StrEnum):

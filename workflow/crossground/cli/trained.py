@@ -36,7 +36,7 @@ def search(
     """Rank a run's gallery, or a folder of new images, and print the best as JSON."""
     with plain_errors():
         model = model or _only_model("retrieval")
-        from crossground.trained.searcher import Searcher
+        from crossground.serving.searcher import Searcher
 
         _print(Searcher(model, device).search(text, image=image, folder=folder, top=top))
 
@@ -54,7 +54,7 @@ def ground(
             raise InputError(f"{draw}: --draw would overwrite the image; name another file")
         model = model or _only_model("localization")
         from crossground.reporting.drawing import save_with_boxes
-        from crossground.trained.grounder import Grounder
+        from crossground.serving.grounder import Grounder
 
         found = Grounder(model, device).ground(image, caption)
         _print(found)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from crossground.atomic import atomic
 from crossground.demo.networks import write_seeded_network
 from crossground.demo.people import write_flickr30k
 from crossground.demo.pictures import draw_pictures, write_pascal, write_wikipedia, write_wordnet
+from crossground.store.atomic import atomic
 
 
 def generate_corpus(target: Path, seed: int, images_per_class: int, scenes: int) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from crossground.boxes import enclose
-from crossground.datasets.tables import LocalizationTables, phrase_ids
-from crossground.localization.relations import RELATIONS, relation_table
-from crossground.shards import write_shard
-from crossground.storage import write_table
+from crossground.data.boxes import enclose
+from crossground.data.tables import LocalizationTables, phrase_ids
+from crossground.localization.language.relations import RELATIONS, relation_table
+from crossground.store.files import write_table
+from crossground.store.shards import write_shard
 
 NOISE = 0.05
 

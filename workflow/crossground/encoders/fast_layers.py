@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from crossground.precision import has_vnni
+from crossground.runtime.precision import has_vnni
 
 ATTENTION = "crossground"
 CACHED_CELLS = 1 << 16

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.cluster import KMeans
 
-from crossground.progress import progress
+from crossground.runtime.progress import progress
 
 SCALE_FLOOR = 1e-3
 

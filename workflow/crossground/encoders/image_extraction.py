@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from crossground.devices import (
+from crossground.data.images import load_image
+from crossground.encoders.protocols import ImageEncoder
+from crossground.runtime.devices import (
     ShrinkingBatches,
     choose_device,
     encoding,
@@ -14,8 +16,6 @@ from crossground.devices import (
     to_device,
     to_numpy,
 )
-from crossground.encoders.protocols import ImageEncoder
-from crossground.images import load_image
 
 
 def image_rows(

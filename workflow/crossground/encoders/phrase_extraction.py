@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossground.datasets.tables import phrase_id, span_pairs
+from crossground.data.tables import phrase_id, span_pairs
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import Phrase, phrase_places
-from crossground.shards import Place, Shards, write_pointers
+from crossground.store.shards import Place, Shards, write_pointers
 
 
 def phrase_texts(sentences: pd.DataFrame) -> list[str]:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from crossground.devices import ShrinkingBatches, encoding, to_numpy
 from crossground.errors import InputError
+from crossground.runtime.devices import ShrinkingBatches, encoding, to_numpy
 
 TEXT_BATCH = 64
 

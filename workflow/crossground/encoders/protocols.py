@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from crossground.encoders.catalogue import record_of
-from crossground.parts import load_part
+from crossground.specs.catalogue import load_part
 
 if TYPE_CHECKING:
     import torch

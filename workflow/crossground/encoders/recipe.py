@@ -12,11 +12,11 @@ import numpy as np
 
 from crossground.encoders.catalogue import Record, record_of
 from crossground.encoders.protocols import State, create_encoder
-from crossground.precision import choose_precision
-from crossground.shards import mapped_arrays
-from crossground.storage import Arrays, array_notes, read_arrays
+from crossground.runtime.precision import choose_precision
 from crossground.store.digests import content_digest, digest
+from crossground.store.files import Arrays, array_notes, read_arrays
 from crossground.store.namespace import Namespace, read_entries
+from crossground.store.shards import mapped_arrays
 
 NOTES = "notes as JSON"
 

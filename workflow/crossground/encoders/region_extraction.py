@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from crossground.boxes import from_unit, to_unit
-from crossground.devices import (
+from crossground.data.boxes import from_unit, to_unit
+from crossground.data.images import load_image
+from crossground.encoders.protocols import RegionEncoder
+from crossground.runtime.devices import (
     ShrinkingBatches,
     choose_device,
     encoding,
@@ -17,8 +19,6 @@ from crossground.devices import (
     to_device,
     to_numpy,
 )
-from crossground.encoders.protocols import RegionEncoder
-from crossground.images import load_image
 
 NO_BOXES = np.empty((0, 4), np.int32)
 

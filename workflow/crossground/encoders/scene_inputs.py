@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossground.boxes import enclose
+from crossground.data.boxes import enclose
 from crossground.encoders.stored import Picture
-from crossground.shards import Place, Shards, write_pointers
+from crossground.store.shards import Place, Shards, write_pointers
 
 
 def pictures_of(images: pd.DataFrame) -> list[Picture]:

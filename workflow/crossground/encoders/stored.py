@@ -10,13 +10,13 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from crossground.data.images import load_image
 from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
-from crossground.images import load_image
-from crossground.shards import Place
-from crossground.storage import Arrays
 from crossground.store.digests import digest, file_digest
+from crossground.store.files import Arrays
 from crossground.store.namespace import read_entries
+from crossground.store.shards import Place
 
 # Items for one call of an encoder: enough to batch well, and few enough to store every minute.
 TEXT_BLOCK, PHRASE_BLOCK = 128, 512

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from crossground.data.words import words
 from crossground.errors import InputError
-from crossground.words import words
 
 EPOCHS = 10
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossground.boxes import enclose
+from crossground.data.boxes import enclose
 from crossground.encoders.phrase_extraction import PhraseVectors
 from crossground.errors import InputError
-from crossground.localization.relations import Relation
-from crossground.shards import Shards
-from crossground.storage import read_table
+from crossground.localization.language.relations import Relation
+from crossground.store.files import read_table
+from crossground.store.shards import Shards
 
 NO_BOX = np.full(4, -1)
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from crossground.boxes import HIT, iou
-from crossground.devices import CPU, prefetch
+from crossground.data.boxes import HIT, iou
 from crossground.localization.examples import Example, Examples, Sentence
-from crossground.localization.localizer import Localizer, Scored
-from crossground.localization.problem import UNMATCHED, Problem, Solver, solve_problem
+from crossground.localization.models.base import Localizer, Scored
 from crossground.localization.solvers.exact import solve_exactly
-from crossground.progress import progress
+from crossground.localization.solvers.problem import UNMATCHED, Problem, Solver, solve_problem
+from crossground.runtime.devices import CPU, prefetch
+from crossground.runtime.progress import progress
 
 Grounded = tuple[str, Sentence, Scored]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from crossground.boxes import enclose
-from crossground.datasets.tables import PHRASE_KEY, RetrievalTables
+from crossground.data.boxes import enclose
+from crossground.data.tables import PHRASE_KEY, RetrievalTables
 from crossground.reporting.names import (
     DIRECTIONS,
     MATCHERS,

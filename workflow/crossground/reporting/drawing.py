@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from crossground.atomic import atomic
+from crossground.data.images import load_image
 from crossground.errors import InputError
-from crossground.images import load_image
 from crossground.reporting.palette import colour
+from crossground.store.atomic import atomic
 
 SMALLEST_SIDE = 480  # smaller pictures are enlarged, so that labels fit
 Labelled = Sequence[tuple[str, Iterable[int]]]

@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import ImageOps
 
-from crossground.boxes import enclose
-from crossground.images import load_image
+from crossground.data.boxes import enclose
+from crossground.data.images import load_image
 from crossground.reporting.drawing import with_boxes
 from crossground.reporting.names import METHODS, method_name
 from crossground.reporting.palette import colour

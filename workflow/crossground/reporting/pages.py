@@ -6,10 +6,10 @@ from typing import Any
 
 import jinja2
 
-from crossground.images import load_image
-from crossground.planning.home import HOME
+from crossground.data.images import load_image
 from crossground.reporting.names import GENERATED
-from crossground.storage import provenance
+from crossground.specs.home import HOME
+from crossground.store.files import provenance
 
 
 def render(template: str, **values: Any) -> str:

@@ -4,7 +4,7 @@ import hashlib
 
 import pandas as pd
 
-from crossground.datasets.tables import RetrievalTables
+from crossground.data.tables import RetrievalTables
 from crossground.reporting.pages import render, thumbnail
 
 SIDE = 400

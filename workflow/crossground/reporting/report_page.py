@@ -8,15 +8,15 @@ from typing import Any
 
 import yaml
 
-from crossground.datasets.tables import RetrievalTables
-from crossground.planning.experiments import form_of
-from crossground.planning.home import HOME
+from crossground.data.tables import RetrievalTables
+from crossground.pipeline.experiments import form_of
 from crossground.reporting.browsers import grounding_browser, query_browser
 from crossground.reporting.localization_tables import localization_tables
 from crossground.reporting.pages import data_address, render
 from crossground.reporting.palette import COLOURS
 from crossground.reporting.retrieval_tables import retrieval_tables
-from crossground.storage import read_table, table_notes
+from crossground.specs.home import HOME
+from crossground.store.files import read_table, table_notes
 from crossground.version import __version__
 
 LOCALIZATION_FIGURES = ("localization", "training", "successes", "failures")

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import ImageOps
 
-from crossground.datasets.tables import RetrievalTables
-from crossground.images import load_image
+from crossground.data.images import load_image
+from crossground.data.tables import RetrievalTables
 from crossground.reporting.names import DIRECTIONS, MATCHERS
 from crossground.reporting.style import new_figure, wrapped
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from crossground.reporting.names import DIRECTIONS, MATCHERS, RERANKERS, in_order, reranker_name
 from crossground.reporting.style import grouped_bars, legend_below, new_figure, wrapped
-from crossground.retrieval.summary import with_gains
+from crossground.retrieval.evaluation.summary import with_gains
 
 MARGINS = np.array([0, 0.05, 0.10, 0.15, 0.20, 0.25, 0.30, 0.35, 1])
 MAX_CLASSES = 40

@@ -11,10 +11,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from crossground.atomic import atomic
 from crossground.reporting.names import GENERATED
 from crossground.reporting.palette import COLOURS, colour
-from crossground.storage import provenance, stamp
+from crossground.store.atomic import atomic
+from crossground.store.files import provenance, stamp
 
 mpl.rcParams.update(
     {

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossground.datasets.splits import ids_in
+from crossground.data.splits import ids_in
 from crossground.retrieval.collection import Collection, Side
-from crossground.shards import Shards
-from crossground.storage import read_table
+from crossground.store.files import read_table
+from crossground.store.shards import Shards
 
 
 def load_collection(files: Any, part: str, aligned: bool = False) -> Collection:

@@ -15,9 +15,9 @@ from urllib.request import url2pathname
 import requests
 import urllib3
 
-from crossground.atomic import atomic
 from crossground.errors import InputError
-from crossground.progress import progress
+from crossground.runtime.progress import progress
+from crossground.store.atomic import atomic
 
 CONNECT_SECONDS, READ_SECONDS = 20, 60
 LONGEST_WAIT_SECONDS = 600

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from crossground.atomic import atomic, copy
 from crossground.errors import InputError
+from crossground.store.atomic import atomic, copy
 
 MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 

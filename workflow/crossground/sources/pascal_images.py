@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from crossground.atomic import remove
-from crossground.datasets.pascal_page import Entry, read_page
+from crossground.data.pascal_page import Entry, read_page
 from crossground.errors import InputError
-from crossground.progress import progress
+from crossground.runtime.progress import progress
 from crossground.sources.download import ADVICE, download, sha256_of
+from crossground.store.atomic import remove
 
 
 def download_images(page: Path, urls: Sequence[str], target: Path, sha256: str | None) -> None:

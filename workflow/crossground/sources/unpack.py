@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from crossground.atomic import atomic
+from crossground.data.file_names import is_archive
 from crossground.errors import InputError
-from crossground.planning.locations import is_archive
-from crossground.progress import progress
+from crossground.runtime.progress import progress
+from crossground.store.atomic import atomic
 
 DAMAGED = (
     zipfile.BadZipFile,

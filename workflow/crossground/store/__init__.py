@@ -1,1 +1,1 @@
-"""The feature store: what encoders have computed, found again by the content that they read."""
+"""Atomic files, tables and arrays, and the feature store that keeps what encoders computed."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from crossground.atomic import write_text
+from crossground.store.atomic import write_text
 
 LEDGERS = "digests"
 LENGTH = 32

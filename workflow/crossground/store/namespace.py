@@ -13,14 +13,14 @@ from typing import Any, TypeVar
 import numpy as np
 from safetensors import SafetensorError
 
-from crossground.atomic import write_text
 from crossground.errors import InputError
-from crossground.locks import turn
-from crossground.progress import progress
-from crossground.shards import Place, checksum, mapped_arrays, write_shard
-from crossground.storage import Arrays, array_notes
+from crossground.runtime.progress import progress
+from crossground.store.atomic import write_text
 from crossground.store.digests import digest
+from crossground.store.files import Arrays, array_notes
+from crossground.store.locks import turn
 from crossground.store.place import VARIABLE
+from crossground.store.shards import Place, checksum, mapped_arrays, write_shard
 
 DESCRIPTION = "namespace.json"
 FLUSH_SECONDS, FLUSH_BYTES = 45, 128 << 20

@@ -3,9 +3,9 @@
 import torch
 from PIL import Image
 
-from crossground.devices import choose_device
 from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import load_transformer, pixels
+from crossground.runtime.devices import choose_device
 
 
 class SiglipImages:

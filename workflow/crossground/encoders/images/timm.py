@@ -4,8 +4,8 @@ import torch
 from PIL import Image
 from timm.data import create_transform, resolve_model_data_config
 
-from crossground.devices import choose_device
 from crossground.encoders.pretrained import load_timm
+from crossground.runtime.devices import choose_device
 
 
 class TimmImages:

@@ -10,12 +10,12 @@ from sklearn.decomposition import PCA, FastICA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
+from crossground.data.words import words
 from crossground.encoders.hglmm import Hglmm, fit_hglmm
 from crossground.encoders.protocols import Spans, State
 from crossground.encoders.word_vectors import read_word_vectors, train_word_vectors
 from crossground.errors import InputError
-from crossground.storage import prefixed, under
-from crossground.words import words
+from crossground.store.files import prefixed, under
 
 PCA_PHRASES = 20_000  # the commonest ones
 

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch.nn.functional import normalize
 
-from crossground.devices import ShrinkingBatches, choose_device, encoding, to_numpy
 from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import (
     TEXT_BATCH,
@@ -19,6 +18,7 @@ from crossground.encoders.pretrained import (
     load_transformer,
 )
 from crossground.encoders.protocols import Spans, State
+from crossground.runtime.devices import ShrinkingBatches, choose_device, encoding, to_numpy
 
 REMEMBERED = 200_000
 

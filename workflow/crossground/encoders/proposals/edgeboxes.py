@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from crossground.boxes import from_unit, whole_image
+from crossground.data.boxes import from_unit, whole_image
 from crossground.errors import InputError
 
 LONGEST_SIDE = 500  # EdgeBoxes' cost grows with the pixels; its defaults are made for this size

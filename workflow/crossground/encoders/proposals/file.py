@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from crossground.datasets.records import read_records
+from crossground.data.records import read_records
 from crossground.errors import InputError, Problems
 
 CORNERS = ("x1", "y1", "x2", "y2")

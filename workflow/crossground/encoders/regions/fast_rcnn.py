@@ -8,9 +8,9 @@ import torch
 from PIL import Image
 from torchvision.ops import roi_pool
 
-from crossground.devices import choose_device
 from crossground.encoders.pretrained import load_timm, pixels
 from crossground.errors import InputError
+from crossground.runtime.devices import choose_device
 
 STRIDE, POOLED = 16, 7
 CAFFE_MEAN_RGB = (122.7717 / 255, 115.9465 / 255, 102.9801 / 255)

@@ -11,9 +11,9 @@ import torch
 from PIL import Image
 from torchvision.ops import box_convert
 
-from crossground.devices import choose_device
 from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import load_transformer, pixels
+from crossground.runtime.devices import choose_device
 
 MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 

@@ -7,8 +7,8 @@ from PIL import Image
 from torch.nn.functional import normalize
 from torchvision.ops import roi_align
 
-from crossground.devices import choose_device
 from crossground.encoders.pretrained import load_timm, pixels
+from crossground.runtime.devices import choose_device
 
 SAMPLES_PER_SIDE = 7
 

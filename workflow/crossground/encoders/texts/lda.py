@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma
 
+from crossground.data.words import words
 from crossground.encoders.protocols import State
 from crossground.errors import InputError
-from crossground.words import words
 
 MAX_STEPS, TOLERANCE = 200, 1e-5
 

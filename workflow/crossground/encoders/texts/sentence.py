@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from crossground.devices import choose_device
 from crossground.encoders.chunks import encode_chunked
 from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import (
@@ -14,6 +13,7 @@ from crossground.encoders.pretrained import (
     load_transformer,
     read_json,
 )
+from crossground.runtime.devices import choose_device
 
 
 class SentenceTexts:

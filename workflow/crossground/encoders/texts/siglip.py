@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from crossground.devices import choose_device
 from crossground.encoders.chunks import encode_chunked
 from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import encode_distinct, load_tokenizer, load_transformer
+from crossground.runtime.devices import choose_device
 
 
 class SiglipTexts:

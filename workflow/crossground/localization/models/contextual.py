@@ -9,23 +9,28 @@ from torch import nn
 from torch.nn.functional import layer_norm
 from torchvision.ops import generalized_box_iou_loss
 
-from crossground.boxes import HIT, from_unit
-from crossground.devices import to_numpy
-from crossground.localization.contextual_inputs import Inputs, candidate_columns, inputs_of, join
+from crossground.data.boxes import HIT, from_unit
 from crossground.localization.examples import Example, Examples
-from crossground.localization.geometry import (
+from crossground.localization.models.base import Localizer, Scored
+from crossground.localization.models.contextual_inputs import (
+    Inputs,
+    candidate_columns,
+    inputs_of,
+    join,
+)
+from crossground.localization.models.geometry import (
     BOX_FEATURES,
     box_features,
     overlaps,
     pair_features,
 )
-from crossground.localization.localizer import Localizer, Scored
-from crossground.localization.pair_scorer import PairScorer
-from crossground.localization.problem import PairTerm, Problem
-from crossground.localization.shortlists import (
+from crossground.localization.models.pair_scorer import PairScorer
+from crossground.localization.models.shortlists import (
     OVERLAP_FEATURES,
     SCORE_FEATURES,
 )
+from crossground.localization.solvers.problem import PairTerm, Problem
+from crossground.runtime.devices import to_numpy
 
 OFF_THE_LIST = -1e4
 DROPOUT = 0.2

@@ -9,20 +9,20 @@ from scipy.special import expit
 from torch import nn
 from torch.nn.functional import normalize
 
-from crossground.boxes import HIT, iou, to_unit
-from crossground.devices import to_numpy
+from crossground.data.boxes import HIT, iou, to_unit
 from crossground.localization.examples import Example, Examples, Sentence
-from crossground.localization.geometry import (
+from crossground.localization.language.relations import POSSESSIVE
+from crossground.localization.models.base import Localizer, Scored
+from crossground.localization.models.geometry import (
     BOX_FEATURES,
     PAIR_FEATURES,
     box_features,
     pair_features,
 )
-from crossground.localization.localizer import Localizer, Scored
-from crossground.localization.problem import PairTerm, Problem, top_regions
-from crossground.localization.relations import POSSESSIVE
+from crossground.localization.models.visual_pc import fit_visual_pc, labelled_pairs
 from crossground.localization.solvers.exact import solve_exactly
-from crossground.localization.visual_pc import fit_visual_pc, labelled_pairs
+from crossground.localization.solvers.problem import PairTerm, Problem, top_regions
+from crossground.runtime.devices import to_numpy
 
 CHUNK_IMAGES = 10
 

@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 
-from crossground.localization.problem import Problem
+from crossground.localization.solvers.problem import Problem
 
 
 def solve_program(problem: Problem, integer: bool = False) -> tuple[np.ndarray, float]:

@@ -7,7 +7,7 @@ never overstates its matching's value, and the leaf of the best matching states 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crossground.localization.problem import Problem
+from crossground.localization.solvers.problem import Problem
 
 SLACK = 1e-12
 

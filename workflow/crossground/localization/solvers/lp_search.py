@@ -6,7 +6,7 @@ from functools import cache
 import highspy
 import numpy as np
 
-from crossground.localization.problem import Problem
+from crossground.localization.solvers.problem import Problem
 
 ZERO = 1e-6
 

@@ -7,9 +7,9 @@ from scipy.spatial.distance import cdist
 
 from crossground.errors import InputError
 from crossground.retrieval.collection import DIRECTIONS, Collection
-from crossground.retrieval.matcher import Grid, Matcher, unit
+from crossground.retrieval.matchers.base import Grid, Matcher, unit
 from crossground.retrieval.matchers.cca import CCA
-from crossground.retrieval.structural_svm import fit_structural_svm
+from crossground.retrieval.matchers.structural_svm import fit_structural_svm
 
 LOSSES = ("manhattan", "euclidean", "cosine")
 

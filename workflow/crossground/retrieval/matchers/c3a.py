@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from crossground.cca import centre, sample_spectrum
 from crossground.errors import InputError
+from crossground.numerics.cca import centre, sample_spectrum
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.matcher import Grid
+from crossground.retrieval.matchers.base import Grid
 from crossground.retrieval.matchers.cca import CCA
-from crossground.retrieval.spectral import RIDGES
+from crossground.retrieval.matchers.spectral import RIDGES
 
 
 class C3A(CCA):

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import linalg
 
-from crossground.cca import Canonical, centre, sample_spectrum
+from crossground.numerics.cca import Canonical, centre, sample_spectrum
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.matcher import Grid
-from crossground.retrieval.spectral import RIDGES, SpectralMatcher
+from crossground.retrieval.matchers.base import Grid
+from crossground.retrieval.matchers.spectral import RIDGES, SpectralMatcher
 
 
 class MVA(SpectralMatcher):

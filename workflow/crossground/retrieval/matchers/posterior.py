@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from crossground.retrieval.classifiers.logistic import posteriors
+from crossground.retrieval.classifiers.posterior import fit_posterior
 from crossground.retrieval.collection import MODALITIES, Collection
-from crossground.retrieval.logistic import posteriors
-from crossground.retrieval.matcher import Grid, Matcher, unit
-from crossground.retrieval.posterior import fit_posterior
+from crossground.retrieval.matchers.base import Grid, Matcher, unit
 
 
 class PosteriorMatcher(Matcher):

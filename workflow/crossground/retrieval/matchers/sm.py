@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from crossground.retrieval.classifiers.logistic import fit_logistic, posteriors
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.logistic import fit_logistic, posteriors
-from crossground.retrieval.matcher import Grid, Matcher, unit
+from crossground.retrieval.matchers.base import Grid, Matcher, unit
 
 STRENGTHS = (0.1, 1.0, 10.0, 100.0)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from crossground.errors import InputError
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.matcher import Matcher, unit
+from crossground.retrieval.matchers.base import Matcher, unit
 
 
 class ZeroShot(Matcher):

@@ -1,0 +1,93 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from crossground.pipeline.sources import Inputs
+from crossground.specs.loading import load_config
+from helpers import ROOT, command, refusal
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"data_dri": "x"}, "unknown key 'data_dri'; did you mean 'data_dir'?"),
+        ({"retrieval": {"matchers": ["ccaa"]}}, "did you mean 'cca'?"),
+        ({"features": {"classic": {"localizer": {"margn": 1}}}}, "did you mean 'margin'?"),
+        ({"datasets": {"flickr30k": {"rescale": True}}}, "did you mean 'rescale_images'?"),
+        ({"features": {"paper": {"localizer": {"ridge": "1e-4"}}}}, "is text, not a number"),
+        ({"experiments": [{"dataset": "pascal50s", "features": ["published"]}]}, "no published"),
+        (
+            {"experiments": [{"dataset": "mine", "features": ["classic"]}]},
+            "'mine' is not in datasets",
+        ),
+        ({"localization": {"ablations": {"clasic": {"a": {}}}}}, "'clasic' has no localizer"),
+        ({"localization": {"ablations": {"classic": {"a": {"merging": False}}}}}, "'merging'"),
+        ({"name": "../x"}, "name: "),
+    ],
+)
+def test_mistakes_are_explained(given, message):
+    assert message in refusal(load_config, given)
+
+
+def test_a_new_kind_inherits_no_settings():
+    texts = {"kind": "sentence", "model": "a/b"}
+    classic = load_config({"features": {"classic": {"texts": texts}}})["features"]["classic"]
+    assert classic["texts"] == texts and classic["images"]["kind"] == "timm"
+
+
+def test_local_copies_replace_downloads(tmp_path):
+    (tmp_path / "pascal50s").mkdir()
+    (archive := tmp_path / "wiki data.tar.gz").touch()
+    inputs = Inputs(
+        load_config({"data_dir": str(tmp_path), "datasets": {"wikipedia": {"path": str(archive)}}})
+    )
+    assert inputs.roots("pascal50s", "raw") == [str(tmp_path / "pascal50s")]
+    (unpacked,) = inputs.roots("wikipedia", "raw")
+    assert unpacked.startswith("resources/") and inputs.archives[Path(unpacked).name] == str(
+        archive
+    )
+    assert inputs.roots("flickr30k", "raw")[0] == "resources/downloads/flickr30k/train.txt"
+    assert "set as data_dir" in refusal(
+        Inputs(load_config({"data_dir": "typo"})).roots, "pascal50s", "raw"
+    )
+
+
+@pytest.mark.parametrize("preset", ["config", "subset"])
+def test_the_dag_builds_with_no_torch_and_no_network(preset, tmp_path):
+    (tmp_path / "guarded.py").write_text(
+        "import runpy, socket, sys\n"
+        "sys.modules['torch'] = None\n"
+        "socket.socket.connect = socket.getaddrinfo = None\n"
+        "runpy.run_module('snakemake', run_name='__main__')\n"
+    )
+    arguments = [
+        "-n",
+        "-q",
+        "rules",
+        "-s",
+        ROOT / "Snakefile",
+        "--configfile",
+        ROOT / f"config/{preset}.yaml",
+    ]
+    assert "download_pascal_images" in command("guarded", *arguments, cwd=tmp_path).stdout
+
+
+def test_help_loads_nothing_heavy(tmp_path):
+    listing = command("crossground", "--help", cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1").stdout
+    assert "typer" in listing and not re.search(
+        r"\| +(numpy|torch|pandas|snakemake)$", listing, re.MULTILINE
+    )
+
+
+def test_the_conda_environments_use_the_pinned_versions():
+    def canonical(line):
+        return line.lower().replace("_", "-")
+
+    pinned = set(map(canonical, (ROOT / "envs/requirements.txt").read_text().splitlines()))
+    for path in (ROOT / "envs").glob("*.yaml"):
+        assert (
+            set(map(canonical, yaml.safe_load(path.read_text())["dependencies"][-1]["pip"]))
+            <= pinned
+        )

@@ -1,0 +1,57 @@
+"""Gives meaning to the cells of a user's table: paths, labels and splits."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from crossground.data.records import fold
+from crossground.errors import Problems
+
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def image_folder(table: Path, settings: Mapping[str, Any]) -> Path:
+    return Path(settings["image_dir"]).expanduser() if settings.get("image_dir") else table.parent
+
+
+def portable(cell: str) -> str:
+    return Path(cell.strip().replace("\\", "/")).as_posix()
+
+
+def image_path(folder: Path, cell: str) -> Path:
+    """macOS stores accents decomposed, so a name is also tried in that form."""
+    path = folder / portable(cell)
+    decomposed = folder / unicodedata.normalize("NFD", portable(cell))
+    return decomposed if not path.exists() and decomposed.exists() else path
+
+
+def split_name(cell: Any, where: str, problems: Problems) -> str:
+    if (name := SPLIT_NAMES.get(fold(str(cell)))) is None:
+        problems.add(where, f"the split is '{cell}'; expected train, val or test")
+    return name or "train"
+
+
+def columns_for(
+    settings: Mapping[str, Any], required: Iterable[str], optional: Iterable[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The required and the optional columns, by role. One that the config names is required."""
+    named = settings.get("columns", {})
+    needed = [*required, *(role for role in optional if role in named)]
+    return {r: named.get(r, r) for r in needed}, {r: r for r in optional if r not in named}
+
+
+def check_copies(images: Iterable[tuple[str, Path, str | None]], problems: Problems) -> None:
+    """Finds files with the same bytes in two splits, given each one's place, path and split."""
+    first: dict[bytes, tuple[str, Path, str | None]] = {}
+    for where, path, split in images:
+        if path.is_file():
+            digest = hashlib.sha256(path.read_bytes()).digest()
+            other = first.setdefault(digest, (where, path, split))
+            if other[2] != split and other[1] != path:
+                problems.add(where, f"{path} in {split} is a copy of {other[1]} in {other[2]}")

@@ -1,0 +1,85 @@
+"""COCO JSON as MDETR writes it: an `images` entry for each caption, and boxes tied to its text."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from crossground.data.cells import check_copies, image_folder, image_path, portable
+from crossground.data.files import Files
+from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
+from crossground.data.tables import SPLITS, LocalizationTables
+from crossground.data.text_files import read_text
+from crossground.errors import InputError, Problems
+
+MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+Spans = dict[tuple[int, int], list[list[int]]]
+
+
+def read_coco(files: Files, settings: dict[str, Any]) -> LocalizationTables:
+    problems, scenes = Problems(str(files)), []
+    for split, path in zip(SPLITS, files.roots, strict=True):
+        scenes += _read_split(path, split, image_folder(files.roots[0], settings), problems)
+    check_images(scenes, settings.get("rescale_images", False), problems)
+    check_copies(((scene.where, scene.path, scene.split) for scene in scenes), problems)
+    return build_tables(scenes, problems)
+
+
+def _read_split(path: Path, split: str, folder: Path, problems: Problems) -> list[Scene]:
+    text = read_text(path)
+    try:
+        content = json.loads(text)
+        entries, annotations = list(content["images"]), list(content["annotations"])
+    except MALFORMED as error:
+        raise InputError(f"{path}: not JSON with `images` and `annotations` ({error})") from None
+    boxes = _boxes_by_caption(path, annotations, problems)
+    scenes: dict[str, Scene] = {}
+    seen = set()
+    for number, entry in enumerate(entries):
+        where = f"{path}, images[{number}]"
+        try:
+            if (key := str(entry["id"])) in seen:
+                problems.add(where, f"the id {key} is used twice")
+            seen.add(key)
+            name, size = portable(entry["file_name"]), (int(entry["width"]), int(entry["height"]))
+            phrases = [Phrase(*span, own) for span, own in sorted(boxes[key].items())]
+            scene = Scene(where, name, split, image_path(folder, name), size, [])
+            scenes.setdefault(name, scene).captions.append(
+                Caption(where, entry["caption"], phrases)
+            )
+        except MALFORMED as error:
+            problems.add(where, f"needs id, file_name, width, height and caption ({error})")
+    for key in sorted(boxes.keys() - seen):
+        problems.add(path, f"annotations point to the image id {key}, which is not listed")
+    return list(scenes.values())
+
+
+def _boxes_by_caption(path: Path, annotations: list[Any], problems: Problems) -> dict[str, Spans]:
+    boxes: dict[str, Spans] = defaultdict(lambda: defaultdict(list))
+    for number, annotation in enumerate(annotations):
+        try:
+            x, y, width, height = map(float, annotation["bbox"])
+            spans = [(int(start), int(end)) for start, end in annotation["tokens_positive"]]
+            if min(width, height) < 0 or not spans:
+                raise ValueError("the box is inverted" if spans else "tokens_positive is empty")
+            box = [round(x), round(y), round(x + max(width - 1, 0)), round(y + max(height - 1, 0))]
+            for span in _join_words(spans):
+                boxes[str(annotation["image_id"])][span].append(box)
+        except MALFORMED as error:
+            where = f"{path}, annotations[{number}]"
+            problems.add(where, f"needs image_id, bbox and tokens_positive ({error})")
+    return boxes
+
+
+def _join_words(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Some files list a phrase word by word; spans one character apart are one phrase."""
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1] + 1:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
+
+
+PART = read_coco

@@ -1,0 +1,48 @@
+"""PASCAL-50S: the PASCAL Sentence images with 50 captions each, of which the last is the query."""
+
+from pathlib import Path
+from typing import Any
+
+from crossground.data.files import Files
+from crossground.data.matlab import read_mat
+from crossground.data.pascal_page import read_page
+from crossground.data.samples import Sample, build_tables
+from crossground.data.tables import RetrievalTables
+from crossground.errors import InputError, Problems
+
+CAPTIONS = 50
+# The two forms in circulation: the struct's name, and its fields for the image and the captions.
+FORMS = {"refs": ("image", "sent"), "train_sent_final": ("name", "sentences")}
+
+
+def read_captions(path: Path) -> dict[str, list[str]]:
+    content = read_mat(path, simplify=True)
+    for struct, (image, captions) in FORMS.items():
+        if struct in content:
+            return {
+                entry[image].rpartition("/")[2]: [
+                    str(caption).strip() for caption in entry[captions][:CAPTIONS]
+                ]
+                for entry in content[struct]
+            }
+    raise InputError(f"{path}: holds neither of {' and '.join(FORMS)}")
+
+
+def read_pascal50s(files: Files, settings: dict[str, Any]) -> RetrievalTables:
+    page, mat = files.find("index.html"), files.find("pascal50S.mat")
+    captions, problems = read_captions(mat), Problems(str(files))
+    images, texts = [], []
+    for category, name, _ in read_page(page):
+        key = name.removesuffix(".jpg")
+        images.append(Sample(str(page), key, category, path=files.get(name) or page.parent / name))
+        own = captions.get(name, [])
+        if not own:
+            problems.add(mat, f"no captions for {name}")
+        for number, text in enumerate(own):
+            sample = Sample(f"{mat}, {name}", f"{key}#{number}", category, text=text, image_id=key)
+            sample.primary = number == len(own) - 1
+            texts.append(sample)
+    return build_tables(images, texts, problems)
+
+
+PART = read_pascal50s

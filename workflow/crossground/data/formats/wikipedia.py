@@ -1,0 +1,76 @@
+"""The Wikipedia featured-articles set: its raw texts and images, or its 2010 features."""
+
+import html
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crossground.data.files import Files
+from crossground.data.matlab import read_mat
+from crossground.data.samples import Sample, build_tables, check_vectors
+from crossground.data.tables import RetrievalTables
+from crossground.data.text_files import read_lines, read_text
+from crossground.errors import InputError, Problems
+
+BODY = re.compile(r"<text>(.*)</text>", re.DOTALL)
+MATRICES = {"images": {"train": "I_tr", "test": "I_te"}, "texts": {"train": "T_tr", "test": "T_te"}}
+
+
+def read_article(path: Path) -> str:
+    """Many of these files are not well-formed XML, so no XML parser is used."""
+    if (body := BODY.search(read_text(path))) is None:
+        raise InputError(f"{path}: has no <text> element")
+    return html.unescape(body[1]).strip()
+
+
+def read_wikipedia(files: Files, settings: dict[str, Any]) -> RetrievalTables:
+    problems = Problems(str(files))
+    images, texts = _read_lists(files, problems)
+    vectors = {}
+    if settings["form"] == "published":
+        vectors = _read_features(files.find("raw_features.mat"), images, problems)
+    else:
+        for image, text in zip(images, texts, strict=True):
+            try:
+                image.path = files.find(f"{image.id}.jpg")
+                text.text = read_article(files.find(f"{text.id}.xml"))
+            except InputError as error:
+                problems.add(text.where, str(error))
+    tables = build_tables(images, texts, problems)
+    tables.vectors = vectors
+    return tables
+
+
+def _read_lists(files: Files, problems: Problems) -> tuple[list[Sample], list[Sample]]:
+    names = read_lines(files.find("categories.list"))
+    categories = {str(number): name for number, (_, name) in enumerate(names, 1)}
+    images, texts = [], []
+    for split in ("train", "test"):
+        path = files.find(f"{split}set_txt_img_cat.list")
+        for number, line in read_lines(path):
+            where, fields = f"{path}, line {number}", line.split()
+            if len(fields) != 3 or fields[2] not in categories:
+                problems.add(where, f"expected text id, image id and a label up to {len(names)}")
+                continue
+            text_id, image_id, label = fields[0], fields[1], categories[fields[2]]
+            images.append(Sample(where, image_id, label, split))
+            texts.append(Sample(where, text_id, label, split, image_id=image_id))
+    return images, texts
+
+
+def _read_features(path: Path, images: list[Sample], problems: Problems) -> dict[str, np.ndarray]:
+    content = read_mat(path)
+    for by_split in MATRICES.values():
+        for split, name in by_split.items():
+            rows = sum(image.split == split for image in images)
+            check_vectors(content.get(name, np.empty(0)), rows, f"{path}, {name}", problems)
+    problems.raise_any()
+    return {
+        modality: np.vstack([content[name] for name in by_split.values()])
+        for modality, by_split in MATRICES.items()
+    }
+
+
+PART = read_wikipedia

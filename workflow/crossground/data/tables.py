@@ -1,0 +1,92 @@
+"""The common tables that every reader produces."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from crossground.store.files import read_table, write_table
+
+STRING, INT = pa.string(), pa.int32()
+SPLITS = ("train", "val", "test")
+
+# Retrieval. `split` is empty where the data set has none. A `primary` text is a query and a
+# gallery item; the others are further captions of the same image, used for training alone.
+GALLERY_IMAGES = pa.schema({"id": STRING, "label": STRING, "split": STRING, "path": STRING})
+GALLERY_TEXTS = pa.schema(
+    {
+        "id": STRING,
+        "image_id": STRING,
+        "label": STRING,
+        "split": STRING,
+        "text": STRING,
+        "primary": pa.bool_(),
+    }
+)
+
+# Localization. A phrase is characters [start, end) of its sentence; `boxes` is a flat list of
+# four numbers a box; `chain` names the entity, and is empty for none.
+IMAGES = pa.schema(
+    {"image_id": STRING, "split": STRING, "path": STRING, "width": INT, "height": INT}
+)
+SENTENCES = pa.schema(
+    {"image_id": STRING, "sentence": INT, "text": STRING, "spans": pa.list_(INT)},
+)
+PHRASES = pa.schema(
+    {
+        "image_id": STRING,
+        "sentence": INT,
+        "phrase": INT,
+        "text": STRING,
+        "chain": STRING,
+        "types": pa.list_(STRING),
+        "boxes": pa.list_(INT),
+    }
+)
+PHRASE_KEY = ["image_id", "sentence", "phrase"]
+
+
+@dataclass
+class RetrievalTables:
+    images: pd.DataFrame
+    texts: pd.DataFrame
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)  # ready features, by modality
+
+    def write(self, images: str | Path, texts: str | Path) -> None:
+        write_table(images, self.images, GALLERY_IMAGES)
+        write_table(texts, self.texts, GALLERY_TEXTS)
+
+    @classmethod
+    def read(cls, images: str | Path, texts: str | Path) -> "RetrievalTables":
+        return cls(read_table(images), read_table(texts))
+
+
+@dataclass
+class LocalizationTables:
+    images: pd.DataFrame
+    sentences: pd.DataFrame
+    phrases: pd.DataFrame
+    corpus: pd.DataFrame  # all training sentences, even of images that a subset leaves out
+
+    def write(
+        self, images: str | Path, sentences: str | Path, phrases: str | Path, corpus: str | Path
+    ) -> None:
+        write_table(images, self.images, IMAGES)
+        write_table(sentences, self.sentences, SENTENCES)
+        write_table(phrases, self.phrases, PHRASES)
+        write_table(corpus, self.corpus, SENTENCES)
+
+
+def span_pairs(spans: np.ndarray | list[int]) -> list[tuple[int, int]]:
+    """The (start, end) of each phrase, from a sentence's flat `spans`."""
+    return [(int(start), int(end)) for start, end in zip(spans[::2], spans[1::2], strict=True)]
+
+
+def phrase_ids(phrases: pd.DataFrame) -> list[str]:
+    return [phrase_id(*key) for key in zip(*(phrases[name] for name in PHRASE_KEY), strict=True)]
+
+
+def phrase_id(image_id: str, sentence: int, phrase: int) -> str:
+    return f"{image_id}/{sentence}/{phrase}"

@@ -1,1 +1,0 @@
-"""Readers from each raw format to the common tables."""

@@ -1,0 +1,1 @@
+"""Which phrases were found, and what explains it."""

@@ -1,0 +1,22 @@
+"""How each named method turns a model into boxes."""
+
+import pandas as pd
+
+from crossground.localization.examples import Examples
+from crossground.localization.inference import predict, scored_sentences
+from crossground.localization.models.base import load_localizer
+from crossground.localization.solvers.problem import load_solver
+from crossground.localization.training.stages import new_localizer
+from crossground.store.files import read_arrays
+
+
+def localize(method: str, model_file: str, examples: Examples, solver: str) -> pd.DataFrame:
+    """`zero_shot` and `cca` give each phrase its best region; the others solve a matching."""
+    if method == "zero_shot":
+        return predict(scored_sentences(None, examples, False), 0, None)
+    if method == "cca":
+        model = new_localizer({"kind": "linear"}, examples, read_arrays(model_file)[0], 0, "cpu")
+        return predict(scored_sentences(model, examples, False), 0, None)
+    model = load_localizer(model_file)
+    strength = 0 if method == "structured_no_relations" else model.strength
+    return predict(scored_sentences(model, examples, strength > 0), strength, load_solver(solver))

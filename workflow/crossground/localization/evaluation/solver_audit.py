@@ -1,0 +1,31 @@
+"""How the paper's LP and its search compare with the exact solver on a model's own problems."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crossground.localization.solvers.cvxpy_model import solve_with_cvxpy
+from crossground.localization.solvers.exact import solve_exactly
+from crossground.localization.solvers.lp_search import is_fractional, relax, search_support
+from crossground.localization.solvers.problem import Problem
+from crossground.runtime.progress import progress
+
+TOLERANCE = 1e-5
+
+
+def audit_solvers(problems: Sequence[Problem]) -> list[dict[str, object]]:
+    """Shares of the problems that have a relation."""
+    findings = []
+    related = [p for p in problems if p.terms and len(p.weights) <= p.weights.shape[1]]
+    for problem in progress(related, "Comparing solvers"):
+        y, optimum = relax(problem), problem.value(solve_exactly(problem))
+        searched = problem.value(search_support(problem, y))
+        modelled = problem.value(solve_with_cvxpy(problem))
+        findings.append(
+            (is_fractional(y), searched < optimum - TOLERANCE, abs(modelled - optimum) > TOLERANCE)
+        )
+    names = ("lp_fractional", "search_misses_optimum", "cvxpy_disagrees")
+    return [
+        {"metric": name, "value": float(np.mean(column)), "n": len(related)}
+        for name, column in zip(names, zip(*findings, strict=True), strict=False)
+    ]

@@ -1,0 +1,1 @@
+"""A caption's phrases, and the relations between them."""

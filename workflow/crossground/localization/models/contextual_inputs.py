@@ -1,0 +1,64 @@
+"""What the contextual model reads: shortlists and relations, for one image or a batch."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crossground.data.boxes import to_unit
+from crossground.localization.examples import Example
+from crossground.localization.language.relations import KINDS
+from crossground.localization.models.shortlists import Shortlists, shortlist
+
+
+class Inputs(NamedTuple):
+    """The phrases of one or more images, numbered straight through."""
+
+    phrases: np.ndarray
+    regions: np.ndarray  # the vectors of the regions on any shortlist
+    slots: np.ndarray  # each single candidate's row in `regions`
+    lists: Shortlists
+    relations: np.ndarray  # rows of (first, second, kind)
+    truth: np.ndarray
+
+
+def inputs_of(example: Example, merging: bool) -> Inputs:
+    phrases = np.vstack([sentence.vectors for sentence in example.sentences])
+    regions = example.vectors[: example.proposals].astype(np.float32)
+    edges = to_unit(example.boxes[: example.proposals], *example.size)
+    lists = shortlist(phrases[:, : regions.shape[1]] @ regions.T, edges, merging)
+    used, slots = np.unique(lists.regions, return_inverse=True)
+    starts = np.cumsum([0, *(len(sentence.vectors) for sentence in example.sentences)])
+    relations = [
+        (start + first, start + second, KINDS.index(kind))
+        for sentence, start in zip(example.sentences, starts, strict=False)
+        for first, second, kind in sentence.relations
+    ]
+    known = [sentence.truth for sentence in example.sentences if sentence.truth is not None]
+    truth = to_unit(np.vstack([np.empty((0, 4)), *known]), *example.size)
+    return Inputs(
+        phrases, regions[used], slots, lists, np.array(relations, int).reshape(-1, 3), truth
+    )
+
+
+def join(batch: Sequence[Inputs]) -> Inputs:
+    slots, relations, phrases, regions = [], [], 0, 0
+    for own in batch:
+        slots.append(own.slots + regions)
+        relations.append(own.relations + np.array([phrases, phrases, 0]))
+        phrases, regions = phrases + len(own.phrases), regions + len(own.regions)
+    return Inputs(
+        np.vstack([own.phrases for own in batch]),
+        np.vstack([own.regions for own in batch]),
+        np.vstack(slots),
+        Shortlists(*map(np.concatenate, zip(*(own.lists for own in batch), strict=True))),
+        np.vstack(relations),
+        np.vstack([own.truth for own in batch]),
+    )
+
+
+def candidate_columns(regions: np.ndarray, candidates: int) -> np.ndarray:
+    """Numbers a sentence's candidates: phrases share single regions, and own their unions."""
+    shared = np.unique(regions, return_inverse=True)[1]
+    unions = np.arange(len(regions) * (candidates - regions.shape[1])).reshape(len(regions), -1)
+    return np.hstack([shared, shared.max() + 1 + unions])

@@ -1,0 +1,96 @@
+"""The structured matching problem (Eq. 8) for one sentence."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crossground.errors import InputError
+from crossground.specs.catalogue import load_part
+
+UNMATCHED = -1
+
+
+class PairTerm(NamedTuple):
+    """Adds `bonus[a, b]` >= 0 if phrase `first` takes `first_regions[a]` and phrase `second`
+    takes `second_regions[b]`."""
+
+    first: int
+    second: int
+    first_regions: np.ndarray
+    second_regions: np.ndarray
+    bonus: np.ndarray
+
+
+@dataclass
+class Problem:
+    """Give each phrase (row of `weights`) a region (column) of its own, for the highest total."""
+
+    weights: np.ndarray
+    terms: Sequence[PairTerm] = ()
+
+    def value(self, regions: np.ndarray) -> float:
+        total = self.weights[np.arange(len(regions)), regions][regions != UNMATCHED].sum()
+        for first, second, first_regions, second_regions, bonus in self.terms:
+            total += bonus[first_regions == regions[first]][
+                :, second_regions == regions[second]
+            ].sum()
+        return float(total)
+
+    def scaled(self, strength: float) -> "Problem":
+        """The problem with its relations weighted by lambda."""
+        terms = [term._replace(bonus=strength * term.bonus) for term in self.terms]
+        return Problem(self.weights, terms if strength else ())
+
+
+# A solver is given at least as many regions as phrases, and returns each phrase's region.
+Solver = Callable[[Problem], np.ndarray]
+
+
+def top_regions(weights: np.ndarray, count: int) -> np.ndarray:
+    return np.argsort(-weights, kind="stable")[:count]
+
+
+def solve_problem(problem: Problem, solver: Solver) -> np.ndarray:
+    """With more phrases than regions, every region is used and the rest are `UNMATCHED`."""
+    phrases, regions = problem.weights.shape
+    if not phrases:
+        return np.empty(0, int)
+    if phrases <= regions:
+        return solver(problem)
+    padded = np.hstack([problem.weights, np.zeros((phrases, phrases - regions))])
+    chosen = solver(Problem(padded, problem.terms))
+    return np.where(chosen < regions, chosen, UNMATCHED)
+
+
+def load_solver(name: str) -> Solver:
+    solver: Solver = load_part("localization.solvers", name)
+    return solver
+
+
+def solve(
+    scores: Any,
+    relations: Iterable[tuple[int, int, Any]] = (),
+    *,
+    top_k: int | None = None,
+    solver: str = "exact",
+) -> np.ndarray:
+    """Each phrase's region in the best matching; -1 for those left over when regions run out.
+
+    `scores` is phrases x regions. A relation is (phrase, other phrase, bonus), with a non-negative
+    regions x regions bonus. With `top_k`, it counts only within the two phrases' best regions.
+    """
+    weights = np.asarray(scores, float)
+    if weights.ndim != 2 or not np.isfinite(weights).all():
+        raise InputError("scores must be a phrases x regions matrix of finite numbers")
+    (phrases, regions), terms = weights.shape, []
+    for first, second, values in relations:
+        bonus = np.asarray(values, float)
+        if first == second or not (0 <= first < phrases and 0 <= second < phrases):
+            raise InputError(f"a relation joins two different phrases, not {first} and {second}")
+        if bonus.shape != (regions, regions) or not (np.isfinite(bonus) & (bonus >= 0)).all():
+            raise InputError(f"a bonus is a {regions} x {regions} matrix with no negative entry")
+        left, right = (top_regions(weights[row], top_k or regions) for row in (first, second))
+        terms.append(PairTerm(first, second, left, right, bonus[np.ix_(left, right)]))
+    return solve_problem(Problem(weights, terms if regions else ()), load_solver(solver))

@@ -1,0 +1,1 @@
+"""CCA, then bipartite matching, then structured matching."""

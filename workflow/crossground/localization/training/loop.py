@@ -1,0 +1,115 @@
+"""The training loop that both stages and all models share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import torch
+
+from crossground.errors import InputError
+from crossground.localization.examples import Examples
+from crossground.localization.inference import accuracies
+from crossground.localization.models.base import Localizer
+from crossground.localization.training.checkpoints import Checkpoint
+from crossground.runtime.devices import prefetch, repeatable, training_precision
+from crossground.runtime.progress import progress
+
+MOMENTUM = 0.9
+DECAY_EPOCHS = 40
+
+
+@dataclass
+class Schedule:
+    """`sgd` is the paper's: momentum, and a rate times (1 - epoch / 40). `adam` is AdamW, with a
+    rate that falls linearly to zero."""
+
+    optimizer: str = "adam"
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.0
+    batch_images: int = 50
+    bipartite_epochs: int = 3
+    structured_epochs: int = 2
+    structured_learning_rate: float | None = None  # the same, by default
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Schedule":
+        return cls(**{f.name: settings[f.name] for f in fields(cls) if f.name in settings})
+
+    def create_optimizer(self, model: Localizer) -> torch.optim.Optimizer:
+        trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        if self.optimizer == "sgd":
+            return torch.optim.SGD(trained, momentum=MOMENTUM, weight_decay=self.weight_decay)
+        return torch.optim.AdamW(trained, weight_decay=self.weight_decay)
+
+    def rate(self, epoch: int, done: float) -> float:
+        """`done` is the share of all steps taken so far."""
+        share = max(1 - epoch / DECAY_EPOCHS, 0) if self.optimizer == "sgd" else 1 - done
+        return self.learning_rate * share
+
+
+def train(
+    model: Localizer,
+    training: Examples,
+    validation: Examples,
+    schedule: Schedule,
+    epochs: int,
+    seed: int,
+    checkpoint: Checkpoint | None = None,
+) -> list[dict[str, Any]]:
+    """Trains in place, and returns each epoch's loss per image and validation accuracy.
+
+    Order and dropout follow from the seed and the step alone, so a resumed run is the same run.
+    """
+    optimizer, ids = schedule.create_optimizer(model), training.boxed_ids
+    state = checkpoint.restore(model, optimizer) if checkpoint else None
+    if state:
+        print(f"Resuming at step {state['step']}")
+    else:
+        start = {"epoch": 0, "loss": None, "accuracy": _validate(model, validation)}
+        state = {"step": 0, "loss": 0.0, "curve": [start]}
+    steps = -(-len(ids) // schedule.batch_images)
+
+    def load(batch: np.ndarray) -> list[Any]:
+        return [model.prepare(training.for_training(ids[place])) for place in batch]
+
+    for epoch in range(len(state["curve"]) - 1, epochs):
+        order = np.random.default_rng([seed, epoch]).permutation(len(ids))
+        batches = np.array_split(order, steps)[state["step"] - epoch * steps :]
+        loaded = prefetch(load, batches, model.device)
+        for batch in progress(loaded, f"Epoch {epoch + 1}/{epochs}", len(batches)):
+            for group in optimizer.param_groups:
+                group["lr"] = schedule.rate(epoch, state["step"] / (epochs * steps))
+            torch.manual_seed(seed * 1_000_003 + state["step"])
+            with repeatable(model.device):
+                state["loss"] += _step(model, optimizer, batch)
+            state["step"] += 1
+            if checkpoint and state["step"] % checkpoint.every == 0:
+                checkpoint.save(model, optimizer, state)
+        point = {"epoch": epoch + 1, "loss": state["loss"] / len(ids)}
+        state["curve"].append(point | {"accuracy": _validate(model, validation)})
+        state["loss"] = 0.0
+        print(state["curve"][-1])
+    return list(state["curve"])
+
+
+def _validate(model: Localizer, validation: Examples) -> float:
+    return accuracies(model, validation, [model.strength])[0]
+
+
+def _step(model: Localizer, optimizer: torch.optim.Optimizer, batch: list[Any]) -> float:
+    model.train()
+    optimizer.zero_grad()
+    parts, losses = [], model.losses(batch)
+    while True:
+        with training_precision(model.device):
+            loss = next(losses, None)
+        if loss is None:
+            break
+        loss.backward()
+        parts.append(loss.detach())
+    total = float(sum(parts))
+    if not np.isfinite(total):
+        raise InputError("training diverged; lower the localizer's learning_rate")
+    optimizer.step()
+    return total

@@ -1,0 +1,1 @@
+"""The plan that the Snakefile follows, and what its jobs share. Only this knows of rules."""

@@ -1,0 +1,1 @@
+"""Whether a run can finish on this machine, and at what cost."""

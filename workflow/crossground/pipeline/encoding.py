@@ -1,0 +1,51 @@
+"""What the encoding rules' scripts share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from crossground.encoders.recipe import Recipe
+from crossground.pipeline.job import device_of, keep_freed_memory
+from crossground.pipeline.watch import watch
+from crossground.store.files import provenance
+from crossground.store.paths import from_project
+from crossground.store.place import store_folder
+from crossground.store.shards import Place, shard_slice
+
+
+@contextmanager
+def recipe_for(rule: Any, role: str, fitted: str | None = None) -> Iterator[Recipe]:
+    """The rule's encoder, with its staged files. The log ends with what it encoded and reused."""
+    settings = rule.params.settings
+    files = {key: str(path) for key, path in rule.input.items() if key in settings}
+    store, precision = store_folder(rule.config["feature_store"]), rule.config["precision"]
+    recipe = Recipe(role, settings, store, files, device_of(rule), precision, fitted)
+    provenance["precision"] = recipe.precision
+    provenance["model_revisions"] = {
+        key: revision.read_text(encoding="utf-8").strip()
+        for key, path in files.items()
+        if (revision := Path(path, "REVISION")).is_file()
+    }
+    if recipe.record.network and recipe.device == "cpu":
+        keep_freed_memory()
+    yield recipe
+    print(recipe.tally())
+
+
+def rows_for(rule: Any, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that belong to the rule's shard."""
+    return table.iloc[shard_slice(len(table), int(rule.wildcards.shard), rule.params.shards)]
+
+
+def rows_ahead(rule: Any, table: pd.DataFrame) -> pd.DataFrame:
+    """All shards' rows, if their jobs would only queue for this GPU and load the model again."""
+    return table if rule.resources.get("every_shard") else table[:0]
+
+
+def watch_packs(rule: Any, recipe: Recipe, places: Iterable[Place]) -> None:
+    """The job's output points into these packs, so it must run again if one is lost."""
+    packs = [from_project(pack) for pack in {place.pack for place in places}]
+    watch(rule.output[0], rule.params.packs, packs, recipe.store, by_content=False)

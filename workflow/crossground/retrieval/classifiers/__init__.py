@@ -1,0 +1,1 @@
+"""Class probabilities for images and texts."""

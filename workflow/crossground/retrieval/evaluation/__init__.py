@@ -1,0 +1,1 @@
+"""Metrics, tuning, and the ranking of test queries."""

@@ -1,0 +1,98 @@
+"""The protocol that every matcher follows."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils.validation import check_is_fitted
+
+from crossground.errors import InputError
+from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection, finite_matrix
+from crossground.specs.catalogue import load_part
+from crossground.store.files import read_arrays, write_arrays
+
+Grid = Mapping[str, Sequence[Any]]
+
+
+class Matcher(BaseEstimator):
+    """Embeds two modalities so that their similarity is (1 + dot product) / 2.
+
+    A subclass gives `_fit`, `_embed` and the `grid` to tune over. What it learns goes in array
+    attributes whose names end in an underscore; those are what is saved.
+    """
+
+    grid: ClassVar[Grid] = {}
+    needs_labels: ClassVar[bool] = True
+
+    def fit(self, images: Any, texts: Any, labels: Any = None, text_labels: Any = None) -> Self:
+        """`images` is n x d and `texts` n x e, paired by row. Give `text_labels` if unpaired."""
+        if labels is None and self.needs_labels:
+            raise InputError(f"{type(self).__name__} needs labels")
+        return self.fit_collection(Collection.from_arrays(images, texts, labels, text_labels))
+
+    def fit_collection(self, training: Collection, shared: dict[Any, Any] | None = None) -> Self:
+        """`shared` keeps work that other settings can reuse on the same training data."""
+        self.widths_ = np.array([training.side(name).vectors.shape[1] for name in MODALITIES])
+        self._fit(training, {} if shared is None else shared)
+        return self
+
+    def embed(self, vectors: Any, modality: str, direction: str = "i2t") -> np.ndarray:
+        """One modality alone: `images` or `texts`. Most matchers ignore the direction."""
+        check_is_fitted(self)
+        if modality not in MODALITIES or direction not in DIRECTIONS:
+            raise InputError("the modality is images or texts, and the direction i2t or t2i")
+        vectors = np.asarray(vectors)
+        width = self.widths_[MODALITIES.index(modality)]
+        if vectors.ndim != 2 or vectors.shape[1] != width:
+            raise InputError(f"expected {modality} with {width} features, got {vectors.shape}")
+        return self._embed(finite_matrix(vectors), modality, direction)
+
+    def similarity(self, queries: Any, gallery: Any, direction: str = "i2t") -> np.ndarray:
+        """Queries x gallery. For `i2t` the queries are images; for `t2i`, texts."""
+        asked, searched = DIRECTIONS.get(direction, ("", ""))
+        return compare(
+            self.embed(queries, asked, direction), self.embed(gallery, searched, direction)
+        )
+
+    @classmethod
+    def sweep(cls, training: Collection, grid: Grid) -> Iterator[Self]:
+        """A fitted matcher for each point of the grid."""
+        shared: dict[Any, Any] = {}
+        for settings in ParameterGrid({name: list(values) for name, values in grid.items()}):
+            yield cls(**settings).fit_collection(training, shared)
+
+    def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
+        raise NotImplementedError
+
+    def _embed(self, vectors: np.ndarray, modality: str, direction: str) -> np.ndarray:
+        raise NotImplementedError
+
+
+def compare(queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+    similarity = queries @ gallery.T
+    similarity += 1
+    similarity /= 2
+    return similarity
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Rows of unit length; a row of zeros stays."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-150)
+
+
+def save_matcher(path: str | Path, name: str, matcher: Matcher, **notes: Any) -> None:
+    learned = {key: value for key, value in vars(matcher).items() if key.endswith("_")}
+    settings = json.loads(json.dumps(matcher.get_params()))
+    write_arrays(path, learned, matcher=name, settings=settings, **notes)
+
+
+def load_matcher(path: str | Path) -> Matcher:
+    learned, notes = read_arrays(path)
+    matcher: Matcher = load_part("retrieval.matchers", notes["matcher"])(**notes["settings"])
+    for name, array in learned.items():
+        setattr(matcher, name, array)
+    return matcher

@@ -1,0 +1,1 @@
+"""The paper's side studies: people's ratings, and specificity among captions."""

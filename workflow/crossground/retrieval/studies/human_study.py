@@ -1,0 +1,101 @@
+"""Human cross-specificity (Eq. 1): the pairs to rate, and the analysis of people's ratings."""
+
+import hashlib
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy.stats import spearmanr
+
+from crossground.data.records import read_records
+from crossground.data.splits import ids_in
+from crossground.data.tables import RetrievalTables
+from crossground.errors import Problems
+
+LOWEST, HIGHEST = 1, 10
+STRING, FLOAT, INT = pa.string(), pa.float64(), pa.int32()
+PAIRS = pa.schema(dict.fromkeys(("pair", "direction", "id", "image_id", "text_id"), STRING))
+HUMAN = pa.schema({"direction": STRING, "id": STRING, "human": FLOAT, "ratings": INT})
+_SPEARMAN = {"spearman": FLOAT, "p_value": FLOAT, "n": INT}
+AGREEMENT = pa.schema({"rater": STRING, "other": STRING, "mean_difference": FLOAT} | _SPEARMAN)
+CORRELATIONS = pa.schema({"matcher": STRING, "direction": STRING} | _SPEARMAN)
+
+
+def draw_pairs(tables: RetrievalTables, split: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Each test sample with every training sample of its class in the other modality, shuffled.
+
+    A pair's code reveals neither class nor direction.
+    """
+    images = tables.images.rename(columns={"id": "image_id"})[["image_id", "label"]]
+    texts = tables.texts[tables.texts["primary"]]
+    texts = texts.rename(columns={"id": "text_id"})[["text_id", "label"]]
+    frames = []
+    for direction, image_part, text_part in (("i2t", "test", "train"), ("t2i", "train", "test")):
+        own_images = images[images["image_id"].isin(ids_in(split, "images", image_part))]
+        pairs = own_images.merge(texts[texts["text_id"].isin(ids_in(split, "texts", text_part))])
+        rated = pairs["image_id" if direction == "i2t" else "text_id"]
+        frames.append(pairs.assign(direction=direction, id=rated))
+    pairs = pd.concat(frames)
+    # The letter in front keeps a spreadsheet from reading a code as a number.
+    pairs["pair"] = [
+        "p" + hashlib.sha256(f"{seed} {image} {text}".encode()).hexdigest()[:12]
+        for image, text in zip(pairs["image_id"], pairs["text_id"], strict=True)
+    ]
+    return pairs.sort_values("pair", ignore_index=True)
+
+
+def read_ratings(paths: Sequence[str | Path], pairs: pd.DataFrame) -> pd.DataFrame:
+    """A rating repeated in a later save counts once; one that differs is an error."""
+    known, problems = set(pairs["pair"]), Problems("The set of ratings")
+    found: dict[tuple[str, str], tuple[float, str]] = {}
+    columns = {name: name for name in ("rater", "pair", "rating")}
+    for path in paths:
+        for where, record in read_records(Path(path), columns, {}, problems):
+            rating = pd.to_numeric(record["rating"].replace(",", "."), errors="coerce")
+            key = record["rater"].casefold(), record["pair"].lower()
+            if rating not in range(LOWEST, HIGHEST + 1):
+                problems.add(where, f"the rating '{record['rating']}' is not a whole 1 to 10")
+            elif key[1] not in known:
+                problems.add(where, f"pair '{record['pair']}' is not in this study")
+            elif found.setdefault(key, (float(rating), where))[0] != rating:
+                problems.add(
+                    where, f"{record['rater']} rated this pair otherwise at {found[key][1]}"
+                )
+    problems.raise_any()
+    rows = [(*key, rating) for key, (rating, _) in sorted(found.items())]
+    return pd.DataFrame(rows, columns=list(columns))
+
+
+def human_specificity(ratings: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    """The mean over a sample's rated pairs of each pair's mean rating, scaled to [0, 1]."""
+    scaled = (ratings["rating"] - LOWEST) / (HIGHEST - LOWEST)
+    by_pair = scaled.groupby(ratings["pair"]).agg(["mean", "size"])
+    rated = pairs.join(by_pair, on="pair", how="inner").groupby(["direction", "id"])
+    return rated.agg(human=("mean", "mean"), ratings=("size", "sum")).reset_index()
+
+
+def rater_agreement(ratings: pd.DataFrame) -> pd.DataFrame:
+    wide, rows = ratings.pivot(index="pair", columns="rater", values="rating"), []
+    for rater, other in combinations(wide.columns, 2):
+        both = wide[[rater, other]].dropna()
+        names = {"rater": rater, "other": other}
+        difference = (both[rater] - both[other]).abs().mean()
+        rows.append(names | {"mean_difference": difference} | _spearman(both[rater], both[other]))
+    return pd.DataFrame(rows)
+
+
+def correlations(scores: pd.DataFrame) -> pd.DataFrame:
+    """`scores` has a `human` and an automated `specificity` for each matcher and sample."""
+    return pd.DataFrame(
+        {"matcher": matcher, "direction": direction} | _spearman(own["human"], own["specificity"])
+        for (matcher, direction), own in scores.groupby(["matcher", "direction"])
+    )
+
+
+def _spearman(first: pd.Series, second: pd.Series) -> dict[str, float]:
+    defined = len(first) > 2 and first.nunique() > 1 and second.nunique() > 1
+    rho, p_value = spearmanr(first, second) if defined else (np.nan, np.nan)
+    return {"spearman": rho, "p_value": p_value, "n": len(first)}
