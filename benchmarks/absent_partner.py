@@ -31,10 +31,10 @@ def main(run: Path = Path("results/subset")) -> None:
         matcher = load_matcher(folder / "posterior.safetensors")
         evidence = ClassEvidence.load(folder / "class-evidence.safetensors")
         for direction, (asked, searched) in DIRECTIONS.items():
-            queries = test.side(asked)
+            queries = test.samples(asked)
             for place, group in enumerate(queries.groups):
                 query = queries[place : place + 1]
-                items = test.side(searched)[test.side(searched).groups != group]
+                items = test.samples(searched)[test.samples(searched).groups != group]
                 gallery = Gallery(
                     items.vectors, direction, matcher, evidence, training, CrossSpecificity()
                 )

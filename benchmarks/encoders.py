@@ -23,7 +23,7 @@ from crossground.encoders import stored
 from crossground.encoders.pretrained import load_timm, load_transformer
 from crossground.encoders.recipe import Recipe
 from crossground.pipeline.job import keep_freed_memory, limit_threads
-from crossground.pipeline.sources import Inputs
+from crossground.pipeline.sources import Sources
 from crossground.runtime.precision import has_bfloat16, has_vnni
 from crossground.specs.loading import load_config
 from crossground.store.files import read_table, write_table
@@ -52,7 +52,7 @@ def bare_network(name: str, folder: str) -> Callable[[torch.Tensor], Any]:
 
 
 def measure(name: str, pictures: list[stored.Picture], store: Path) -> Iterator[tuple[Any, ...]]:
-    inputs, (features, role, count) = Inputs(load_config({})), MODELS[name]
+    inputs, (features, role, count) = Sources(load_config({})), MODELS[name]
     settings, pictures = inputs.config["features"][features][role], pictures[:count]
     files = inputs.assets(settings)
     precisions = ["float32"] + ["bfloat16"] * has_bfloat16()

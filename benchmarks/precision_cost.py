@@ -25,7 +25,7 @@ from crossground.localization.examples import Examples
 from crossground.localization.inference import accuracies
 from crossground.localization.models.base import load_localizer
 from crossground.pipeline.job import keep_freed_memory, limit_threads
-from crossground.pipeline.sources import Inputs
+from crossground.pipeline.sources import Sources
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.evaluation.tuning import tune
 from crossground.specs.loading import load_config
@@ -38,7 +38,7 @@ Scores = Iterator[tuple[str, float]]
 
 
 def recipe(features: str, role: str, precision: str, fitted: Path | None = None) -> Recipe:
-    inputs = Inputs(load_config({}))
+    inputs = Sources(load_config({}))
     settings = inputs.config["features"][features][role]
     return Recipe(role, settings, inputs.store, inputs.assets(settings), "cpu", precision, fitted)
 
@@ -92,7 +92,7 @@ def localization(run: Path, features: str, precision: str, share: float) -> Scor
         model = load_localizer(
             run / f"localization/flickr30k/{features}/structured-main.safetensors"
         )
-        yield "structured localization", accuracies(model, examples, [model.strength])[0]
+        yield "structured localization", accuracies(model, examples, [model.relation_weight])[0]
 
 
 def main(run: Path = Path("results/subset"), share: float = 1.0) -> None:

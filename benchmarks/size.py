@@ -23,7 +23,7 @@ from crossground.data.boxes import enclose, from_unit
 from crossground.data.files import Files
 from crossground.data.formats.flickr30k import read_scenes
 from crossground.data.scenes import build_tables
-from crossground.errors import Problems
+from crossground.errors import Faults
 from crossground.localization.evaluation import accuracy
 from crossground.localization.evaluation.methods import localize
 from crossground.localization.examples import Examples
@@ -57,7 +57,7 @@ def files_in(folder: Path) -> dict[str, Any]:
 
 def generate(folder: Path, annotations: Path, share: float, width: int) -> None:
     """`share` of each official split, with noise for features."""
-    files, rng, problems = files_in(folder), np.random.default_rng(0), Problems(annotations)
+    files, rng, faults = files_in(folder), np.random.default_rng(0), Faults(annotations)
     subset = {
         "train": round(29_783 * share),
         "val": round(1000 * share),
@@ -65,7 +65,7 @@ def generate(folder: Path, annotations: Path, share: float, width: int) -> None:
     }
     lists = [annotations / f"{split}.txt" for split in subset]
     tables = build_tables(
-        read_scenes(Files([*lists, folder.parent / "raw"]), subset, problems)[0], problems
+        read_scenes(Files([*lists, folder.parent / "raw"]), subset, faults)[0], faults
     )
     tables.write(*(files[name] for name in ("images", "sentences", "phrases", "corpus")))
     write_table(files["relations"], relation_table(tables.sentences), RELATIONS)

@@ -58,7 +58,9 @@ def structured_solver(run: Path) -> Timings:
     }
     model = load_localizer(run / "localization/flickr30k/classic/structured-main.safetensors")
     scored = scored_sentences(model, Examples(files, "test"), relations=True)
-    problems = [own.problem.scaled(model.strength) for *_, own in scored if own.problem.terms]
+    problems = [
+        own.problem.scaled(model.relation_weight) for *_, own in scored if own.problem.terms
+    ]
 
     def values(name: str) -> tuple[np.ndarray, float]:
         solver = load_solver(name)

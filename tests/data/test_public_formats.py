@@ -14,7 +14,7 @@ from crossground.data.formats.wikipedia import read_article
 from crossground.data.reading import read_dataset
 from crossground.data.splits import ids_in, split_samples
 from crossground.data.tables import RetrievalTables
-from crossground.errors import Problems
+from crossground.errors import Faults
 from crossground.sources.unpack import unpack
 from helpers import REAL_DATA, needs_real_data, refusal
 
@@ -105,9 +105,9 @@ def test_copies_of_an_image_stay_on_one_side_and_every_class_can_be_learned(tmp_
 @needs_real_data
 def test_real_flickr30k_counts(tmp_path):
     unpack(next((REAL_DATA / "flickr30k").glob("annotations.*")), tmp_path / "a", 1)
-    problems, counts = Problems("Flickr30K"), Counter()
-    scenes, _ = read_scenes(Files([tmp_path / "a", REAL_DATA / "flickr30k"]), None, problems)
-    problems.raise_any()
+    faults, counts = Faults("Flickr30K"), Counter()
+    scenes, _ = read_scenes(Files([tmp_path / "a", REAL_DATA / "flickr30k"]), None, faults)
+    faults.raise_any()
     for scene in scenes:
         for phrase in (phrase for caption in scene.captions for phrase in caption.phrases):
             counts.update((scene.split, least) for least in range(min(len(phrase.boxes), 2) + 1))

@@ -6,7 +6,7 @@ import pytest
 from crossground import solve
 from crossground.localization.solvers.cvxpy_model import solve_program
 from crossground.localization.solvers.lp_search import is_fractional, relax, search_support
-from crossground.localization.solvers.problem import PairTerm, Problem, top_regions
+from crossground.localization.solvers.problem import MatchingProblem, PairTerm, top_regions
 from helpers import refusal
 
 SHAPES = {
@@ -75,7 +75,7 @@ def test_the_two_lps_agree_and_a_whole_solution_is_optimal():
         if seed % 3 == 0 or len(scores) > scores.shape[1]:
             continue
         tops = [top_regions(row, top_k) for row in scores]
-        problem = Problem(
+        problem = MatchingProblem(
             scores,
             [
                 PairTerm(a, b, tops[a], tops[b], g[np.ix_(tops[a], tops[b])])

@@ -59,13 +59,13 @@ def test_streamed_cca_equals_cca_in_memory(files):
     assert model.score(example)[0].problem.weights == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize(("margin", "strength"), [(0, 0), (0.2, 0), (0.2, 0.7)])
-def test_equation_six_and_its_gradient_against_brute_force(margin, strength):
+@pytest.mark.parametrize(("margin", "relation_weight"), [(0, 0), (0.2, 0), (0.2, 0.7)])
+def test_equation_six_and_its_gradient_against_brute_force(margin, relation_weight):
     rng, model = np.random.default_rng(0), LinearLocalizer(4, 5, 3, True, margin)
     torch.manual_seed(0)
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter)
-    model.strength = strength
+    model.relation_weight = relation_weight
     boxes = np.array(
         [[10 * n, 0, 10 * n + 9, 9] for n in (0, 1, 2, 3, 3, 4, 5)]
     )  # the last three are true
@@ -85,7 +85,7 @@ def test_equation_six_and_its_gradient_against_brute_force(margin, strength):
         pair = torch.sigmoid(ends[choice[0], 0] + ends[choice[2], 1] + layout)
         return (
             cosines[range(3), choice].sum()
-            + strength * pair
+            + relation_weight * pair
             + margin * sum(np.not_equal(choice, (4, 5, 6)))
         )
 
@@ -129,7 +129,7 @@ def test_training_learns_and_the_saved_model_predicts_the_same(files, kind, tmp_
     )
     save_localizer(tmp_path / "m", model)
     ours, loaded = (
-        predict(scored_sentences(own, validation, True), own.strength, solve_exactly)
+        predict(scored_sentences(own, validation, True), own.relation_weight, solve_exactly)
         for own in (model, load_localizer(tmp_path / "m"))
     )
     assert ours.equals(loaded)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from crossground.pipeline.sources import Inputs
+from crossground.pipeline.sources import Sources
 from crossground.specs.loading import load_config
 from helpers import ROOT, command, refusal
 
@@ -40,17 +40,17 @@ def test_a_new_kind_inherits_no_settings():
 def test_local_copies_replace_downloads(tmp_path):
     (tmp_path / "pascal50s").mkdir()
     (archive := tmp_path / "wiki data.tar.gz").touch()
-    inputs = Inputs(
+    sources = Sources(
         load_config({"data_dir": str(tmp_path), "datasets": {"wikipedia": {"path": str(archive)}}})
     )
-    assert inputs.roots("pascal50s", "raw") == [str(tmp_path / "pascal50s")]
-    (unpacked,) = inputs.roots("wikipedia", "raw")
-    assert unpacked.startswith("resources/") and inputs.archives[Path(unpacked).name] == str(
+    assert sources.roots("pascal50s", "raw") == [str(tmp_path / "pascal50s")]
+    (unpacked,) = sources.roots("wikipedia", "raw")
+    assert unpacked.startswith("resources/") and sources.archives[Path(unpacked).name] == str(
         archive
     )
-    assert inputs.roots("flickr30k", "raw")[0] == "resources/downloads/flickr30k/train.txt"
+    assert sources.roots("flickr30k", "raw")[0] == "resources/downloads/flickr30k/train.txt"
     assert "set as data_dir" in refusal(
-        Inputs(load_config({"data_dir": "typo"})).roots, "pascal50s", "raw"
+        Sources(load_config({"data_dir": "typo"})).roots, "pascal50s", "raw"
     )
 
 

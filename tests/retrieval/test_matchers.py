@@ -136,7 +136,7 @@ def test_folds_keep_an_images_captions_together_and_tuning_finds_the_better_sett
     samples.captions = samples.texts[::-1]
     held = []
     for fitted_on, held_out in samples.folds(3, 0):
-        assert not set(fitted_on.everything("texts").groups) & set(held_out.images.groups)
+        assert not set(fitted_on.with_captions("texts").groups) & set(held_out.images.groups)
         held += list(held_out.images.groups)
     assert sorted(held) == list(range(60))
     assert tune(CCA, samples, {"ridge": [1e-9, 0.1]}, 3, 0)[0].ridge == 0.1

@@ -7,7 +7,7 @@ class InputError(ValueError):
     """Bad data or settings. The message names the file and the cause."""
 
 
-class Problems:
+class Faults:
     """Collects every fault in a data set, so that one run reports them all."""
 
     def __init__(self, subject: str | Path) -> None:

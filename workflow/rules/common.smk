@@ -17,25 +17,25 @@ from crossground.errors import InputError
 from crossground.pipeline import experiments
 from crossground.pipeline.code import code_fingerprint as code
 from crossground.specs.loading import load_config
-from crossground.pipeline.sources import Inputs
+from crossground.pipeline.sources import Sources
 from crossground.pipeline.checks.notices import captioned_datasets
 from crossground.pipeline.shortfall import Shortfall
 from crossground.pipeline.watch import watch_token
 
 try:
     config.update(load_config(config))
-    INPUTS = Inputs(config)
+    SOURCES = Sources(config)
     RETRIEVAL = experiments.runs(config, "retrieval")
     LOCALIZATION = experiments.runs(config, "localization")
     for dataset, features in RETRIEVAL + LOCALIZATION:
-        INPUTS.roots(dataset, experiments.form_of(features))
-    CAPTIONED = captioned_datasets(INPUTS)
+        SOURCES.roots(dataset, experiments.form_of(features))
+    CAPTIONED = captioned_datasets(SOURCES)
     if CAPTIONED:
-        INPUTS.wordnet()
+        SOURCES.wordnet()
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
-OUT, RESOURCES = INPUTS.results, INPUTS.resources
+OUT, RESOURCES = SOURCES.results, SOURCES.resources
 SHORTFALL = Shortfall.inherited()
 STUDY = config["retrieval"]["human_study"]
 
@@ -84,15 +84,15 @@ def timeless(paths):
         return {name: timeless(path) for name, path in paths.items()}
     if isinstance(paths, list):
         return [timeless(path) for path in paths]
-    return paths if INPUTS.is_made(paths) else ancient(paths)
+    return paths if SOURCES.is_made(paths) else ancient(paths)
 
 
 def watched(output):
-    return lambda wildcards: watch_token(output.format(**wildcards), INPUTS.store)
+    return lambda wildcards: watch_token(output.format(**wildcards), SOURCES.store)
 
 
 def assets(role):
-    return lambda wildcards: timeless(INPUTS.assets(part(role)(wildcards)))
+    return lambda wildcards: timeless(SOURCES.assets(part(role)(wildcards)))
 
 
 def record(role):
@@ -104,12 +104,12 @@ def encoder_state(role):
     return lambda w: {
         "version": record(role)(w).version,
         "precision": config["precision"] if record(role)(w).network else None,
-        "files": INPUTS.contents(INPUTS.assets(part(role)(w)).values()),
+        "files": SOURCES.contents(SOURCES.assets(part(role)(w)).values()),
     }
 
 
 def roots(form):
-    return lambda wildcards: timeless(INPUTS.roots(wildcards.dataset, form))
+    return lambda wildcards: timeless(SOURCES.roots(wildcards.dataset, form))
 
 
 def code_with_part(script, role):
@@ -140,13 +140,13 @@ def reader_code(script):
 
 
 def generated_corpus(wildcards):
-    return INPUTS.corpus if INPUTS.generated else []
+    return SOURCES.corpus if SOURCES.generated else []
 
 
 def local_model(wildcards):
     """A digest of the model's files if they are the user's own."""
-    source = INPUTS.model_source(wildcards.name)
-    return INPUTS.contents([source]) if Path(source).is_dir() else None
+    source = SOURCES.model_source(wildcards.name)
+    return SOURCES.contents([source]) if Path(source).is_dir() else None
 
 
 def own_proposals(wildcards):

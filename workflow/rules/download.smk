@@ -4,7 +4,7 @@
 rule generate_corpus:
     """Draws the demo's data, in the real data sets' formats."""
     output:
-        directory(INPUTS.corpus),
+        directory(SOURCES.corpus),
     log:
         log_of("generate_corpus"),
     benchmark:
@@ -44,7 +44,7 @@ rule download:
         mem_mb=growing(500),
         runtime=growing(600),
     params:
-        source=lambda w: INPUTS.mirrors(f"{w.name}/{w.file}"),
+        source=lambda w: SOURCES.mirrors(f"{w.name}/{w.file}"),
     script:
         "../scripts/download.py"
 
@@ -52,9 +52,9 @@ rule download:
 rule download_pascal_images:
     """Fetches the images that the UIUC page lists."""
     input:
-        page=INPUTS.download("pascal50s/index.html"),
+        page=SOURCES.download("pascal50s/index.html"),
     output:
-        directory(INPUTS.download("pascal50s/images")),
+        directory(SOURCES.download("pascal50s/images")),
     log:
         log_of("download_pascal_images"),
     benchmark:
@@ -68,7 +68,7 @@ rule download_pascal_images:
         mem_mb=growing(500),
         runtime=growing(120),
     params:
-        source=INPUTS.mirrors("pascal50s/images"),
+        source=SOURCES.mirrors("pascal50s/images"),
     script:
         "../scripts/download_pascal_images.py"
 
@@ -92,7 +92,7 @@ rule fetch_model:
         mem_mb=growing(1000),
         runtime=growing(60),
     params:
-        source=lambda w: INPUTS.model_source(w.name),
+        source=lambda w: SOURCES.model_source(w.name),
         contents=local_model,
     script:
         "../scripts/fetch_model.py"

@@ -2,7 +2,7 @@
 
 from crossground.pipeline.hardware import expects_gpu
 
-GPU = expects_gpu(config["device"], INPUTS.store)
+GPU = expects_gpu(config["device"], SOURCES.store)
 # Sums depend on the number of threads, so on a CPU it must not follow --cores.
 THREADS = config["threads"]
 # Shared files come first, since another run may wait for them. Then the GPU is kept busy, and

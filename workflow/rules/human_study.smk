@@ -52,7 +52,7 @@ rule human_specificity:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        ratings=lambda w: INPUTS.contents(rating_files(w)),
+        ratings=lambda w: SOURCES.contents(rating_files(w)),
         code=code("human_specificity"),
     script:
         "../scripts/human_specificity.py"

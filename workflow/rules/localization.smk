@@ -20,7 +20,7 @@ rule find_relations:
         mem_mb=growing(2000),
         runtime=growing(15),
     params:
-        contents=lambda w: INPUTS.contents(flatten([corenlp_folder()])),
+        contents=lambda w: SOURCES.contents(flatten([corenlp_folder()])),
         code=code("find_relations"),
     script:
         "../scripts/find_relations.py"

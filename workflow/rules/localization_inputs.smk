@@ -14,7 +14,7 @@ def examples(wildcards):
 
 def corenlp_folder():
     folder = config["localization"]["corenlp"]
-    return INPUTS.file(folder, "localization.corenlp") if folder else []
+    return SOURCES.file(folder, "localization.corenlp") if folder else []
 
 
 def is_linear(wildcards):

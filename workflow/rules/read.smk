@@ -4,7 +4,7 @@
 rule unpack:
     """Unpacks an archive into the resources folder."""
     input:
-        lambda w: timeless(INPUTS.archives[w.name]),
+        lambda w: timeless(SOURCES.archives[w.name]),
     output:
         directory(f"{RESOURCES}/unpacked/{{name}}"),
     log:
@@ -19,7 +19,7 @@ rule unpack:
         mem_mb=growing(500),
         runtime=growing(60),
     params:
-        contents=lambda w: INPUTS.contents([INPUTS.archives[w.name]]),
+        contents=lambda w: SOURCES.contents([SOURCES.archives[w.name]]),
     script:
         "../scripts/unpack.py"
 
@@ -44,7 +44,7 @@ rule read_retrieval:
         runtime=growing(30),
     params:
         settings=reader_settings,
-        contents=lambda w: INPUTS.root_contents(w.dataset, "raw"),
+        contents=lambda w: SOURCES.root_contents(w.dataset, "raw"),
         used=watched(f"{OUT}/data/{{dataset}}/raw/images.parquet"),
         code=reader_code("read_retrieval"),
     script:
@@ -73,7 +73,7 @@ rule read_published:
         runtime=growing(10),
     params:
         settings=reader_settings,
-        contents=lambda w: INPUTS.root_contents(w.dataset, "published"),
+        contents=lambda w: SOURCES.root_contents(w.dataset, "published"),
         used=watched(f"{OUT}/data/{{dataset}}/published/images.parquet"),
         code=reader_code("read_published"),
     script:
@@ -127,7 +127,7 @@ rule read_localization:
         runtime=growing(60),
     params:
         settings=reader_settings,
-        contents=lambda w: INPUTS.root_contents(w.dataset, "raw"),
+        contents=lambda w: SOURCES.root_contents(w.dataset, "raw"),
         used=watched(f"{OUT}/data/{{dataset}}/images.parquet"),
         code=reader_code("read_localization"),
     script:

@@ -79,7 +79,7 @@ rule rank:
 rule image_specificity:
     """Section 5.5: specificity among an image's captions, and retrieval with it."""
     input:
-        wordnet=lambda w: timeless(INPUTS.wordnet()),
+        wordnet=lambda w: timeless(SOURCES.wordnet()),
         texts=rules.read_retrieval.output.texts,
         splits=all_splits,
     output:
@@ -97,7 +97,7 @@ rule image_specificity:
         runtime=growing(30),
     params:
         seeds=lambda w: experiments.seeds_of(config, w.dataset),
-        wordnet=lambda w: INPUTS.contents([INPUTS.wordnet()]),
+        wordnet=lambda w: SOURCES.contents([SOURCES.wordnet()]),
         code=code("image_specificity"),
     script:
         "../scripts/image_specificity.py"

@@ -102,7 +102,7 @@ def study_specificity(wildcards):
 def rating_files(wildcards):
     if not STUDY["ratings"]:
         raise WorkflowError("Set retrieval.human_study.ratings to the raters' CSV files.")
-    return [INPUTS.file(path, "ratings") for path in STUDY["ratings"]]
+    return [SOURCES.file(path, "ratings") for path in STUDY["ratings"]]
 
 
 def exported_retrieval(wildcards):

@@ -9,7 +9,7 @@ from crossground.pipeline.checks.notices import Machine, findings
 from crossground.pipeline.sharing import SharedFiles
 from crossground.pipeline.shortfall import find_shortfall
 
-SHARED = SharedFiles(workflow, INPUTS.is_made)
+SHARED = SharedFiles(workflow, SOURCES.is_made)
 
 
 def supervised(build_dag):
@@ -20,7 +20,7 @@ def supervised(build_dag):
             return build_dag()
         if not on_cluster() and not {"mem", "mem_mb", "mem_mib"} & set(workflow.global_resources):
             workflow.register_resource("mem_mb", memory_mb())
-        shares = workflow.execution_settings.lock and not (workflow.dryrun or INPUTS.generated)
+        shares = workflow.execution_settings.lock and not (workflow.dryrun or SOURCES.generated)
         if shares:
             SHARED.wait_for_turn()
         build_dag()
@@ -28,7 +28,7 @@ def supervised(build_dag):
             SHARED.note_plan()
         if len(workflow.dag):
             cores = workflow.resource_settings.cores or 1  # a cluster's run may name none
-            for finding in findings(INPUTS, Machine(cores, on_cluster())):
+            for finding in findings(SOURCES, Machine(cores, on_cluster())):
                 if finding.level != "ok":
                     logger.warning(str(finding))
 

@@ -20,7 +20,7 @@ def encoder_assets(*roles):
     return lambda wildcards: {
         f"{role}_{key}": timeless(path)
         for role, settings in encoder_settings(*roles)(wildcards).items()
-        for key, path in INPUTS.assets(settings).items()
+        for key, path in SOURCES.assets(settings).items()
         if key != "vectors"
     }
 

@@ -12,7 +12,7 @@ with job(globals()) as rule:
         Examples(rule.input, "test", rule.params.grouping),
     )
     problems = [
-        own.problem.scaled(model.strength) for *_, own in scored_sentences(model, test, True)
+        own.problem.scaled(model.relation_weight) for *_, own in scored_sentences(model, test, True)
     ]
     rows = frame_of(audit_solvers(problems)).assign(method="structured", split="test")
     write_table(rule.output[0], rows, DIAGNOSTICS)

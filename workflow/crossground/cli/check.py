@@ -31,22 +31,22 @@ def check(
     from crossground.pipeline.checks.own_data import own_data_findings
     from crossground.pipeline.checks.reachable import address_findings
     from crossground.pipeline.experiments import form_of
-    from crossground.pipeline.sources import MODEL_KEYS, Inputs
+    from crossground.pipeline.sources import MODEL_KEYS, Sources
 
     with plain_errors():
         files = config_files(preset, configfile)
         config, cores, submits, unread = read_options(files, context.args)
-        inputs = Inputs(config)
-        for dataset, features in all_runs(inputs):  # each raises if a named file is not there
-            inputs.roots(dataset, form_of(features))
-            for part in parts_of(inputs, dataset, features).values():
-                for key in inputs.assets(part).keys() & MODEL_KEYS:
-                    inputs.model_source(slug(part[key]))
-        found = [*findings(inputs, Machine(cores, submits)), *own_data_findings(inputs)]
+        sources = Sources(config)
+        for dataset, features in all_runs(sources):  # each raises if a named file is not there
+            sources.roots(dataset, form_of(features))
+            for part in parts_of(sources, dataset, features).values():
+                for key in sources.assets(part).keys() & MODEL_KEYS:
+                    sources.model_source(slug(part[key]))
+        found = [*findings(sources, Machine(cores, submits)), *own_data_findings(sources)]
         if unread:
             found.append(Finding("warning", "Options", f"Not checked: {' '.join(unread)}"))
-        if not offline and not inputs.generated:
-            found += address_findings(inputs)
+        if not offline and not sources.generated:
+            found += address_findings(sources)
     for finding in found:
         typer.echo(typer.style(f"{finding.level:8}", fg=COLOURS[finding.level]) + str(finding))
     if faults := sum(finding.level == "fault" for finding in found):

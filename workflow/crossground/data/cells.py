@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crossground.data.records import fold
-from crossground.errors import Problems
+from crossground.errors import Faults
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -31,9 +31,9 @@ def image_path(folder: Path, cell: str) -> Path:
     return decomposed if not path.exists() and decomposed.exists() else path
 
 
-def split_name(cell: Any, where: str, problems: Problems) -> str:
+def split_name(cell: Any, where: str, faults: Faults) -> str:
     if (name := SPLIT_NAMES.get(fold(str(cell)))) is None:
-        problems.add(where, f"the split is '{cell}'; expected train, val or test")
+        faults.add(where, f"the split is '{cell}'; expected train, val or test")
     return name or "train"
 
 
@@ -46,7 +46,7 @@ def columns_for(
     return {r: named.get(r, r) for r in needed}, {r: r for r in optional if r not in named}
 
 
-def check_copies(images: Iterable[tuple[str, Path, str | None]], problems: Problems) -> None:
+def check_copies(images: Iterable[tuple[str, Path, str | None]], faults: Faults) -> None:
     """Finds files with the same bytes in two splits, given each one's place, path and split."""
     first: dict[bytes, tuple[str, Path, str | None]] = {}
     for where, path, split in images:
@@ -54,4 +54,4 @@ def check_copies(images: Iterable[tuple[str, Path, str | None]], problems: Probl
             digest = hashlib.sha256(path.read_bytes()).digest()
             other = first.setdefault(digest, (where, path, split))
             if other[2] != split and other[1] != path:
-                problems.add(where, f"{path} in {split} is a copy of {other[1]} in {other[2]}")
+                faults.add(where, f"{path} in {split} is a copy of {other[1]} in {other[2]}")

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from crossground.data.text_files import read_lines, read_text
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 20  # how far down the header may be
@@ -29,7 +29,7 @@ def _header(name: str) -> str:
 
 
 def read_records(
-    path: Path, required: Mapping[str, str], optional: Mapping[str, str], problems: Problems
+    path: Path, required: Mapping[str, str], optional: Mapping[str, str], faults: Faults
 ) -> list[tuple[str, dict[str, str]]]:
     """Each row's place and cells, by role. The mappings go from a role to its column's name.
 
@@ -39,13 +39,13 @@ def read_records(
     if path.suffix.lower() == ".parquet":
         rows = list(_parquet_rows(path))
     elif path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
-        rows = list(json_rows(path, problems))
+        rows = list(json_rows(path, faults))
     elif path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path}: workbooks are not read; save the sheet as CSV")
     else:
-        rows = list(_delimited_rows(path, needed, problems))
+        rows = list(_delimited_rows(path, needed, faults))
     if not rows:
-        problems.raise_any()
+        faults.raise_any()
         raise InputError(f"{path}: has no rows")
     tidy = [(where, {_header(k): _text(v) for k, v in row.items()}) for where, row in rows]
     present = {name for _, row in tidy for name in row}
@@ -56,7 +56,7 @@ def read_records(
     for where, row in tidy:
         if empty := [name for role, name in required.items() if not row.get(roles[role])]:
             if any(row.values()):
-                problems.add(where, f"no value for {' or '.join(empty)}")
+                faults.add(where, f"no value for {' or '.join(empty)}")
             continue
         records.append(
             (where, {r: row.get(name, "") for r, name in roles.items() if name in present})
@@ -64,7 +64,7 @@ def read_records(
     return records
 
 
-def json_rows(path: Path, problems: Problems) -> Rows:
+def json_rows(path: Path, faults: Faults) -> Rows:
     for number, line in read_lines(path):
         try:
             row = json.loads(line)
@@ -73,7 +73,7 @@ def json_rows(path: Path, problems: Problems) -> Rows:
         if isinstance(row, dict):
             yield f"{path}, line {number}", row
         else:
-            problems.add(f"{path}, line {number}", f"expected one JSON object a line ({row})")
+            faults.add(f"{path}, line {number}", f"expected one JSON object a line ({row})")
 
 
 def _text(value: Any) -> str:
@@ -92,7 +92,7 @@ def _parquet_rows(path: Path) -> Rows:
     return ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
 
 
-def _delimited_rows(path: Path, needed: set[str], problems: Problems) -> Rows:
+def _delimited_rows(path: Path, needed: set[str], faults: Faults) -> Rows:
     lines = read_text(path).split("\n")
     skipped, delimiter, header = _find_header(path, lines, needed)
     if repeated := [name for name in header if name and header.count(name) > 1]:
@@ -110,7 +110,7 @@ def _delimited_rows(path: Path, needed: set[str], problems: Problems) -> Rows:
     for number, cells in rows:
         where = f"{path}, line {skipped + number}"
         if any(cell.strip() for cell in cells[len(header) :]):
-            problems.add(where, f"more cells than columns; quote text that holds '{delimiter}'")
+            faults.add(where, f"more cells than columns; quote text that holds '{delimiter}'")
         elif any(cell.strip() for cell in cells) and list(map(_header, cells)) != header:
             yield where, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
 

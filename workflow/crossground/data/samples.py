@@ -9,7 +9,7 @@ import pandas as pd
 
 from crossground.data.images import checked_size
 from crossground.data.tables import GALLERY_IMAGES, GALLERY_TEXTS, RetrievalTables
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 from crossground.runtime.progress import progress
 
 MIN_TRAINING_PER_CLASS = 2
@@ -27,21 +27,21 @@ class Sample:
     primary: bool = True
 
 
-def build_tables(images: list[Sample], texts: list[Sample], problems: Problems) -> RetrievalTables:
+def build_tables(images: list[Sample], texts: list[Sample], faults: Faults) -> RetrievalTables:
     for samples, kind in ((images, "image"), (texts, "text")):
-        _check_ids(samples, kind, problems)
-        _check_classes([sample for sample in samples if sample.primary], kind, problems)
-    _check_same_classes(images, texts, problems)
+        _check_ids(samples, kind, faults)
+        _check_classes([sample for sample in samples if sample.primary], kind, faults)
+    _check_same_classes(images, texts, faults)
     for image in progress(images, "Checking images"):
         if image.path is not None:
             try:
                 checked_size(image.path)
             except InputError as error:
-                problems.add(image.where, str(error))
+                faults.add(image.where, str(error))
     for text in texts:
         if text.text is not None and not text.text.strip():
-            problems.add(text.where, "the text is empty")
-    problems.raise_any()
+            faults.add(text.where, "the text is empty")
+    faults.raise_any()
     paths = [image.path and str(image.path) for image in images]
     return RetrievalTables(
         pd.DataFrame(map(vars, images)).assign(path=paths)[GALLERY_IMAGES.names],
@@ -49,46 +49,46 @@ def build_tables(images: list[Sample], texts: list[Sample], problems: Problems) 
     )
 
 
-def check_vectors(vectors: np.ndarray, rows: int, where: str, problems: Problems) -> None:
+def check_vectors(vectors: np.ndarray, rows: int, where: str, faults: Faults) -> None:
     if vectors.ndim != 2 or len(vectors) != rows or not vectors.size:
-        problems.add(where, f"expected {rows} rows of features, found shape {vectors.shape}")
+        faults.add(where, f"expected {rows} rows of features, found shape {vectors.shape}")
     elif vectors.dtype.kind not in "biuf":
-        problems.add(where, f"the features are {vectors.dtype}, not numbers")
+        faults.add(where, f"the features are {vectors.dtype}, not numbers")
     else:
         for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
-            problems.add(f"{where}, row {row + 1}", "NaN or infinite features")
+            faults.add(f"{where}, row {row + 1}", "NaN or infinite features")
 
 
-def _check_ids(samples: list[Sample], kind: str, problems: Problems) -> None:
+def _check_ids(samples: list[Sample], kind: str, faults: Faults) -> None:
     if not samples:
-        problems.add(problems.subject, f"there is no {kind}")
+        faults.add(faults.subject, f"there is no {kind}")
     first: dict[str, Sample] = {}
     for sample in samples:
         if first.setdefault(sample.id, sample) is not sample:
-            problems.add(sample.where, f"{kind} id '{sample.id}' repeats {first[sample.id].where}")
+            faults.add(sample.where, f"{kind} id '{sample.id}' repeats {first[sample.id].where}")
 
 
-def _check_classes(samples: list[Sample], kind: str, problems: Problems) -> None:
+def _check_classes(samples: list[Sample], kind: str, faults: Faults) -> None:
     classes = defaultdict(list)
     for sample in samples:
         classes[sample.label].append(sample)
     has_split = any(sample.split for sample in samples)
     if len(classes) == 1:
-        problems.add(samples[0].where, f"every {kind} has the same label; two classes are needed")
+        faults.add(samples[0].where, f"every {kind} has the same label; two classes are needed")
     if has_split and not any(sample.split == "test" for sample in samples):
-        problems.add(problems.subject, f"no {kind} is in the test split")
+        faults.add(faults.subject, f"no {kind} is in the test split")
     # Without a given split, one more is needed to test on.
     needed = MIN_TRAINING_PER_CLASS + (not has_split)
     for label, members in classes.items():
         usable = sum(member.split in (None, "train") for member in members)
         if label and usable < needed:
             what = f"{usable} {kind}{'s' * (usable != 1)}{' in training' * has_split}"
-            problems.add(members[0].where, f"class '{label}' has {what}; it needs {needed}")
+            faults.add(members[0].where, f"class '{label}' has {what}; it needs {needed}")
 
 
-def _check_same_classes(images: list[Sample], texts: list[Sample], problems: Problems) -> None:
+def _check_same_classes(images: list[Sample], texts: list[Sample], faults: Faults) -> None:
     for these, others, lacking in ((images, texts, "text"), (texts, images, "image")):
         known = {sample.label for sample in others}
         for label, sample in {sample.label: sample for sample in reversed(these)}.items():
             if others and label not in known:
-                problems.add(sample.where, f"class '{label}' has no {lacking}")
+                faults.add(sample.where, f"class '{label}' has no {lacking}")

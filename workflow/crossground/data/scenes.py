@@ -8,7 +8,7 @@ import pandas as pd
 
 from crossground.data.images import checked_size
 from crossground.data.tables import SPLITS, LocalizationTables
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 from crossground.runtime.progress import progress
 
 MAX_PHRASES = 64
@@ -40,16 +40,16 @@ class Scene:
     captions: list[Caption]
 
 
-def check_images(scenes: list[Scene], rescale: bool, problems: Problems) -> None:
+def check_images(scenes: list[Scene], rescale: bool, faults: Faults) -> None:
     for scene in progress(scenes, "Checking images"):
         try:
             actual = checked_size(scene.path)
         except InputError as error:
-            problems.add(scene.where, str(error))
+            faults.add(scene.where, str(error))
             continue
         scene.size = scene.size or actual
         if actual != scene.size and not rescale:
-            problems.add(
+            faults.add(
                 scene.where,
                 f"{scene.path} is {actual[0]}x{actual[1]}, but annotated as {scene.size[0]}x"
                 f"{scene.size[1]}; set rescale_images: true if it is the same picture, resized",
@@ -57,14 +57,14 @@ def check_images(scenes: list[Scene], rescale: bool, problems: Problems) -> None
 
 
 def build_tables(
-    scenes: list[Scene], problems: Problems, unseen: dict[str, list[Caption]] | None = None
+    scenes: list[Scene], faults: Faults, unseen: dict[str, list[Caption]] | None = None
 ) -> LocalizationTables:
     """`unseen` holds the captions of training images that are left out of the run."""
-    _check_splits(scenes, problems)
+    _check_splits(scenes, faults)
     for scene in scenes:
         for caption in scene.captions:
-            _check_caption(caption, scene.size, problems)
-    problems.raise_any()
+            _check_caption(caption, scene.size, faults)
+    faults.raise_any()
     images = [
         {"image_id": s.id, "split": s.split, "path": str(s.path)}
         | dict(zip(("width", "height"), s.size or (), strict=True))
@@ -104,30 +104,30 @@ def _phrase_rows(scene: Scene) -> list[dict[str, Any]]:
     ]
 
 
-def _check_splits(scenes: list[Scene], problems: Problems) -> None:
+def _check_splits(scenes: list[Scene], faults: Faults) -> None:
     first: dict[str | Path, Scene] = {}
     for scene in scenes:
         other = first.setdefault(scene.id, first.setdefault(scene.path, scene))
         if other is not scene:
             cause = "repeats" if other.split == scene.split else f"is also in {other.split}, at"
-            problems.add(scene.where, f"image '{scene.id}' {cause} {other.where}")
+            faults.add(scene.where, f"image '{scene.id}' {cause} {other.where}")
     boxed = {s.split for s in scenes for c in s.captions if any(p.boxes for p in c.phrases)}
     for split in SPLITS:
         if split not in boxed:
-            problems.add(problems.subject, f"the {split} split has no phrase with a box")
+            faults.add(faults.subject, f"the {split} split has no phrase with a box")
 
 
-def _check_caption(caption: Caption, size: tuple[int, int] | None, problems: Problems) -> None:
+def _check_caption(caption: Caption, size: tuple[int, int] | None, faults: Faults) -> None:
     if len(caption.phrases) > MAX_PHRASES:
-        problems.add(caption.where, f"{len(caption.phrases)} phrases; the limit is {MAX_PHRASES}")
+        faults.add(caption.where, f"{len(caption.phrases)} phrases; the limit is {MAX_PHRASES}")
     for phrase in caption.phrases:
         text = caption.text[phrase.start : phrase.end]
         if not 0 <= phrase.start < phrase.end <= len(caption.text) or not text.strip():
-            problems.add(caption.where, f"characters {phrase.start} to {phrase.end} are no phrase")
+            faults.add(caption.where, f"characters {phrase.start} to {phrase.end} are no phrase")
         for x1, y1, x2, y2 in phrase.boxes:
             box = f"the box {[x1, y1, x2, y2]} of '{text}'"
             if x2 < x1 or y2 < y1:
-                problems.add(caption.where, f"{box} is inverted")
+                faults.add(caption.where, f"{box} is inverted")
             elif size and (min(x1, y1) < -1 or x2 > size[0] or y2 > size[1]):
                 # One pixel over is how 1-based and exclusive corners look; it does no harm.
-                problems.add(caption.where, f"{box} leaves the {size[0]}x{size[1]} image")
+                faults.add(caption.where, f"{box} leaves the {size[0]}x{size[1]} image")

@@ -10,7 +10,12 @@ from crossground.data.boxes import HIT, iou
 from crossground.localization.examples import Example, Examples, Sentence
 from crossground.localization.models.base import Localizer, Scored
 from crossground.localization.solvers.exact import solve_exactly
-from crossground.localization.solvers.problem import UNMATCHED, Problem, Solver, solve_problem
+from crossground.localization.solvers.problem import (
+    UNMATCHED,
+    MatchingProblem,
+    Solver,
+    solve_problem,
+)
 from crossground.runtime.devices import CPU, prefetch
 from crossground.runtime.progress import progress
 
@@ -32,28 +37,33 @@ def scored_sentences(
 def zero_shot(example: Example) -> list[Scored]:
     regions = example.vectors.astype(np.float32)
     logits = [s.vectors[:, : regions.shape[1]] @ regions.T for s in example.sentences]
-    return [Scored(Problem(own), np.broadcast_to(example.boxes, (*own.shape, 4))) for own in logits]
+    return [
+        Scored(MatchingProblem(own), np.broadcast_to(example.boxes, (*own.shape, 4)))
+        for own in logits
+    ]
 
 
 def choose_boxes(
-    sentence: Sentence, scored: Scored, strength: float, solver: Solver | None
+    sentence: Sentence, scored: Scored, relation_weight: float, solver: Solver | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each phrase's box and score. With no solver, or no region left, it takes its best region."""
     weights = scored.problem.weights
     chosen = weights.argmax(axis=1)
     if solver:
-        matched = solve_problem(scored.problem.scaled(strength), solver)
+        matched = solve_problem(scored.problem.scaled(relation_weight), solver)
         chosen = np.where(matched == UNMATCHED, chosen, matched)
     cells = sentence.rows, chosen[sentence.rows]
     return scored.boxes[cells], weights[cells]
 
 
-def predict(grounded: Iterator[Grounded], strength: float, solver: Solver | None) -> pd.DataFrame:
+def predict(
+    grounded: Iterator[Grounded], relation_weight: float, solver: Solver | None
+) -> pd.DataFrame:
     rows = [
         (key, sentence.number, phrase, *box, score)
         for key, sentence, scored in grounded
         for phrase, (box, score) in enumerate(
-            zip(*choose_boxes(sentence, scored, strength, solver), strict=True)
+            zip(*choose_boxes(sentence, scored, relation_weight, solver), strict=True)
         )
     ]
     columns = ["image_id", "sentence", "phrase", "x1", "y1", "x2", "y2", "score"]
@@ -61,14 +71,14 @@ def predict(grounded: Iterator[Grounded], strength: float, solver: Solver | None
 
 
 def accuracies(
-    model: Localizer | None, examples: Examples, strengths: Sequence[float]
+    model: Localizer | None, examples: Examples, relation_weights: Sequence[float]
 ) -> list[float]:
     """The accuracy on merged boxes for each lambda."""
-    hits = np.zeros(len(strengths))
-    for key, sentence, scored in scored_sentences(model, examples, any(strengths)):
+    hits = np.zeros(len(relation_weights))
+    for key, sentence, scored in scored_sentences(model, examples, any(relation_weights)):
         places = examples.places(key, sentence.number)
-        for index, strength in enumerate(strengths):
-            boxes, _ = choose_boxes(sentence, scored, strength, solve_exactly)
+        for index, relation_weight in enumerate(relation_weights):
+            boxes, _ = choose_boxes(sentence, scored, relation_weight, solve_exactly)
             hits[index] += (iou(boxes, examples.truth[places]) >= HIT) @ examples.boxed[
                 places
             ].astype(int)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from crossground.errors import Problems
+from crossground.errors import Faults
 
 Config = Mapping[str, Any]
 
@@ -65,19 +65,19 @@ def methods_of(config: Config, features: str) -> dict[str, str | None]:
     return methods | {"structured_no_relations": "structured-main"}
 
 
-def check_experiments(config: Config, problems: Problems) -> None:
+def check_experiments(config: Config, faults: Faults) -> None:
     for number, experiment in enumerate(config["experiments"]):
         where, dataset = f"experiments.{number}", experiment["dataset"]
         if dataset not in config["datasets"]:
-            problems.add(where, f"'{dataset}' is not in datasets: {', '.join(config['datasets'])}")
+            faults.add(where, f"'{dataset}' is not in datasets: {', '.join(config['datasets'])}")
             continue
         for features in experiment["features"]:
             if cause := _mismatch(config, dataset, features):
-                problems.add(where, cause)
-    if not problems.messages and (study := config["retrieval"]["human_study"]):
+                faults.add(where, cause)
+    if not faults.messages and (study := config["retrieval"]["human_study"]):
         pair = study["dataset"], study["features"]
         if study["ratings"] and pair not in runs(config, "retrieval"):
-            problems.add("retrieval.human_study", f"no experiment runs {pair[1]} on {pair[0]}")
+            faults.add("retrieval.human_study", f"no experiment runs {pair[1]} on {pair[0]}")
 
 
 def _mismatch(config: Config, dataset: str, features: str) -> str | None:

@@ -35,7 +35,7 @@ INSTALLED_WORDNETS = (
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?")
 
 
-class Inputs:
+class Sources:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.results = f"results/{config['name']}"

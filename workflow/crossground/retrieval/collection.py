@@ -22,7 +22,7 @@ def finite_matrix(values: Any, dtype: Any = np.float64) -> np.ndarray:
 
 
 @dataclass
-class Side:
+class Samples:
     """One modality's samples. Samples of the same picture share a `group`, across modalities."""
 
     vectors: np.ndarray
@@ -33,15 +33,15 @@ class Side:
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Side":
-        return Side(self.vectors[rows], self.labels[rows], self.groups[rows], self.ids[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> "Samples":
+        return Samples(self.vectors[rows], self.labels[rows], self.groups[rows], self.ids[rows])
 
-    def thinned(self, most: int) -> "Side":
+    def evenly_spaced(self, most: int) -> "Samples":
         """Evenly spaced samples, `most` at the most."""
         return self[:: max(1, -(-len(self) // most))]
 
-    def __add__(self, other: "Side") -> "Side":
-        return Side(
+    def __add__(self, other: "Samples") -> "Samples":
+        return Samples(
             *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
         )
 
@@ -53,9 +53,9 @@ class Collection:
     `aligned` says that the two modalities already share a space.
     """
 
-    images: Side
-    texts: Side
-    captions: Side
+    images: Samples
+    texts: Samples
+    captions: Samples
     aligned: bool = False
 
     @classmethod
@@ -72,16 +72,16 @@ class Collection:
             )
         own = np.arange(len(images))
         others = own if paired else len(images) + np.arange(len(texts))
-        side = Side(texts, text_labels, others, others)
-        return cls(Side(images, labels, own, own), side, side[:0])
+        samples = Samples(texts, text_labels, others, others)
+        return cls(Samples(images, labels, own, own), samples, samples[:0])
 
-    def side(self, modality: str) -> Side:
+    def samples(self, modality: str) -> Samples:
         return self.images if modality == "images" else self.texts
 
-    def everything(self, modality: str) -> Side:
+    def with_captions(self, modality: str) -> Samples:
         return self.images if modality == "images" else self.texts + self.captions
 
-    def pairs(self) -> tuple[Side, Side]:
+    def pairs(self) -> tuple[Samples, Samples]:
         """Corresponding rows. An unpaired text takes an image of its class, each in turn."""
         row_of = {group: row for row, group in enumerate(self.images.groups)}
         rows = np.array([row_of.get(group, -1) for group in self.texts.groups])
@@ -96,15 +96,20 @@ class Collection:
         """(Fitted on, held out) pairs, stratified by class, that keep each group together."""
         rng, fold_of = np.random.default_rng(seed), dict[Any, int]()
         count = min(count, len(self.images), len(self.texts))
-        for side in (self.images, self.texts):
-            shuffled = side[rng.permutation(len(side))]
+        for samples in (self.images, self.texts):
+            shuffled = samples[rng.permutation(len(samples))]
             groups = dict.fromkeys(shuffled.groups[np.argsort(shuffled.labels, kind="stable")])
             new = [group for group in groups if group not in fold_of]
             fold_of |= {group: place % count for place, group in enumerate(new)}
-        sides = (self.images, self.texts, self.captions)
-        folds = [np.array([fold_of[group] for group in side.groups], np.int64) for side in sides]
+        modalities = (self.images, self.texts, self.captions)
+        folds = [
+            np.array([fold_of[group] for group in samples.groups], np.int64)
+            for samples in modalities
+        ]
         for held in range(count):
-            parts = [(s[own != held], s[own == held]) for s, own in zip(sides, folds, strict=True)]
+            parts = [
+                (s[own != held], s[own == held]) for s, own in zip(modalities, folds, strict=True)
+            ]
             fitted, out = zip(*parts, strict=True)
             yield (
                 Collection(fitted[0], fitted[1], fitted[2], self.aligned),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from crossground.data.splits import ids_in
-from crossground.retrieval.collection import Collection, Side
+from crossground.retrieval.collection import Collection, Samples
 from crossground.store.files import read_table
 from crossground.store.shards import Shards
 
@@ -22,13 +22,13 @@ def load_collection(files: Any, part: str, aligned: bool = False) -> Collection:
     texts = texts.assign(group=texts["image_id"].fillna("unpaired " + texts["id"]))
     captions = texts[~texts["primary"] & texts["id"].isin(text_vectors.ids)]
     return Collection(
-        _side(images.assign(group=images["id"]), Shards(files["image_vectors"])),
-        _side(texts[texts["primary"]], text_vectors),
-        _side(captions, text_vectors),
+        _samples(images.assign(group=images["id"]), Shards(files["image_vectors"])),
+        _samples(texts[texts["primary"]], text_vectors),
+        _samples(captions, text_vectors),
         aligned,
     )
 
 
-def _side(table: pd.DataFrame, vectors: Shards) -> Side:
+def _samples(table: pd.DataFrame, vectors: Shards) -> Samples:
     labels, groups, ids = (np.array(table[name].tolist(), str) for name in ("label", "group", "id"))
-    return Side(vectors.matrix(table["id"]), labels, groups, ids)
+    return Samples(vectors.matrix(table["id"]), labels, groups, ids)

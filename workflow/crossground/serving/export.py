@@ -22,7 +22,12 @@ def export_retrieval(target: str, files: Mapping[str, Any], encoders: Mapping[st
     best = max(files["matchers"], key=lambda path: array_notes(path)["cross_validated_map"])
     test, rows = load_collection(files, "test"), []
     for modality, column in zip(MODALITIES, ("path", "text"), strict=True):
-        own = read_table(files[modality]).set_index("id").loc[test.side(modality).ids].reset_index()
+        own = (
+            read_table(files[modality])
+            .set_index("id")
+            .loc[test.samples(modality).ids]
+            .reset_index()
+        )
         contents = (
             own[column] if column == "text" else [from_project(p, target) for p in own[column]]
         )
@@ -37,7 +42,9 @@ def export_retrieval(target: str, files: Mapping[str, Any], encoders: Mapping[st
         if files.get("text_encoder"):
             copy(files["text_encoder"], folder / "text_encoder.safetensors")
         write_table(folder / "gallery.parquet", pd.concat(rows), GALLERY)
-        write_arrays(folder / "gallery.safetensors", {m: test.side(m).vectors for m in MODALITIES})
+        write_arrays(
+            folder / "gallery.safetensors", {m: test.samples(m).vectors for m in MODALITIES}
+        )
 
 
 def export_localization(target: str, files: Mapping[str, Any], encoders: Mapping[str, Any]) -> None:

@@ -66,7 +66,9 @@ class Grounder:
             scored = self._localizer.score(
                 Example("", picture.size, boxes, vectors, [sentence], len(boxes))
             )[0]
-        chosen, scores = choose_boxes(sentence, scored, self._localizer.strength, solve_exactly)
+        chosen, scores = choose_boxes(
+            sentence, scored, self._localizer.relation_weight, solve_exactly
+        )
         return [
             Grounding(text[start:end], start, end, tuple(box.tolist()), float(score))
             for (start, end), box, score in zip(spans, chosen, scores, strict=True)

@@ -11,7 +11,7 @@ from crossground.data.file_names import IMAGE_SUFFIXES
 from crossground.data.images import checked_size
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import image_vectors
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 from crossground.retrieval.matchers.base import load_matcher, unit
 from crossground.serving.folder import ModelFolder
 from crossground.store.files import read_arrays, read_table
@@ -88,13 +88,13 @@ class Searcher:
         return self._folder.recipe("images", self._store)
 
     def _encode_images(self, paths: list[Path]) -> np.ndarray:
-        problems = Problems("The search")
+        faults = Faults("The search")
         for path in paths:
             try:
                 checked_size(path)
             except InputError as error:
-                problems.add("image", str(error))
-        problems.raise_any()
+                faults.add("image", str(error))
+        faults.raise_any()
         return image_vectors(self._images, paths, BATCH)
 
 

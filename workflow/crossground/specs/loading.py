@@ -9,7 +9,7 @@ from typing import Any
 import jsonschema
 import yaml
 
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 from crossground.pipeline.experiments import check_experiments
 from crossground.specs.home import HOME
 
@@ -17,14 +17,14 @@ from crossground.specs.home import HOME
 def load_config(given: Mapping[str, Any]) -> dict[str, Any]:
     defaults = read_config(HOME / "config" / "config.yaml")
     schema = read_config(HOME / "workflow" / "schemas" / "config.schema.yaml")
-    config, problems = merge(defaults, given), Problems("The config")
+    config, faults = merge(defaults, given), Faults("The config")
     for error in jsonschema.Draft202012Validator(schema).iter_errors(config):
         for cause in _explain(error):
-            problems.add(".".join(map(str, error.absolute_path)) or "top level", cause)
-    problems.raise_any()
-    check_experiments(config, problems)
-    _check_ablations(config, schema, problems)
-    problems.raise_any()
+            faults.add(".".join(map(str, error.absolute_path)) or "top level", cause)
+    faults.raise_any()
+    check_experiments(config, faults)
+    _check_ablations(config, schema, faults)
+    faults.raise_any()
     return config
 
 
@@ -51,20 +51,20 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list) else value
 
 
-def _check_ablations(config: dict[str, Any], schema: dict[str, Any], problems: Problems) -> None:
+def _check_ablations(config: dict[str, Any], schema: dict[str, Any], faults: Faults) -> None:
     """An ablation must leave a valid localizer, and shares the main one's CCA."""
     rules = schema["properties"]["features"]["additionalProperties"]["properties"]["localizer"]
     for features, ablations in config["localization"]["ablations"].items():
         where = f"localization.ablations.{features}"
         if not (localizer := config["features"].get(features, {}).get("localizer")):
-            problems.add(where, f"'{features}' has no localizer in features")
+            faults.add(where, f"'{features}' has no localizer in features")
             continue
         for name, changes in (ablations or {}).items():
             for key in changes.keys() & {"kind", "embedding", "ridge"}:
-                problems.add(f"{where}.{name}", f"'{key}' needs a feature set of its own")
+                faults.add(f"{where}.{name}", f"'{key}' needs a feature set of its own")
             for error in jsonschema.Draft202012Validator(rules).iter_errors(localizer | changes):
                 for cause in _explain(error):
-                    problems.add(f"{where}.{name}", cause)
+                    faults.add(f"{where}.{name}", cause)
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -12,36 +12,36 @@ from crossground.data.matlab import read_mat
 from crossground.data.records import fold, read_records
 from crossground.data.samples import Sample, build_tables, check_vectors
 from crossground.data.tables import RetrievalTables
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 
 
 def read_arrays_dataset(files: Files, settings: dict[str, Any]) -> RetrievalTables:
-    problems = Problems(str(files))
+    faults = Faults(str(files))
     samples, vectors = {}, {}
     for modality in ("images", "texts"):
         own = settings[modality]
-        samples[modality] = _read_samples(own, problems)
+        samples[modality] = _read_samples(own, faults)
         vectors[modality] = _read_matrix(Path(own["features"]).expanduser(), own.get("variable"))
-        check_vectors(vectors[modality], len(samples[modality]), own["features"], problems)
+        check_vectors(vectors[modality], len(samples[modality]), own["features"], faults)
     images, texts = samples["images"], samples["texts"]
     if settings.get("paired", True):
-        _pair(images, texts, problems)
+        _pair(images, texts, faults)
     elif images and texts and (images[0].split is None) != (texts[0].split is None):
-        problems.add(problems.subject, "only one of the two tables has a split column")
-    tables = build_tables(images, texts, problems)
+        faults.add(faults.subject, "only one of the two tables has a split column")
+    tables = build_tables(images, texts, faults)
     tables.vectors = vectors
     return tables
 
 
-def _read_samples(settings: dict[str, Any], problems: Problems) -> list[Sample]:
+def _read_samples(settings: dict[str, Any], faults: Faults) -> list[Sample]:
     columns = columns_for(settings, ["label"], ["id", "split"])
-    records = read_records(Path(settings["table"]).expanduser(), *columns, problems)
+    records = read_records(Path(settings["table"]).expanduser(), *columns, faults)
     return [
         Sample(
             where,
             row.get("id", str(number)),
             fold(row["label"]),
-            split_name(row["split"], where, problems) if "split" in row else None,
+            split_name(row["split"], where, faults) if "split" in row else None,
         )
         for number, (where, row) in enumerate(records)
     ]
@@ -60,15 +60,15 @@ def _read_matrix(path: Path, variable: str | None) -> np.ndarray:
     return content[name].toarray() if sparse.issparse(content[name]) else content[name]
 
 
-def _pair(images: list[Sample], texts: list[Sample], problems: Problems) -> None:
+def _pair(images: list[Sample], texts: list[Sample], faults: Faults) -> None:
     advice = "set paired: false if rows do not correspond"
     if len(images) != len(texts):
-        problems.add(problems.subject, f"{len(images)} and {len(texts)} rows; {advice}")
+        faults.add(faults.subject, f"{len(images)} and {len(texts)} rows; {advice}")
         return
     for image, text in zip(images, texts, strict=True):
         text.image_id = image.id
         if (image.label, image.split) != (text.label, text.split):
-            problems.add(text.where, f"the label or split differs from {image.where}; {advice}")
+            faults.add(text.where, f"the label or split differs from {image.where}; {advice}")
 
 
 PART = read_arrays_dataset

@@ -10,36 +10,36 @@ from crossground.data.files import Files
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.data.text_files import read_text
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 Spans = dict[tuple[int, int], list[list[int]]]
 
 
 def read_coco(files: Files, settings: dict[str, Any]) -> LocalizationTables:
-    problems, scenes = Problems(str(files)), []
+    faults, scenes = Faults(str(files)), []
     for split, path in zip(SPLITS, files.roots, strict=True):
-        scenes += _read_split(path, split, image_folder(files.roots[0], settings), problems)
-    check_images(scenes, settings.get("rescale_images", False), problems)
-    check_copies(((scene.where, scene.path, scene.split) for scene in scenes), problems)
-    return build_tables(scenes, problems)
+        scenes += _read_split(path, split, image_folder(files.roots[0], settings), faults)
+    check_images(scenes, settings.get("rescale_images", False), faults)
+    check_copies(((scene.where, scene.path, scene.split) for scene in scenes), faults)
+    return build_tables(scenes, faults)
 
 
-def _read_split(path: Path, split: str, folder: Path, problems: Problems) -> list[Scene]:
+def _read_split(path: Path, split: str, folder: Path, faults: Faults) -> list[Scene]:
     text = read_text(path)
     try:
         content = json.loads(text)
         entries, annotations = list(content["images"]), list(content["annotations"])
     except MALFORMED as error:
         raise InputError(f"{path}: not JSON with `images` and `annotations` ({error})") from None
-    boxes = _boxes_by_caption(path, annotations, problems)
+    boxes = _boxes_by_caption(path, annotations, faults)
     scenes: dict[str, Scene] = {}
     seen = set()
     for number, entry in enumerate(entries):
         where = f"{path}, images[{number}]"
         try:
             if (key := str(entry["id"])) in seen:
-                problems.add(where, f"the id {key} is used twice")
+                faults.add(where, f"the id {key} is used twice")
             seen.add(key)
             name, size = portable(entry["file_name"]), (int(entry["width"]), int(entry["height"]))
             phrases = [Phrase(*span, own) for span, own in sorted(boxes[key].items())]
@@ -48,13 +48,13 @@ def _read_split(path: Path, split: str, folder: Path, problems: Problems) -> lis
                 Caption(where, entry["caption"], phrases)
             )
         except MALFORMED as error:
-            problems.add(where, f"needs id, file_name, width, height and caption ({error})")
+            faults.add(where, f"needs id, file_name, width, height and caption ({error})")
     for key in sorted(boxes.keys() - seen):
-        problems.add(path, f"annotations point to the image id {key}, which is not listed")
+        faults.add(path, f"annotations point to the image id {key}, which is not listed")
     return list(scenes.values())
 
 
-def _boxes_by_caption(path: Path, annotations: list[Any], problems: Problems) -> dict[str, Spans]:
+def _boxes_by_caption(path: Path, annotations: list[Any], faults: Faults) -> dict[str, Spans]:
     boxes: dict[str, Spans] = defaultdict(lambda: defaultdict(list))
     for number, annotation in enumerate(annotations):
         try:
@@ -67,7 +67,7 @@ def _boxes_by_caption(path: Path, annotations: list[Any], problems: Problems) ->
                 boxes[str(annotation["image_id"])][span].append(box)
         except MALFORMED as error:
             where = f"{path}, annotations[{number}]"
-            problems.add(where, f"needs image_id, bbox and tokens_positive ({error})")
+            faults.add(where, f"needs image_id, bbox and tokens_positive ({error})")
     return boxes
 
 

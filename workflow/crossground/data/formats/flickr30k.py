@@ -10,7 +10,7 @@ from crossground.data.files import Files
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.data.text_files import read_lines, read_text
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 from crossground.runtime.progress import progress
 
 MARKUP = re.compile(r"\[/EN#(\d+)/(\S+) +([^\[\]]*?) *\]")
@@ -54,14 +54,14 @@ def read_annotation(path: Path) -> tuple[tuple[int, int], Boxes]:
 
 
 def read_scenes(
-    files: Files, subset: dict[str, int] | None, problems: Problems
+    files: Files, subset: dict[str, int] | None, faults: Faults
 ) -> tuple[list[Scene], dict[str, list[Caption]]]:
     """The run's scenes, and the captions of the training images that the subset leaves out."""
     scenes, unseen = [], {}
     for split in SPLITS:
         listing = files.find(f"{split}.txt")
         listed = read_lines(listing)
-        chosen = _choose(files, split, [key for _, key in listed], subset, problems)
+        chosen = _choose(files, split, [key for _, key in listed], subset, faults)
         for number, key in progress(listed, f"Reading {split}"):
             where = f"{listing}, line {number}"
             try:
@@ -75,15 +75,15 @@ def read_scenes(
                 elif split == "train":
                     unseen[key] = _captions(files, key, {})
             except InputError as error:
-                problems.add(where, str(error))
+                faults.add(where, str(error))
     return scenes, unseen
 
 
 def read_flickr30k(files: Files, settings: dict[str, Any]) -> LocalizationTables:
-    problems = Problems(str(files))
-    scenes, unseen = read_scenes(files, settings.get("subset"), problems)
-    check_images(scenes, settings.get("rescale_images", False), problems)
-    return build_tables(scenes, problems, unseen)
+    faults = Faults(str(files))
+    scenes, unseen = read_scenes(files, settings.get("subset"), faults)
+    check_images(scenes, settings.get("rescale_images", False), faults)
+    return build_tables(scenes, faults, unseen)
 
 
 def _captions(files: Files, key: str, boxes: Boxes) -> list[Caption]:
@@ -92,7 +92,7 @@ def _captions(files: Files, key: str, boxes: Boxes) -> list[Caption]:
 
 
 def _choose(
-    files: Files, split: str, official: list[str], subset: dict[str, int] | None, problems: Problems
+    files: Files, split: str, official: list[str], subset: dict[str, int] | None, faults: Faults
 ) -> set[str]:
     """A subset takes the first ids of `subset/<split>.txt` if there is one, else of the split."""
     if subset is None:
@@ -102,7 +102,7 @@ def _choose(
     listed, known = read_lines(own)[: subset[split]], set(official)
     for number, key in listed:
         if key not in known:
-            problems.add(f"{own}, line {number}", f"'{key}' is not in {split}.txt")
+            faults.add(f"{own}, line {number}", f"'{key}' is not in {split}.txt")
     return {key for _, key in listed}
 
 

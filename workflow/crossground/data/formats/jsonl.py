@@ -10,32 +10,32 @@ from crossground.data.records import json_rows
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.data.tables import LocalizationTables
 from crossground.data.text_files import read_text
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 
 PHRASE_KEYS = {"text", "start", "boxes", "types", "chain"}
 
 
 def read_jsonl(files: Files, settings: dict[str, Any]) -> LocalizationTables:
-    path, problems, scenes = files.roots[0], Problems(files.roots[0]), []
+    path, faults, scenes = files.roots[0], Faults(files.roots[0]), []
     if read_text(path).lstrip().startswith("["):
         raise InputError(f"{path}: is one JSON array; JSON Lines has one object a line")
-    for where, row in json_rows(path, problems):
+    for where, row in json_rows(path, faults):
         try:
-            scenes.append(_scene(where, row, image_folder(path, settings), problems))
+            scenes.append(_scene(where, row, image_folder(path, settings), faults))
         except KeyError as error:
-            problems.add(where, f"the key {error} is missing")
+            faults.add(where, f"the key {error} is missing")
         except (TypeError, ValueError, AttributeError, OverflowError) as error:
-            problems.add(where, f"not in the documented form: {error}")
-    check_images(scenes, settings.get("rescale_images", False), problems)
-    check_copies(((scene.where, scene.path, scene.split) for scene in scenes), problems)
-    return build_tables(scenes, problems)
+            faults.add(where, f"not in the documented form: {error}")
+    check_images(scenes, settings.get("rescale_images", False), faults)
+    check_copies(((scene.where, scene.path, scene.split) for scene in scenes), faults)
+    return build_tables(scenes, faults)
 
 
-def _scene(where: str, row: dict[str, Any], folder: Path, problems: Problems) -> Scene:
+def _scene(where: str, row: dict[str, Any], folder: Path, faults: Faults) -> Scene:
     return Scene(
         where,
         str(row.get("id", portable(row["image"]))),
-        split_name(row["split"], where, problems),
+        split_name(row["split"], where, faults),
         image_path(folder, row["image"]),
         (int(row["width"]), int(row["height"])) if "width" in row or "height" in row else None,
         [_caption(where, sentence) for sentence in row["sentences"]],

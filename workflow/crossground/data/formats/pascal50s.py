@@ -8,7 +8,7 @@ from crossground.data.matlab import read_mat
 from crossground.data.pascal_page import read_page
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 
 CAPTIONS = 50
 # The two forms in circulation: the struct's name, and its fields for the image and the captions.
@@ -30,19 +30,19 @@ def read_captions(path: Path) -> dict[str, list[str]]:
 
 def read_pascal50s(files: Files, settings: dict[str, Any]) -> RetrievalTables:
     page, mat = files.find("index.html"), files.find("pascal50S.mat")
-    captions, problems = read_captions(mat), Problems(str(files))
+    captions, faults = read_captions(mat), Faults(str(files))
     images, texts = [], []
     for category, name, _ in read_page(page):
         key = name.removesuffix(".jpg")
         images.append(Sample(str(page), key, category, path=files.get(name) or page.parent / name))
         own = captions.get(name, [])
         if not own:
-            problems.add(mat, f"no captions for {name}")
+            faults.add(mat, f"no captions for {name}")
         for number, text in enumerate(own):
             sample = Sample(f"{mat}, {name}", f"{key}#{number}", category, text=text, image_id=key)
             sample.primary = number == len(own) - 1
             texts.append(sample)
-    return build_tables(images, texts, problems)
+    return build_tables(images, texts, faults)
 
 
 PART = read_pascal50s

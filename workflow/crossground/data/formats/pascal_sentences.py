@@ -6,7 +6,7 @@ from crossground.data.files import Files
 from crossground.data.pascal_page import read_page
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
-from crossground.errors import Problems
+from crossground.errors import Faults
 
 
 def read_pascal_sentences(files: Files, settings: dict[str, Any]) -> RetrievalTables:
@@ -16,7 +16,7 @@ def read_pascal_sentences(files: Files, settings: dict[str, Any]) -> RetrievalTa
         key, where = name.removesuffix(".jpg"), f"{page}, {name}"
         images.append(Sample(where, key, category, path=files.get(name) or page.parent / name))
         texts.append(Sample(where, key, category, text="\n".join(captions), image_id=key))
-    return build_tables(images, texts, Problems(str(files)))
+    return build_tables(images, texts, Faults(str(files)))
 
 
 PART = read_pascal_sentences

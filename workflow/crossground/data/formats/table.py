@@ -15,33 +15,31 @@ from crossground.data.files import Files
 from crossground.data.records import fold, read_records
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
-from crossground.errors import Problems
+from crossground.errors import Faults
 
 
 def read_manifest(files: Files, settings: dict[str, Any]) -> RetrievalTables:
     """Each row is a text. An image may have several rows."""
-    path, problems = files.roots[0], Problems(files.roots[0])
+    path, faults = files.roots[0], Faults(files.roots[0])
     folder = image_folder(path, settings)
     columns = columns_for(settings, ("image", "text", "label"), ("id", "split"))
     images: dict[str, Sample] = {}
     texts: list[Sample] = []
     counts: Counter[str] = Counter()
-    for where, row in read_records(path, *columns, problems):
+    for where, row in read_records(path, *columns, faults):
         key, label = portable(row["image"]), fold(row["label"])
-        split = split_name(row["split"], where, problems) if "split" in row else None
+        split = split_name(row["split"], where, faults) if "split" in row else None
         image = images.setdefault(key, Sample(where, key, label, split, image_path(folder, key)))
         for what, own, first in (("split", split, image.split), ("label", label, image.label)):
             if own != first:
-                problems.add(
-                    where, f"{key} has the {what} '{own}' here, '{first}' at {image.where}"
-                )
+                faults.add(where, f"{key} has the {what} '{own}' here, '{first}' at {image.where}")
         if row.get("id") == "":
-            problems.add(where, "no value for id")
+            faults.add(where, "no value for id")
         text_id = row.get("id") or f"{key}#{counts[key]}"
         texts.append(Sample(where, text_id, label, split, text=row["text"], image_id=key))
         counts[key] += 1
-    check_copies(((i.where, i.path, i.split) for i in images.values() if i.path), problems)
-    return build_tables(list(images.values()), texts, problems)
+    check_copies(((i.where, i.path, i.split) for i in images.values() if i.path), faults)
+    return build_tables(list(images.values()), texts, faults)
 
 
 PART = read_manifest

@@ -12,7 +12,7 @@ from crossground.data.matlab import read_mat
 from crossground.data.samples import Sample, build_tables, check_vectors
 from crossground.data.tables import RetrievalTables
 from crossground.data.text_files import read_lines, read_text
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 
 BODY = re.compile(r"<text>(.*)</text>", re.DOTALL)
 MATRICES = {"images": {"train": "I_tr", "test": "I_te"}, "texts": {"train": "T_tr", "test": "T_te"}}
@@ -26,24 +26,24 @@ def read_article(path: Path) -> str:
 
 
 def read_wikipedia(files: Files, settings: dict[str, Any]) -> RetrievalTables:
-    problems = Problems(str(files))
-    images, texts = _read_lists(files, problems)
+    faults = Faults(str(files))
+    images, texts = _read_lists(files, faults)
     vectors = {}
     if settings["form"] == "published":
-        vectors = _read_features(files.find("raw_features.mat"), images, problems)
+        vectors = _read_features(files.find("raw_features.mat"), images, faults)
     else:
         for image, text in zip(images, texts, strict=True):
             try:
                 image.path = files.find(f"{image.id}.jpg")
                 text.text = read_article(files.find(f"{text.id}.xml"))
             except InputError as error:
-                problems.add(text.where, str(error))
-    tables = build_tables(images, texts, problems)
+                faults.add(text.where, str(error))
+    tables = build_tables(images, texts, faults)
     tables.vectors = vectors
     return tables
 
 
-def _read_lists(files: Files, problems: Problems) -> tuple[list[Sample], list[Sample]]:
+def _read_lists(files: Files, faults: Faults) -> tuple[list[Sample], list[Sample]]:
     names = read_lines(files.find("categories.list"))
     categories = {str(number): name for number, (_, name) in enumerate(names, 1)}
     images, texts = [], []
@@ -52,7 +52,7 @@ def _read_lists(files: Files, problems: Problems) -> tuple[list[Sample], list[Sa
         for number, line in read_lines(path):
             where, fields = f"{path}, line {number}", line.split()
             if len(fields) != 3 or fields[2] not in categories:
-                problems.add(where, f"expected text id, image id and a label up to {len(names)}")
+                faults.add(where, f"expected text id, image id and a label up to {len(names)}")
                 continue
             text_id, image_id, label = fields[0], fields[1], categories[fields[2]]
             images.append(Sample(where, image_id, label, split))
@@ -60,13 +60,13 @@ def _read_lists(files: Files, problems: Problems) -> tuple[list[Sample], list[Sa
     return images, texts
 
 
-def _read_features(path: Path, images: list[Sample], problems: Problems) -> dict[str, np.ndarray]:
+def _read_features(path: Path, images: list[Sample], faults: Faults) -> dict[str, np.ndarray]:
     content = read_mat(path)
     for by_split in MATRICES.values():
         for split, name in by_split.items():
             rows = sum(image.split == split for image in images)
-            check_vectors(content.get(name, np.empty(0)), rows, f"{path}, {name}", problems)
-    problems.raise_any()
+            check_vectors(content.get(name, np.empty(0)), rows, f"{path}, {name}", faults)
+    faults.raise_any()
     return {
         modality: np.vstack([content[name] for name in by_split.values()])
         for modality, by_split in MATRICES.items()

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from crossground.data.records import read_records
-from crossground.errors import InputError, Problems
+from crossground.errors import Faults, InputError
 
 CORNERS = ("x1", "y1", "x2", "y2")
 
@@ -16,18 +16,18 @@ class ProposalsFile:
     def __init__(self, file: str, count: int = 100, device: str = "cpu") -> None:
         self.file, self.count = file, count
         self.boxes: dict[str, list[list[int]]] = defaultdict(list)
-        problems = Problems(file)
+        faults = Faults(file)
         columns = {name: name for name in ("image_id", *CORNERS)}
-        for where, record in read_records(Path(file), columns, {}, problems):
+        for where, record in read_records(Path(file), columns, {}, faults):
             try:
                 x1, y1, x2, y2 = (round(float(record[corner])) for corner in CORNERS)
             except (ValueError, OverflowError):
-                problems.add(where, "x1, y1, x2 and y2 must be numbers")
+                faults.add(where, "x1, y1, x2 and y2 must be numbers")
                 continue
             if x2 < x1 or y2 < y1:
-                problems.add(where, f"the box {[x1, y1, x2, y2]} is inverted")
+                faults.add(where, f"the box {[x1, y1, x2, y2]} is inverted")
             self.boxes[record["image_id"]].append([x1, y1, x2, y2])
-        problems.raise_any()
+        faults.raise_any()
 
     def propose(self, image: Image.Image, image_id: str) -> np.ndarray:
         if image_id not in self.boxes:

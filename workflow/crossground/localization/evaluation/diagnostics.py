@@ -61,8 +61,13 @@ def training_rows(notes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
                 "step": point["epoch"],
                 "value": point["loss"],
             }
-    for strength, accuracy in notes.get("lambdas", []):
-        yield {"split": "val", "metric": "accuracy_by_lambda", "step": strength, "value": accuracy}
+    for relation_weight, accuracy in notes.get("lambdas", []):
+        yield {
+            "split": "val",
+            "metric": "accuracy_by_lambda",
+            "step": relation_weight,
+            "value": accuracy,
+        }
     for metric, value in notes.get("measured", {}).items():
         yield {
             "split": "train" if "training" in metric else "val",

@@ -18,5 +18,7 @@ def localize(method: str, model_file: str, examples: Examples, solver: str) -> p
         model = new_localizer({"kind": "linear"}, examples, read_arrays(model_file)[0], 0, "cpu")
         return predict(scored_sentences(model, examples, False), 0, None)
     model = load_localizer(model_file)
-    strength = 0 if method == "structured_no_relations" else model.strength
-    return predict(scored_sentences(model, examples, strength > 0), strength, load_solver(solver))
+    relation_weight = 0 if method == "structured_no_relations" else model.relation_weight
+    return predict(
+        scored_sentences(model, examples, relation_weight > 0), relation_weight, load_solver(solver)
+    )

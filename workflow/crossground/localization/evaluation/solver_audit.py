@@ -7,13 +7,13 @@ import numpy as np
 from crossground.localization.solvers.cvxpy_model import solve_with_cvxpy
 from crossground.localization.solvers.exact import solve_exactly
 from crossground.localization.solvers.lp_search import is_fractional, relax, search_support
-from crossground.localization.solvers.problem import Problem
+from crossground.localization.solvers.problem import MatchingProblem
 from crossground.runtime.progress import progress
 
 TOLERANCE = 1e-5
 
 
-def audit_solvers(problems: Sequence[Problem]) -> list[dict[str, object]]:
+def audit_solvers(problems: Sequence[MatchingProblem]) -> list[dict[str, object]]:
     """Shares of the problems that have a relation."""
     findings = []
     related = [p for p in problems if p.terms and len(p.weights) <= p.weights.shape[1]]

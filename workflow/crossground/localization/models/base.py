@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from crossground.localization.examples import Example, Examples
-from crossground.localization.solvers.problem import Problem
+from crossground.localization.solvers.problem import MatchingProblem
 from crossground.runtime.devices import choose_device, to_device, to_numpy
 from crossground.specs.catalogue import load_part
 from crossground.store.files import read_arrays, write_arrays
@@ -17,15 +17,15 @@ from crossground.store.files import read_arrays, write_arrays
 class Scored(NamedTuple):
     """A sentence's problem with lambda = 1, and the box (rows x regions x 4) for each choice."""
 
-    problem: Problem
+    problem: MatchingProblem
     boxes: np.ndarray
 
 
 class Localizer(torch.nn.Module):
-    """`settings` are the constructor's keywords; `strength` is lambda, 0 for no relations."""
+    """`settings` are the constructor's keywords; `relation_weight` is lambda, 0 for no relations."""
 
     settings: dict[str, Any]
-    strength = 0.0
+    relation_weight = 0.0
     top_k = 10
 
     def score(self, example: Example, relations: bool = True) -> list[Scored]:
@@ -49,7 +49,7 @@ class Localizer(torch.nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def put(self, values: np.ndarray) -> torch.Tensor:
+    def tensor(self, values: np.ndarray) -> torch.Tensor:
         return to_device(values, self.device)
 
 
@@ -68,7 +68,11 @@ def set_weights(model: torch.nn.Module, arrays: Mapping[str, np.ndarray]) -> Non
 
 def save_localizer(path: str | Path, model: Localizer, **notes: Any) -> None:
     kind = type(model).__module__.rpartition(".")[2]
-    described = {"settings": model.settings, "strength": model.strength, "top_k": model.top_k}
+    described = {
+        "settings": model.settings,
+        "strength": model.relation_weight,
+        "top_k": model.top_k,
+    }
     write_arrays(path, weights_of(model), kind=kind, **described, **notes)
 
 
@@ -76,5 +80,5 @@ def load_localizer(path: str | Path, device: str = "cpu") -> Localizer:
     arrays, notes = read_arrays(path)
     model = create_localizer(notes["kind"], notes["settings"], device)
     set_weights(model, arrays)
-    model.strength, model.top_k = notes["strength"], notes["top_k"]
+    model.relation_weight, model.top_k = notes["strength"], notes["top_k"]
     return model.eval()

@@ -13,9 +13,9 @@ from crossground.data.boxes import HIT, from_unit
 from crossground.localization.examples import Example, Examples
 from crossground.localization.models.base import Localizer, Scored
 from crossground.localization.models.contextual_inputs import (
-    Inputs,
+    Candidates,
     candidate_columns,
-    inputs_of,
+    candidates_of,
     join,
 )
 from crossground.localization.models.geometry import (
@@ -29,7 +29,7 @@ from crossground.localization.models.shortlists import (
     OVERLAP_FEATURES,
     SCORE_FEATURES,
 )
-from crossground.localization.solvers.problem import PairTerm, Problem
+from crossground.localization.solvers.problem import MatchingProblem, PairTerm
 from crossground.runtime.devices import to_numpy
 
 OFF_THE_LIST = -1e4
@@ -76,23 +76,25 @@ class ContextualLocalizer(Localizer):
         )
         self.region_net = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(regions, width))
         self.cue_net = nn.Sequential(nn.Linear(cues, width), nn.GELU(), nn.Linear(width, width))
-        self.head = nn.Sequential(nn.GELU(), nn.Linear(width, width), nn.GELU(), _silent(width, 5))
+        self.head = nn.Sequential(
+            nn.GELU(), nn.Linear(width, width), nn.GELU(), _zero_layer(width, 5)
+        )
         self.pair_scorer = PairScorer(width, DROPOUT)
 
-    def prepare(self, example: Example) -> Inputs:
-        return inputs_of(example, self.merging)
+    def prepare(self, example: Example) -> Candidates:
+        return candidates_of(example, self.merging)
 
     def score(self, example: Example, relations: bool = True) -> list[Scored]:
-        inputs = self.prepare(example)
-        outputs = self._forward(inputs)
+        candidates = self.prepare(example)
+        outputs = self._forward(candidates)
         scores = to_numpy(outputs.scores.log_softmax(dim=1))
         boxes = from_unit(to_numpy(outputs.edges), *example.size)
-        related = inputs.relations if relations else inputs.relations[:0]
+        related = candidates.relations if relations else candidates.relations[:0]
         tops, potentials = (own.detach().cpu().numpy() for own in self._pairs(related, outputs))
         scored, start = [], 0
         for sentence in example.sentences:
             rows = slice(start, start + len(sentence.vectors))
-            columns = candidate_columns(inputs.lists.regions[rows], scores.shape[1])
+            columns = candidate_columns(candidates.lists.regions[rows], scores.shape[1])
             weights = np.full((len(columns), columns.max() + 1), OFF_THE_LIST)
             placed = np.zeros((*weights.shape, 4), np.int32)
             cells = np.arange(len(columns))[:, None], columns
@@ -106,7 +108,7 @@ class ContextualLocalizer(Localizer):
                 )
                 if 0 <= i < len(columns)
             ]
-            scored.append(Scored(Problem(weights, terms), placed))
+            scored.append(Scored(MatchingProblem(weights, terms), placed))
             start = rows.stop
         return scored
 
@@ -117,47 +119,50 @@ class ContextualLocalizer(Localizer):
             parameter.requires_grad_(name.startswith("pair_"))
         return {}
 
-    def losses(self, batch: Sequence[Inputs]) -> Iterator[torch.Tensor]:
+    def losses(self, batch: Sequence[Candidates]) -> Iterator[torch.Tensor]:
         """Minus the log-probability of the candidates that hit; in stage two, of such pairs."""
-        inputs = join(batch)
-        outputs = self._forward(inputs)
-        overlap = self.put(overlaps(to_numpy(outputs.edges), inputs.truth[:, None])[0])
+        candidates = join(batch)
+        outputs = self._forward(candidates)
+        overlap = self.tensor(overlaps(to_numpy(outputs.edges), candidates.truth[:, None])[0])
         # A better overlap earns more; a phrase with no hit learns from its nearest miss.
         credit = -(1 - overlap) * 4 - 1e4 * (
             overlap < overlap.amax(dim=1, keepdim=True).clamp(max=HIT)
         )
         if not self.head[1].weight.requires_grad:
-            yield self._pair_loss(inputs.relations, outputs, credit)
+            yield self._pair_loss(candidates.relations, outputs, credit)
             return
         chances = outputs.scores.log_softmax(dim=1)
         loss = -(chances + credit).logsumexp(dim=1).sum()
         if self.refinement:
-            near = self.put(overlaps(inputs.lists.edges, inputs.truth[:, None])[0] > NEAR)
+            near = self.tensor(
+                overlaps(candidates.lists.edges, candidates.truth[:, None])[0] > NEAR
+            )
             shares = (chances.detach() - 1e4 * ~near).softmax(dim=1) * near
-            truth = self.put(inputs.truth)[:, None].expand_as(outputs.edges)
+            truth = self.tensor(candidates.truth)[:, None].expand_as(outputs.edges)
             loss = loss + 4 * (shares * generalized_box_iou_loss(outputs.edges, truth)).sum()
         yield loss
 
-    def _forward(self, inputs: Inputs) -> _Outputs:
-        lists, phrases = inputs.lists, self.put(inputs.phrases)
+    def _forward(self, candidates: Candidates) -> _Outputs:
+        lists, phrases = candidates.lists, self.tensor(candidates.phrases)
         parts = [phrases[:, : self.aligned], phrases[:, self.aligned :]][: 1 + self.context]
         phrase = self.phrase_net(torch.cat([_standard(part) for part in parts], dim=1))
         meaning, region_gate, cue_gate = phrase[:, None].chunk(3, dim=2)
         region = nn.functional.embedding(
-            self.put(inputs.slots), self.region_net(_standard(self.put(inputs.regions)))
+            self.tensor(candidates.slots),
+            self.region_net(_standard(self.tensor(candidates.regions))),
         )
         if lists.blend.size:  # MPS fails on an empty product
-            region = torch.cat([region, self.put(lists.blend) @ region], dim=1)
+            region = torch.cat([region, self.tensor(lists.blend) @ region], dim=1)
         cues = [lists.score_features]
         if self.geometry:
             cues += [box_features(lists.edges), lists.overlap_features]
-        cue = self.cue_net(self.put(np.concatenate(cues, axis=2)))
+        cue = self.cue_net(self.tensor(np.concatenate(cues, axis=2)))
         out = self.head(meaning + region * (1 + region_gate) + cue * (1 + cue_gate)).float()
-        edges = self.put(lists.edges)
+        edges = self.tensor(lists.edges)
         if self.refinement:
             sides = (edges[..., 2:] - edges[..., :2]).repeat(1, 1, 2)
             edges = (edges + 0.45 * sides * out[..., 1:].tanh()).clamp(0, 1)
-        return _Outputs(self.put(lists.logits) + 4 * out[..., 0], edges, meaning[:, 0])
+        return _Outputs(self.tensor(lists.logits) + 4 * out[..., 0], edges, meaning[:, 0])
 
     def _pairs(self, relations: np.ndarray, outputs: _Outputs) -> tuple[torch.Tensor, torch.Tensor]:
         """Each phrase's top candidates, and for each relation a log-potential over their pairs."""
@@ -166,15 +171,15 @@ class ContextualLocalizer(Localizer):
             return tops, self.pair_scorer.out.sum().expand(0, tops.shape[1], tops.shape[1])
         edges = to_numpy(outputs.edges.take_along_dim(tops[..., None], dim=1))
         layout = pair_features(edges[relations[:, 0], :, None], edges[relations[:, 1], None])
-        first, second, kind = self.put(relations).T
+        first, second, kind = self.tensor(relations).T
         meanings = torch.cat([outputs.meanings[first], outputs.meanings[second]], dim=1)
-        return tops, self.pair_scorer(kind, meanings, self.put(layout))
+        return tops, self.pair_scorer(kind, meanings, self.tensor(layout))
 
     def _pair_loss(
         self, relations: np.ndarray, outputs: _Outputs, credit: torch.Tensor
     ) -> torch.Tensor:
         tops, potentials = self._pairs(relations, outputs)
-        first, second, _ = self.put(relations).T
+        first, second, _ = self.tensor(relations).T
         scores, credit = outputs.scores.gather(1, tops), credit.gather(1, tops)
         joint = (
             (scores[first, :, None] + scores[second, None] + potentials)
@@ -185,7 +190,7 @@ class ContextualLocalizer(Localizer):
         return -((joint + earned).logsumexp(dim=1) * (earned.amax(dim=1) > -1e3)).sum()
 
 
-def _silent(inputs: int, outputs: int) -> nn.Linear:
+def _zero_layer(inputs: int, outputs: int) -> nn.Linear:
     """A layer of zeros, so that training starts from the detector's own answer."""
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)

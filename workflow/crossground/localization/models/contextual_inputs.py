@@ -11,7 +11,7 @@ from crossground.localization.language.relations import KINDS
 from crossground.localization.models.shortlists import Shortlists, shortlist
 
 
-class Inputs(NamedTuple):
+class Candidates(NamedTuple):
     """The phrases of one or more images, numbered straight through."""
 
     phrases: np.ndarray
@@ -22,7 +22,7 @@ class Inputs(NamedTuple):
     truth: np.ndarray
 
 
-def inputs_of(example: Example, merging: bool) -> Inputs:
+def candidates_of(example: Example, merging: bool) -> Candidates:
     phrases = np.vstack([sentence.vectors for sentence in example.sentences])
     regions = example.vectors[: example.proposals].astype(np.float32)
     edges = to_unit(example.boxes[: example.proposals], *example.size)
@@ -36,18 +36,18 @@ def inputs_of(example: Example, merging: bool) -> Inputs:
     ]
     known = [sentence.truth for sentence in example.sentences if sentence.truth is not None]
     truth = to_unit(np.vstack([np.empty((0, 4)), *known]), *example.size)
-    return Inputs(
+    return Candidates(
         phrases, regions[used], slots, lists, np.array(relations, int).reshape(-1, 3), truth
     )
 
 
-def join(batch: Sequence[Inputs]) -> Inputs:
+def join(batch: Sequence[Candidates]) -> Candidates:
     slots, relations, phrases, regions = [], [], 0, 0
     for own in batch:
         slots.append(own.slots + regions)
         relations.append(own.relations + np.array([phrases, phrases, 0]))
         phrases, regions = phrases + len(own.phrases), regions + len(own.regions)
-    return Inputs(
+    return Candidates(
         np.vstack([own.phrases for own in batch]),
         np.vstack([own.regions for own in batch]),
         np.vstack(slots),

@@ -21,7 +21,7 @@ from crossground.localization.models.geometry import (
 )
 from crossground.localization.models.visual_pc import fit_visual_pc, labelled_pairs
 from crossground.localization.solvers.exact import solve_exactly
-from crossground.localization.solvers.problem import PairTerm, Problem, top_regions
+from crossground.localization.solvers.problem import MatchingProblem, PairTerm, top_regions
 from crossground.runtime.devices import to_numpy
 
 CHUNK_IMAGES = 10
@@ -70,7 +70,7 @@ class LinearLocalizer(Localizer):
             weights = values.cosines[start : start + len(sentence.vectors)]
             terms = self._terms(sentence, weights, columns, values) if relations else []
             boxes = np.broadcast_to(example.boxes, (*weights.shape, 4))
-            scored.append(Scored(Problem(weights, terms), boxes))
+            scored.append(Scored(MatchingProblem(weights, terms), boxes))
             start += len(weights)
         return scored
 
@@ -88,7 +88,7 @@ class LinearLocalizer(Localizer):
         rows, labels = labelled_pairs(training, self.geometry, seed)
         if not len(rows):
             return {"pc_training_pairs": 0}
-        weights, bias = fit_visual_pc(self.put(rows).float(), self.put(labels))
+        weights, bias = fit_visual_pc(self.tensor(rows).float(), self.tensor(labels))
         with torch.no_grad():
             self.pair_ends.weight.copy_(weights[:-PAIR_FEATURES].reshape(2, -1))
             self.pair_ends.bias.fill_(bias / 2)
@@ -101,12 +101,12 @@ class LinearLocalizer(Localizer):
         return measured
 
     def _forward(self, examples: Sequence[Example]) -> _Pass:
-        regions = self.put(np.vstack([example.vectors for example in examples])).float()
-        phrases = self.put(np.vstack([s.vectors for e in examples for s in e.sentences]))
+        regions = self.tensor(np.vstack([example.vectors for example in examples])).float()
+        phrases = self.tensor(np.vstack([s.vectors for e in examples for s in e.sentences]))
         edges = np.vstack([to_unit(example.boxes, *example.size) for example in examples])
         embedded = self.region_map(regions - self.region_mean)
         if self.geometry:
-            embedded = embedded + self.box_map(self.put(box_features(edges)))
+            embedded = embedded + self.box_map(self.tensor(box_features(edges)))
         asked = self.phrase_map(phrases - self.phrase_mean)
         # Near ties decide the matching, so the cosine is taken in full precision.
         with torch.autocast(regions.device.type, enabled=False):
@@ -152,9 +152,13 @@ class LinearLocalizer(Localizer):
                 columns, truth = columns + offset, np.arange(len(wrong))
                 weights = values.cosines[row : row + len(truth), columns]
                 terms = (
-                    self._terms(sentence, weights, columns, values, True) if self.strength else []
+                    self._terms(sentence, weights, columns, values, True)
+                    if self.relation_weight
+                    else []
                 )
-                problem = Problem(weights + self.margin * wrong, terms).scaled(self.strength)
+                problem = MatchingProblem(weights + self.margin * wrong, terms).scaled(
+                    self.relation_weight
+                )
                 found = solve_exactly(problem)
                 margins += self.margin * wrong[truth, found].sum()
                 for sign, choice in ((1, found), (-1, truth)):
@@ -167,15 +171,17 @@ class LinearLocalizer(Localizer):
                     ]
                 row += len(truth)
             offset += len(example.boxes)
-        phrases, regions, signs = self.put(np.array(cells)).T
+        phrases, regions, signs = self.tensor(np.array(cells)).T
         loss = (own.cosines[phrases, regions] * signs).sum() + margins
-        return loss + self.strength * self._pair_scores(np.array(pairs), own) if pairs else loss
+        return (
+            loss + self.relation_weight * self._pair_scores(np.array(pairs), own) if pairs else loss
+        )
 
     def _pair_scores(self, pairs: np.ndarray, own: _Pass) -> torch.Tensor:
-        left, right, signs = self.put(pairs).T
+        left, right, signs = self.tensor(pairs).T
         logits = own.ends[left, 0] + own.ends[right, 1]
         if self.geometry:
-            layout = self.put(pair_features(own.edges[pairs[:, 0]], own.edges[pairs[:, 1]]))
+            layout = self.tensor(pair_features(own.edges[pairs[:, 0]], own.edges[pairs[:, 1]]))
             logits = logits + (layout * self.pair_layout).sum(dim=1)
         return (logits.sigmoid() * signs).sum()
 

@@ -1,1 +1,1 @@
-"""One module for each value of `localization.solver`; its `PART` solves a `Problem`."""
+"""One module for each value of `localization.solver`; its `PART` solves a `MatchingProblem`."""

@@ -3,10 +3,10 @@
 import cvxpy as cp
 import numpy as np
 
-from crossground.localization.solvers.problem import Problem
+from crossground.localization.solvers.problem import MatchingProblem
 
 
-def solve_program(problem: Problem, integer: bool = False) -> tuple[np.ndarray, float]:
+def solve_program(problem: MatchingProblem, integer: bool = False) -> tuple[np.ndarray, float]:
     """The optimal y (phrases x regions) and objective."""
     y = cp.Variable(problem.weights.shape, boolean=integer, nonneg=not integer)
     objective = cp.sum(cp.multiply(problem.weights, y))
@@ -24,7 +24,7 @@ def solve_program(problem: Problem, integer: bool = False) -> tuple[np.ndarray, 
     return y.value, float(program.value)
 
 
-def solve_with_cvxpy(problem: Problem) -> np.ndarray:
+def solve_with_cvxpy(problem: MatchingProblem) -> np.ndarray:
     """The LP's solution if it is whole, else the integer program's."""
     y, _ = solve_program(problem)
     if y.max(axis=1).min() < 1 - 1e-6:

@@ -7,12 +7,12 @@ never overstates its matching's value, and the leaf of the best matching states 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crossground.localization.solvers.problem import Problem
+from crossground.localization.solvers.problem import MatchingProblem
 
 SLACK = 1e-12
 
 
-def solve_exactly(problem: Problem) -> np.ndarray:
+def solve_exactly(problem: MatchingProblem) -> np.ndarray:
     plain = linear_sum_assignment(problem.weights, maximize=True)[1]
     if not problem.terms:
         return plain
@@ -47,7 +47,7 @@ def _priced(weights: np.ndarray, plain: list[int]) -> np.ndarray:
 class _Search:
     """Values are measured against the best assignment without relations."""
 
-    def __init__(self, problem: Problem, plain: np.ndarray) -> None:
+    def __init__(self, problem: MatchingProblem, plain: np.ndarray) -> None:
         self.weights, self.terms = problem.weights, problem.terms
         self.best, self.choice, regions = 0.0, plain, plain.tolist()
         self.base = sum(map(self.weights.item, enumerate(regions)))

@@ -6,7 +6,7 @@ from functools import cache
 import highspy
 import numpy as np
 
-from crossground.localization.solvers.problem import Problem
+from crossground.localization.solvers.problem import MatchingProblem
 
 ZERO = 1e-6
 
@@ -19,7 +19,7 @@ def _highs() -> highspy.Highs:
     return highs
 
 
-def relax(problem: Problem) -> np.ndarray:
+def relax(problem: MatchingProblem) -> np.ndarray:
     """The LP's y, as phrases x regions."""
     phrases, regions = problem.weights.shape
     y = np.arange(phrases * regions).reshape(phrases, regions)
@@ -54,7 +54,7 @@ def is_fractional(y: np.ndarray) -> bool:
     return bool(y.max(axis=1).min() < 1 - ZERO)
 
 
-def search_support(problem: Problem, y: np.ndarray) -> np.ndarray:
+def search_support(problem: MatchingProblem, y: np.ndarray) -> np.ndarray:
     """The best matching that uses only non-zero entries of y. It need not be the optimum."""
     options = [np.flatnonzero(row > ZERO).tolist() for row in y]
 
@@ -69,7 +69,7 @@ def search_support(problem: Problem, y: np.ndarray) -> np.ndarray:
     return max(extend([]), key=problem.value)
 
 
-def solve_by_lp_and_search(problem: Problem) -> np.ndarray:
+def solve_by_lp_and_search(problem: MatchingProblem) -> np.ndarray:
     return search_support(problem, relax(problem))
 
 

@@ -24,7 +24,7 @@ class PairTerm(NamedTuple):
 
 
 @dataclass
-class Problem:
+class MatchingProblem:
     """Give each phrase (row of `weights`) a region (column) of its own, for the highest total."""
 
     weights: np.ndarray
@@ -38,21 +38,21 @@ class Problem:
             ].sum()
         return float(total)
 
-    def scaled(self, strength: float) -> "Problem":
+    def scaled(self, relation_weight: float) -> "MatchingProblem":
         """The problem with its relations weighted by lambda."""
-        terms = [term._replace(bonus=strength * term.bonus) for term in self.terms]
-        return Problem(self.weights, terms if strength else ())
+        terms = [term._replace(bonus=relation_weight * term.bonus) for term in self.terms]
+        return MatchingProblem(self.weights, terms if relation_weight else ())
 
 
 # A solver is given at least as many regions as phrases, and returns each phrase's region.
-Solver = Callable[[Problem], np.ndarray]
+Solver = Callable[[MatchingProblem], np.ndarray]
 
 
 def top_regions(weights: np.ndarray, count: int) -> np.ndarray:
     return np.argsort(-weights, kind="stable")[:count]
 
 
-def solve_problem(problem: Problem, solver: Solver) -> np.ndarray:
+def solve_problem(problem: MatchingProblem, solver: Solver) -> np.ndarray:
     """With more phrases than regions, every region is used and the rest are `UNMATCHED`."""
     phrases, regions = problem.weights.shape
     if not phrases:
@@ -60,7 +60,7 @@ def solve_problem(problem: Problem, solver: Solver) -> np.ndarray:
     if phrases <= regions:
         return solver(problem)
     padded = np.hstack([problem.weights, np.zeros((phrases, phrases - regions))])
-    chosen = solver(Problem(padded, problem.terms))
+    chosen = solver(MatchingProblem(padded, problem.terms))
     return np.where(chosen < regions, chosen, UNMATCHED)
 
 
@@ -93,4 +93,4 @@ def solve(
             raise InputError(f"a bonus is a {regions} x {regions} matrix with no negative entry")
         left, right = (top_regions(weights[row], top_k or regions) for row in (first, second))
         terms.append(PairTerm(first, second, left, right, bonus[np.ix_(left, right)]))
-    return solve_problem(Problem(weights, terms if regions else ()), load_solver(solver))
+    return solve_problem(MatchingProblem(weights, terms if regions else ()), load_solver(solver))

@@ -94,7 +94,7 @@ def train(
 
 
 def _validate(model: Localizer, validation: Examples) -> float:
-    return accuracies(model, validation, [model.strength])[0]
+    return accuracies(model, validation, [model.relation_weight])[0]
 
 
 def _step(model: Localizer, optimizer: torch.optim.Optimizer, batch: list[Any]) -> float:

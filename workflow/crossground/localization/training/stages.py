@@ -63,11 +63,15 @@ def train_structured(
         model, training, validation, schedule, schedule.structured_epochs, seed + 1, checkpoint
     )
     by_lambda = _choose_lambda(model, validation, lambdas)
-    return {"curve": curve, "measured": measured | {"lambda": model.strength}, "lambdas": by_lambda}
+    return {
+        "curve": curve,
+        "measured": measured | {"lambda": model.relation_weight},
+        "lambdas": by_lambda,
+    }
 
 
 def _choose_lambda(model: Localizer, validation: Examples, lambdas: Sequence[float]) -> list[Any]:
     scores = accuracies(model, validation, lambdas)
-    model.strength = float(lambdas[int(np.argmax(scores))])
+    model.relation_weight = float(lambdas[int(np.argmax(scores))])
     print(f"Validation accuracy by lambda: {dict(zip(lambdas, scores, strict=True))}")
     return list(zip(lambdas, scores, strict=True))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from crossground.data.file_names import IMAGE_SUFFIXES, is_archive
 from crossground.encoders.catalogue import record_of
 from crossground.pipeline import experiments
-from crossground.pipeline.sources import DOWNLOAD, FILE_KEYS, HUB_NAME, MODEL_KEYS, PUBLIC, Inputs
+from crossground.pipeline.sources import DOWNLOAD, FILE_KEYS, HUB_NAME, MODEL_KEYS, PUBLIC, Sources
 from crossground.runtime.precision import choose_precision
 from crossground.store.digests import files_below
 
@@ -60,47 +60,47 @@ class Estimate(NamedTuple):
     unsized: list[str]
 
 
-def all_runs(inputs: Inputs) -> list[tuple[str, str]]:
-    return [run for track in experiments.ROLES for run in experiments.runs(inputs.config, track)]
+def all_runs(sources: Sources) -> list[tuple[str, str]]:
+    return [run for track in experiments.ROLES for run in experiments.runs(sources.config, track)]
 
 
-def parts_of(inputs: Inputs, dataset: str, features: str) -> dict[str, Mapping[str, Any]]:
-    retrieval = experiments.track_of(inputs.config, dataset) == "retrieval"
+def parts_of(sources: Sources, dataset: str, features: str) -> dict[str, Mapping[str, Any]]:
+    retrieval = experiments.track_of(sources.config, dataset) == "retrieval"
     roles = ("images", "texts") if retrieval else ("proposals", "regions", "phrases")
-    parts = inputs.config["features"].get(features, {})
+    parts = sources.config["features"].get(features, {})
     return {role: parts[role] for role in roles if parts.get(role)}
 
 
-def _settings(inputs: Inputs, keys: tuple[str, ...]) -> Iterator[str]:
-    for run in all_runs(inputs):
-        for part in parts_of(inputs, *run).values():
+def _settings(sources: Sources, keys: tuple[str, ...]) -> Iterator[str]:
+    for run in all_runs(sources):
+        for part in parts_of(sources, *run).values():
             yield from (part[key] for key in keys if part.get(key))
 
 
-def missing_downloads(inputs: Inputs, wordnet: bool) -> list[str]:
-    named = _settings(inputs, FILE_KEYS)
+def missing_downloads(sources: Sources, wordnet: bool) -> list[str]:
+    named = _settings(sources, FILE_KEYS)
     names = [name.removeprefix(DOWNLOAD) for name in named if name.startswith(DOWNLOAD)]
-    names += ["wordnet/wordnet.zip"] * (wordnet and not inputs.has_wordnet())
-    for dataset, form, local in public_datasets(inputs):
-        folder, files = PUBLIC[inputs.config["datasets"][dataset]["format"], form]
+    names += ["wordnet/wordnet.zip"] * (wordnet and not sources.has_wordnet())
+    for dataset, form, local in public_datasets(sources):
+        folder, files = PUBLIC[sources.config["datasets"][dataset]["format"], form]
         names += [f"{folder}/{name}" for name in files if local is None]
-    return [name for name in dict.fromkeys(names) if not Path(inputs.download(name)).exists()]
+    return [name for name in dict.fromkeys(names) if not Path(sources.download(name)).exists()]
 
 
-def missing_models(inputs: Inputs) -> list[str]:
+def missing_models(sources: Sources) -> list[str]:
     return [
         name
-        for name in dict.fromkeys(_settings(inputs, MODEL_KEYS))
+        for name in dict.fromkeys(_settings(sources, MODEL_KEYS))
         if HUB_NAME.fullmatch(name) and not Path(name).is_dir()
-        if not Path(inputs.assets({"model": name})["model"]).exists()
+        if not Path(sources.assets({"model": name})["model"]).exists()
     ]
 
 
-def public_datasets(inputs: Inputs) -> Iterator[tuple[str, str, Path | None]]:
+def public_datasets(sources: Sources) -> Iterator[tuple[str, str, Path | None]]:
     """Each data set and form that can be downloaded, with its local copy if it has one."""
-    for dataset, form in dict.fromkeys((d, experiments.form_of(f)) for d, f in all_runs(inputs)):
-        if (inputs.config["datasets"][dataset]["format"], form) in PUBLIC:
-            yield dataset, form, inputs.local_copy(dataset, form)
+    for dataset, form in dict.fromkeys((d, experiments.form_of(f)) for d, f in all_runs(sources)):
+        if (sources.config["datasets"][dataset]["format"], form) in PUBLIC:
+            yield dataset, form, sources.local_copy(dataset, form)
 
 
 def names_in(local: Path) -> frozenset[str] | None:
@@ -131,21 +131,21 @@ def images_among(names: frozenset[str]) -> int:
     return sum(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
 
 
-def largest_job_mb(inputs: Inputs) -> int:
-    kinds = [experiments.track_of(inputs.config, dataset) for dataset, _ in all_runs(inputs)]
-    kinds += ["word vectors" for _ in _settings(inputs, ("vectors",))]
+def largest_job_mb(sources: Sources) -> int:
+    kinds = [experiments.track_of(sources.config, dataset) for dataset, _ in all_runs(sources)]
+    kinds += ["word vectors" for _ in _settings(sources, ("vectors",))]
     return max(LARGEST_JOB_MB[kind] for kind in kinds)
 
 
-def estimate(inputs: Inputs) -> Estimate:
+def estimate(sources: Sources) -> Estimate:
     """For a run from nothing."""
-    config, seconds, sizes, unsized = inputs.config, [0.0, 0.0], dict[str, float](), []
-    for dataset, features in all_runs(inputs):
+    config, seconds, sizes, unsized = sources.config, [0.0, 0.0], dict[str, float](), []
+    for dataset, features in all_runs(sources):
         settings = config["datasets"][dataset]
         if (images := image_count(settings)) is None:
             unsized.append(dataset)
             images = 0
-        for role, part in parts_of(inputs, dataset, features).items():
+        for role, part in parts_of(sources, dataset, features).items():
             cost, record = COSTS.get((role, part["kind"]), Cost(0)), record_of(role, part["kind"])
             count = images * (_texts_per_image(config, settings) if role == "texts" else 1)
             precision = choose_precision(

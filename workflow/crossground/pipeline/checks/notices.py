@@ -10,7 +10,7 @@ from crossground.data.file_names import ARCHIVES
 from crossground.pipeline.checks import needs
 from crossground.pipeline.experiments import matchers_of, runs
 from crossground.pipeline.hardware import find_gpu, memory_mb
-from crossground.pipeline.sources import PUBLIC, Inputs
+from crossground.pipeline.sources import PUBLIC, Sources
 from crossground.runtime.precision import choose_precision
 from crossground.store.place import VARIABLE, is_writable, nearest_existing
 
@@ -35,35 +35,35 @@ class Machine(NamedTuple):
     submits: bool = False
 
 
-def captioned_datasets(inputs: Inputs) -> list[str]:
+def captioned_datasets(sources: Sources) -> list[str]:
     """The data sets to measure image specificity on: those with many captions an image."""
-    config = inputs.config
+    config = sources.config
     wanted = config["retrieval"]["image_specificity"]
-    if not wanted or (wanted == "if_installed" and not inputs.has_wordnet()):
+    if not wanted or (wanted == "if_installed" and not sources.has_wordnet()):
         return []
     names = dict(runs(config, "retrieval"))
     return [name for name in names if config["datasets"][name]["format"] == "pascal50s"]
 
 
-def findings(inputs: Inputs, machine: Machine) -> Iterator[Finding]:
-    device, gpu = _device(inputs, machine)
+def findings(sources: Sources, machine: Machine) -> Iterator[Finding]:
+    device, gpu = _device(sources, machine)
     yield device
-    for dataset, features in runs(inputs.config, "retrieval"):
-        if not matchers_of(inputs.config, features):
+    for dataset, features in runs(sources.config, "retrieval"):
+        if not matchers_of(sources.config, features):
             text = "No matcher will run: zero_shot needs one SigLIP model for images and texts."
             yield Finding("warning", f"{dataset}, {features}", f"{text} Add to retrieval.matchers.")
-    if inputs.generated:
+    if sources.generated:
         text = "This run uses generated data: its figures say nothing about real pictures."
         yield Finding("warning", "Data", text)
         return
-    estimate = needs.estimate(inputs)
+    estimate = needs.estimate(sources)
     if not machine.submits:
-        yield _memory(inputs)
-    yield from _disks(inputs, estimate)
-    yield from _local_copies(inputs)
+        yield _memory(sources)
+    yield from _disks(sources, estimate)
+    yield from _local_copies(sources)
     if (
-        inputs.config["retrieval"]["image_specificity"] == "if_installed"
-        and not inputs.has_wordnet()
+        sources.config["retrieval"]["image_specificity"] == "if_installed"
+        and not sources.has_wordnet()
     ):
         text = (
             "It is not installed, so image specificity is left out. Install Debian's "
@@ -73,9 +73,9 @@ def findings(inputs: Inputs, machine: Machine) -> Iterator[Finding]:
     yield _time(estimate, machine, gpu)
 
 
-def _device(inputs: Inputs, machine: Machine) -> tuple[Finding, bool]:
+def _device(sources: Sources, machine: Machine) -> tuple[Finding, bool]:
     """And whether jobs will have a GPU."""
-    asked = inputs.config["device"]
+    asked = sources.config["device"]
     if machine.submits:
         wanted = asked == "cuda"
         text = (
@@ -84,11 +84,11 @@ def _device(inputs: Inputs, machine: Machine) -> tuple[Finding, bool]:
             else "No job asks for a GPU; device=cuda does."
         )
         return Finding("ok", "Device", text), wanted
-    precision = choose_precision(inputs.config["precision"], "cpu", "transformer")
+    precision = choose_precision(sources.config["precision"], "cpu", "transformer")
     processor = f"Encoding in {precision} on {_cores(machine)}."
     if asked == "cpu":
         return Finding("ok", "Device", processor), False
-    gpu = find_gpu(inputs.store)
+    gpu = find_gpu(sources.store)
     if gpu.kind and asked in ("auto", gpu.kind):
         return Finding("ok", "Device", f"{gpu.kind}: {gpu.name}"), True
     if asked != "auto":
@@ -99,8 +99,8 @@ def _device(inputs: Inputs, machine: Machine) -> tuple[Finding, bool]:
     return Finding("ok", "Device", f"No GPU. {processor}"), False
 
 
-def _memory(inputs: Inputs) -> Finding:
-    have, need = memory_mb() / 1000, needs.largest_job_mb(inputs) / 1000
+def _memory(sources: Sources) -> Finding:
+    have, need = memory_mb() / 1000, needs.largest_job_mb(sources) / 1000
     text = f"{have:.1f} GB; the largest job needs up to {need:.1f} GB."
     if have >= need:
         return Finding("ok", "Memory", text)
@@ -108,23 +108,23 @@ def _memory(inputs: Inputs) -> Finding:
     return Finding("fault", "Memory", f"{text} {remedy}")
 
 
-def _disks(inputs: Inputs, estimate: needs.Estimate) -> Iterator[Finding]:
+def _disks(sources: Sources, estimate: needs.Estimate) -> Iterator[Finding]:
     """One finding for each file system that the run writes to."""
-    downloads = needs.missing_downloads(inputs, bool(captioned_datasets(inputs)))
-    models = needs.MODEL_GB * len(needs.missing_models(inputs))
+    downloads = needs.missing_downloads(sources, bool(captioned_datasets(sources)))
+    models = needs.MODEL_GB * len(needs.missing_models(sources))
     features = sum(
-        max(0, size - sum(p.stat().st_size for p in inputs.store.glob(f"{start}-*/[0-9]*")) / 1e9)
+        max(0, size - sum(p.stat().st_size for p in sources.store.glob(f"{start}-*/[0-9]*")) / 1e9)
         for start, size in estimate.feature_gb.items()
     )
-    exported = 0 if Path(inputs.results, "models").exists() else len(needs.all_runs(inputs))
+    exported = 0 if Path(sources.results, "models").exists() else len(needs.all_runs(sources))
     wanted = [
-        (inputs.store, features, f"feature_store or {VARIABLE}"),
+        (sources.store, features, f"feature_store or {VARIABLE}"),
         (
-            Path(inputs.resources),
+            Path(sources.resources),
             sum(needs.DOWNLOAD_GB.get(name, 0) for name in downloads) + 2 * models,
             "resources_dir",
         ),
-        (Path(inputs.results), needs.MODEL_GB * exported, "another working folder"),
+        (Path(sources.results), needs.MODEL_GB * exported, "another working folder"),
     ]
     disks = defaultdict(list)
     for folder, size, setting in wanted:
@@ -143,12 +143,12 @@ def _disks(inputs: Inputs, estimate: needs.Estimate) -> Iterator[Finding]:
         )
 
 
-def _local_copies(inputs: Inputs) -> Iterator[Finding]:
-    for dataset, form, local in needs.public_datasets(inputs):
-        settings, topic = inputs.config["datasets"][dataset], f"{dataset}, {form}"
+def _local_copies(sources: Sources) -> Iterator[Finding]:
+    for dataset, form, local in needs.public_datasets(sources):
+        settings, topic = sources.config["datasets"][dataset], f"{dataset}, {form}"
         if local is None:
             yield Finding(
-                "ok", topic, f"No local copy; downloads go to {inputs.resources}/downloads."
+                "ok", topic, f"No local copy; downloads go to {sources.resources}/downloads."
             )
             continue
         lacking = []

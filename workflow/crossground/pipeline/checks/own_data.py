@@ -9,21 +9,21 @@ from crossground.errors import InputError
 from crossground.pipeline.checks.needs import all_runs
 from crossground.pipeline.checks.notices import Finding
 from crossground.pipeline.experiments import form_of
-from crossground.pipeline.sources import PUBLIC, Inputs
+from crossground.pipeline.sources import PUBLIC, Sources
 
 SECONDS, LINES = 10, 4
 
 
-def own_data_findings(inputs: Inputs) -> Iterator[Finding]:
-    settings = inputs.config["datasets"]
-    forms = {name: form_of(features) for name, features in all_runs(inputs)}
+def own_data_findings(sources: Sources) -> Iterator[Finding]:
+    settings = sources.config["datasets"]
+    forms = {name: form_of(features) for name, features in all_runs(sources)}
     own = [name for name, form in forms.items() if (settings[name]["format"], form) not in PUBLIC]
     if not own:
         return
     deadline = time.monotonic() + SECONDS
     with multiprocessing.get_context("fork").Pool(len(own)) as pool:  # a thread cannot be stopped
         jobs = {
-            name: (inputs.roots(name, forms[name]), settings[name], forms[name]) for name in own
+            name: (sources.roots(name, forms[name]), settings[name], forms[name]) for name in own
         }
         answers = {name: pool.apply_async(_fault, job) for name, job in jobs.items()}
         for name, answer in answers.items():

@@ -7,25 +7,25 @@ import requests
 
 from crossground.pipeline.checks import needs
 from crossground.pipeline.checks.notices import Finding, captioned_datasets
-from crossground.pipeline.sources import Inputs
+from crossground.pipeline.sources import Sources
 from crossground.sources.download import RETRY_STATUS, local_file
 
 SECONDS = 6
 A_PASCAL_IMAGE = {"category": "aeroplane", "name": "2008_000716.jpg"}  # the first on the UIUC page
 
 
-def address_findings(inputs: Inputs) -> Iterator[Finding]:
-    downloads = needs.missing_downloads(inputs, bool(captioned_datasets(inputs)))
-    mirrors = {name: inputs.mirrors(name)["urls"] for name in downloads}
+def address_findings(sources: Sources) -> Iterator[Finding]:
+    downloads = needs.missing_downloads(sources, bool(captioned_datasets(sources)))
+    mirrors = {name: sources.mirrors(name)["urls"] for name in downloads}
     with ThreadPoolExecutor(32) as pool:
-        models = {name: pool.submit(_model_fault, name) for name in needs.missing_models(inputs)}
+        models = {name: pool.submit(_model_fault, name) for name in needs.missing_models(sources)}
         asked = {url: pool.submit(_address_fault, url) for own in mirrors.values() for url in own}
     for name, urls in mirrors.items():
         faults = [f"{url}: {fault}" for url in urls if (fault := asked[url].result())]
         if len(faults) < len(urls):
             yield Finding("ok", name, f"{len(urls) - len(faults)} of {len(urls)} addresses answer.")
         else:
-            remedy = f"Set its urls under downloads, or put the file at {inputs.download(name)}."
+            remedy = f"Set its urls under downloads, or put the file at {sources.download(name)}."
             yield Finding("fault", name, f"{'; '.join(faults)}. {remedy}")
     for name, answer in models.items():
         topic, remedy = name.partition("@")[0], "Set the encoder's model to a local folder."

@@ -4,7 +4,7 @@ import numpy as np
 
 from crossground.numerics.cca import sample_spectrum
 from crossground.retrieval.classifiers.logistic import fit_logistic
-from crossground.retrieval.collection import MODALITIES, Collection, Side
+from crossground.retrieval.collection import MODALITIES, Collection, Samples
 from crossground.retrieval.matchers.base import unit
 
 LOGISTIC_C = 30.0
@@ -14,19 +14,19 @@ RIDGES = (1.0, 5.0)  # times the mean variance within classes
 def fit_experts(training: Collection, modality: str, classes: np.ndarray) -> np.ndarray:
     """The class prior, a logistic classifier and two discriminants. Where the modalities share a
     space, also the similarity to each class's mean in the other one."""
-    side = training.everything(modality)
-    mean, means, counts = _class_means(side, classes)
+    samples = training.with_captions(modality)
+    mean, means, counts = _class_means(samples, classes)
     prior = np.zeros((len(mean) + 1, len(classes)))
     prior[-1] = np.log(counts + 0.5)
-    residuals = side.vectors - mean - means[np.searchsorted(classes, side.labels)]
+    residuals = samples.vectors - mean - means[np.searchsorted(classes, samples.labels)]
     maps = discriminants(residuals, means)
     if training.aligned:
-        other = training.everything(MODALITIES[1 - MODALITIES.index(modality)])
+        other = training.with_captions(MODALITIES[1 - MODALITIES.index(modality)])
         maps.append((unit(_class_means(other, classes)[1]).T, np.zeros(len(classes))))
-    experts = [prior, fit_logistic(side.vectors, side.labels, classes, LOGISTIC_C)]
+    experts = [prior, fit_logistic(samples.vectors, samples.labels, classes, LOGISTIC_C)]
     for weights, bias in maps:
         expert = np.vstack([weights, bias - mean @ weights])
-        spread = (side.vectors @ weights + expert[-1]).std(axis=1).mean()
+        spread = (samples.vectors @ weights + expert[-1]).std(axis=1).mean()
         experts.append(2 * expert / spread if spread > 1e-9 else 0 * expert)
     return np.array(experts)
 
@@ -43,8 +43,10 @@ def discriminants(residuals: np.ndarray, means: np.ndarray) -> list[tuple[np.nda
     return maps
 
 
-def _class_means(side: Side, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _class_means(
+    samples: Samples, classes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The overall mean, each class's mean less that, and each class's size."""
-    members, mean = side.labels == classes[:, None], side.vectors.mean(axis=0, dtype=float)
+    members, mean = samples.labels == classes[:, None], samples.vectors.mean(axis=0, dtype=float)
     counts = members.sum(axis=1)
-    return mean, members @ (side.vectors - mean) / np.maximum(counts, 1)[:, None], counts
+    return mean, members @ (samples.vectors - mean) / np.maximum(counts, 1)[:, None], counts

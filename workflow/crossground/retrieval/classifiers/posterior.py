@@ -37,10 +37,13 @@ def _fit(training: Collection, modality: str, classes: np.ndarray, seed: int) ->
     """Mixes the experts' logits, with the weights under which held-out samples are likeliest."""
     logits, labels = [], []
     for fitted_on, held_out in training.folds(FOLDS, seed):
-        experts, side = fit_experts(fitted_on, modality, classes), held_out.everything(modality)
-        side = side[np.isin(side.labels, fitted_on.side(modality).labels)]
-        logits.append(side.vectors @ experts[:, :-1] + experts[:, -1:])
-        labels.append(np.searchsorted(classes, side.labels))
+        experts, samples = (
+            fit_experts(fitted_on, modality, classes),
+            held_out.with_captions(modality),
+        )
+        samples = samples[np.isin(samples.labels, fitted_on.samples(modality).labels)]
+        logits.append(samples.vectors @ experts[:, :-1] + experts[:, -1:])
+        labels.append(np.searchsorted(classes, samples.labels))
     stacked, true = np.concatenate(logits, axis=1), np.concatenate(labels)
     earned = stacked[:, np.arange(len(true)), true].sum(axis=1)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crossground.retrieval.collection import DIRECTIONS, Collection, Side
+from crossground.retrieval.collection import DIRECTIONS, Collection, Samples
 from crossground.retrieval.evaluation.metrics import average_precision, partner_ranks
 from crossground.retrieval.matchers.base import Matcher, compare
 from crossground.retrieval.rerankers.class_evidence import ClassEvidence
@@ -49,7 +49,7 @@ def rank_queries(
     """`regressions` has cross-specificity's settings for each direction to rank in."""
     frames = []
     for direction, regression in regressions.items():
-        queries, items = (test.side(modality) for modality in DIRECTIONS[direction])
+        queries, items = (test.samples(modality) for modality in DIRECTIONS[direction])
         gallery = Gallery(items.vectors, direction, matcher, evidence, training, regression)
         reranks = {
             name: gallery.reranker(name, items.labels if USES_GALLERY_LABELS[name] else None)
@@ -70,7 +70,9 @@ def rank_queries(
     return pd.concat(frames, ignore_index=True)
 
 
-def judge(scores: np.ndarray, queries: Side, items: Side, partners: np.ndarray) -> pd.DataFrame:
+def judge(
+    scores: np.ndarray, queries: Samples, items: Samples, partners: np.ndarray
+) -> pd.DataFrame:
     above, tied = partner_ranks(scores, partners)
     shown = min(TOP, len(items))
     best = np.argpartition(scores, -shown, axis=1)[:, -shown:]
@@ -91,10 +93,10 @@ def automated_specificity(matcher: Matcher, parts: dict[str, Collection]) -> pd.
     """Eq. 2 for every sample, against the training samples of the other modality."""
     frames = []
     for direction, (own, other) in DIRECTIONS.items():
-        references = parts["train"].side(other)
+        references = parts["train"].samples(other)
         embedded = matcher.embed(references.vectors, other, direction)
         for split, part in parts.items():
-            if len(side := part.side(own)):
+            if len(side := part.samples(own)):
                 samples = matcher.embed(side.vectors, own, direction)
                 scores = _mean_similarity(embedded, samples, references.labels, side.labels)
                 columns = {"id": side.ids, "label": side.labels, "specificity": scores}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossground.retrieval.collection import DIRECTIONS, Collection, Side
+from crossground.retrieval.collection import DIRECTIONS, Collection, Samples
 from crossground.retrieval.evaluation.metrics import average_precision
 from crossground.retrieval.matchers.base import Grid, Matcher, compare
 from crossground.retrieval.rerankers.cross_specificity import CrossSpecificity
@@ -19,11 +19,11 @@ class Fold(NamedTuple):
     fitted_on: Collection
     held_out: Collection
 
-    def samples(self, direction: str) -> tuple[Side, Side]:
+    def samples(self, direction: str) -> tuple[Samples, Samples]:
         """Held-out queries and gallery, of the classes that the matcher has seen."""
-        queries, gallery = (self.held_out.side(modality) for modality in DIRECTIONS[direction])
-        known = np.isin(gallery.labels, self.fitted_on.side(DIRECTIONS[direction][0]).labels)
-        return queries.thinned(MAX_QUERIES), gallery[known].thinned(MAX_GALLERY)
+        queries, gallery = (self.held_out.samples(modality) for modality in DIRECTIONS[direction])
+        known = np.isin(gallery.labels, self.fitted_on.samples(DIRECTIONS[direction][0]).labels)
+        return queries.evenly_spaced(MAX_QUERIES), gallery[known].evenly_spaced(MAX_GALLERY)
 
 
 def tune(
@@ -53,7 +53,7 @@ def tune_penalties(folds: Sequence[Fold], choices: Sequence[float], seed: int) -
     return chosen
 
 
-def _map(scores: np.ndarray, queries: Side, gallery: Side) -> float:
+def _map(scores: np.ndarray, queries: Samples, gallery: Samples) -> float:
     return float(np.nan_to_num(average_precision(scores, queries.labels, gallery.labels)).mean())
 
 
@@ -69,7 +69,7 @@ def _mean_map(fold: Fold) -> float:
 
 def _reranked_maps(fold: Fold, direction: str, choices: Sequence[float], seed: int) -> list[float]:
     (asked, searched), (queries, gallery) = DIRECTIONS[direction], fold.samples(direction)
-    training = fold.fitted_on.side(asked)
+    training = fold.fitted_on.samples(asked)
     known, items = (
         fold.matcher.embed(training.vectors, asked, direction),
         fold.matcher.embed(gallery.vectors, searched, direction),

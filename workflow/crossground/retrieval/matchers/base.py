@@ -36,7 +36,7 @@ class Matcher(BaseEstimator):
 
     def fit_collection(self, training: Collection, shared: dict[Any, Any] | None = None) -> Self:
         """`shared` keeps work that other settings can reuse on the same training data."""
-        self.widths_ = np.array([training.side(name).vectors.shape[1] for name in MODALITIES])
+        self.widths_ = np.array([training.samples(name).vectors.shape[1] for name in MODALITIES])
         self._fit(training, {} if shared is None else shared)
         return self
 

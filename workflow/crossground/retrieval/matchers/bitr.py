@@ -58,8 +58,10 @@ class BITR(Matcher):
                 [cca.image_weights_, -cca.image_mean_ @ cca.image_weights_]
             )
             self.texts_map_ = np.vstack([cca.text_weights_, -cca.text_mean_ @ cca.text_weights_])
-        sides = zip(("images", "texts"), training.pairs(), strict=True)
-        rows = {name: self._project(side.vectors.astype(float), name) for name, side in sides}
+        modalities = zip(("images", "texts"), training.pairs(), strict=True)
+        rows = {
+            name: self._project(samples.vectors.astype(float), name) for name, samples in modalities
+        }
         ranges = []
         for direction, (asked, searched) in DIRECTIONS.items():
             inputs, outputs = rows[asked], rows[searched]

@@ -19,16 +19,16 @@ class C3A(CCA):
     needs_labels = True
 
     def _prepare(self, training: Collection) -> tuple[np.ndarray, np.ndarray, Any]:
-        sides = training.images, training.texts
-        classes = np.intersect1d(sides[0].labels, sides[1].labels)
+        modalities = training.images, training.texts
+        classes = np.intersect1d(modalities[0].labels, modalities[1].labels)
         if not len(classes):
             raise InputError("the images and the texts have no class in common")
-        members = [(side.labels[:, None] == classes).astype(float) for side in sides]
+        members = [(samples.labels[:, None] == classes).astype(float) for samples in modalities]
         pairs = members[0].sum(axis=0) @ members[1].sum(axis=0)
         means, spectra, sums = [], [], []
-        for side, own, other in zip(sides, members, members[::-1], strict=True):
+        for samples, own, other in zip(modalities, members, members[::-1], strict=True):
             weights = own @ other.sum(axis=0) / pairs  # the share of pairs each sample is in
-            mean, rows = centre(side.vectors.astype(np.float64), weights)
+            mean, rows = centre(samples.vectors.astype(np.float64), weights)
             means.append(mean)
             spectra.append(sample_spectrum(rows * np.sqrt(weights)[:, None]))
             sums.append(own.T @ rows @ spectra[-1].axes)

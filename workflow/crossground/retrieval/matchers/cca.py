@@ -17,7 +17,7 @@ class CCA(SpectralMatcher):
     needs_labels = False
 
     def _prepare(self, training: Collection) -> tuple[np.ndarray, np.ndarray, Any]:
-        images, texts = (side.vectors.astype(np.float64) for side in training.pairs())
+        images, texts = (samples.vectors.astype(np.float64) for samples in training.pairs())
         weights = np.full(len(images), 1 / len(images))
         (image_mean, x), (text_mean, y) = centre(images, weights), centre(texts, weights)
         x, y = x / np.sqrt(len(x)), y / np.sqrt(len(y))

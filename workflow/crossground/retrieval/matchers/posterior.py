@@ -28,7 +28,7 @@ class PosteriorMatcher(Matcher):
         self.image_weights_ = shared["posterior"].images
         self.text_weights_ = shared["posterior"].texts
         self.image_mean_, self.text_mean_ = (
-            training.side(name).vectors.mean(axis=0, dtype=float) for name in MODALITIES
+            training.samples(name).vectors.mean(axis=0, dtype=float) for name in MODALITIES
         )
         self.mix_ = np.array(self.mix * training.aligned, float)
 

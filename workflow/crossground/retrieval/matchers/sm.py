@@ -8,13 +8,13 @@ from crossground.retrieval.classifiers.logistic import fit_logistic, posteriors
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.matchers.base import Grid, Matcher, unit
 
-STRENGTHS = (0.1, 1.0, 10.0, 100.0)
+INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 
 
 class SM(Matcher):
     """The cosine between class posteriors, from one logistic classifier per modality."""
 
-    grid: ClassVar[Grid] = {"image_c": STRENGTHS, "text_c": STRENGTHS}
+    grid: ClassVar[Grid] = {"image_c": INVERSE_PENALTIES, "text_c": INVERSE_PENALTIES}
 
     def __init__(self, image_c: float = 10.0, text_c: float = 10.0) -> None:
         self.image_c, self.text_c = image_c, text_c
@@ -24,8 +24,8 @@ class SM(Matcher):
         keys = ("images", self.image_c), ("texts", self.text_c)
         for modality, c in keys:
             if (modality, c) not in shared:
-                side = training.side(modality)
-                shared[modality, c] = fit_logistic(side.vectors, side.labels, classes, c)
+                samples = training.samples(modality)
+                shared[modality, c] = fit_logistic(samples.vectors, samples.labels, classes, c)
         self.image_weights_, self.text_weights_ = (shared[key] for key in keys)
 
     def _embed(self, vectors: np.ndarray, modality: str, direction: str) -> np.ndarray:

@@ -96,8 +96,8 @@ class ClassEvidence:
         return class_scores
 
     def held_out_map(self, held_out: Collection, direction: str) -> float:
-        queries, items = (held_out.side(modality) for modality in DIRECTIONS[direction])
-        queries = queries.thinned(MAX_QUERIES)
+        queries, items = (held_out.samples(modality) for modality in DIRECTIONS[direction])
+        queries = queries.evenly_spaced(MAX_QUERIES)
         items = items[np.isin(items.labels, self.posterior.classes)]
         columns = np.searchsorted(self.posterior.classes, items.labels)
         scores = self.scorer(items.vectors, columns, direction)(queries.vectors)[:, columns]

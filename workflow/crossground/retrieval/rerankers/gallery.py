@@ -61,13 +61,13 @@ class Gallery:
     @cached_property
     def _training_queries(self) -> np.ndarray:
         return self.matcher.embed(
-            self.training.side(self.asked).vectors, self.asked, self.direction
+            self.training.samples(self.asked).vectors, self.asked, self.direction
         )
 
     def _cross_specificity(self, labels: np.ndarray) -> Rerank:
         fitted = CrossSpecificity(**self.regression.get_params()).fit_lookup(
             lambda rows, items: compare(self._training_queries[rows], self.embedded[items]),
-            self.training.side(self.asked).labels,
+            self.training.samples(self.asked).labels,
             labels,
         )
         return lambda queries, similarity: fitted.transform(similarity)

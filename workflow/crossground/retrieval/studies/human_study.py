@@ -13,7 +13,7 @@ from scipy.stats import spearmanr
 from crossground.data.records import read_records
 from crossground.data.splits import ids_in
 from crossground.data.tables import RetrievalTables
-from crossground.errors import Problems
+from crossground.errors import Faults
 
 LOWEST, HIGHEST = 1, 10
 STRING, FLOAT, INT = pa.string(), pa.float64(), pa.int32()
@@ -49,22 +49,20 @@ def draw_pairs(tables: RetrievalTables, split: pd.DataFrame, seed: int) -> pd.Da
 
 def read_ratings(paths: Sequence[str | Path], pairs: pd.DataFrame) -> pd.DataFrame:
     """A rating repeated in a later save counts once; one that differs is an error."""
-    known, problems = set(pairs["pair"]), Problems("The set of ratings")
+    known, faults = set(pairs["pair"]), Faults("The set of ratings")
     found: dict[tuple[str, str], tuple[float, str]] = {}
     columns = {name: name for name in ("rater", "pair", "rating")}
     for path in paths:
-        for where, record in read_records(Path(path), columns, {}, problems):
+        for where, record in read_records(Path(path), columns, {}, faults):
             rating = pd.to_numeric(record["rating"].replace(",", "."), errors="coerce")
             key = record["rater"].casefold(), record["pair"].lower()
             if rating not in range(LOWEST, HIGHEST + 1):
-                problems.add(where, f"the rating '{record['rating']}' is not a whole 1 to 10")
+                faults.add(where, f"the rating '{record['rating']}' is not a whole 1 to 10")
             elif key[1] not in known:
-                problems.add(where, f"pair '{record['pair']}' is not in this study")
+                faults.add(where, f"pair '{record['pair']}' is not in this study")
             elif found.setdefault(key, (float(rating), where))[0] != rating:
-                problems.add(
-                    where, f"{record['rater']} rated this pair otherwise at {found[key][1]}"
-                )
-    problems.raise_any()
+                faults.add(where, f"{record['rater']} rated this pair otherwise at {found[key][1]}")
+    faults.raise_any()
     rows = [(*key, rating) for key, (rating, _) in sorted(found.items())]
     return pd.DataFrame(rows, columns=list(columns))
 

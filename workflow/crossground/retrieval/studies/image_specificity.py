@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from crossground.data.splits import ids_in
 from crossground.data.words import words
-from crossground.retrieval.collection import Side
+from crossground.retrieval.collection import Samples
 from crossground.retrieval.evaluation.queries import judge
 from crossground.retrieval.rerankers.cross_specificity import fit_regressions
 from crossground.runtime.progress import progress
@@ -85,7 +85,7 @@ def rank_by_captions(
         references.append(own[0])
     intercepts, slopes = np.transpose(coefficients)
     baseline = similarity.between(asked, np.array(references)).astype(float)
-    queries, items = _side(texts.iloc[asked], "id"), _side(texts.iloc[references], "image_id")
+    queries, items = _samples(texts.iloc[asked], "id"), _samples(texts.iloc[references], "image_id")
     partners = queries.groups[:, None] == items.groups
     rankings = {"none": baseline, "image_specificity": intercepts + slopes * baseline}
     frames = [
@@ -104,6 +104,6 @@ def _pairs(square: np.ndarray) -> np.ndarray:
     return square[np.triu_indices(len(square), 1)]
 
 
-def _side(texts: pd.DataFrame, id_column: str) -> Side:
+def _samples(texts: pd.DataFrame, id_column: str) -> Samples:
     columns = (np.array(texts[name].tolist()) for name in ("label", "image_id", id_column))
-    return Side(np.empty((len(texts), 0)), *columns)
+    return Samples(np.empty((len(texts), 0)), *columns)
