@@ -7,10 +7,6 @@ report: "workflow/report/workflow.rst"
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/hardware.smk"
-include: "workflow/rules/retrieval_inputs.smk"
-include: "workflow/rules/localization_inputs.smk"
-include: "workflow/rules/targets.smk"
 include: "workflow/rules/download.smk"
 include: "workflow/rules/read.smk"
 include: "workflow/rules/encode.smk"
@@ -19,26 +15,25 @@ include: "workflow/rules/human_study.smk"
 include: "workflow/rules/localization.smk"
 include: "workflow/rules/export.smk"
 include: "workflow/rules/report.smk"
-include: "workflow/rules/supervision.smk"
 
 
 rule all:
     default_target: True
     input:
-        retrieval_targets,
-        retrieval_steps,
-        localization_targets,
-        localization_steps,
-        rules.report_page.output,
+        RETRIEVAL.targets(),
+        RETRIEVAL.steps(),
+        LOCALIZATION.targets(),
+        LOCALIZATION.steps(),
+        PATHS.report,
 
 
 rule retrieval:
     input:
-        retrieval_targets,
-        retrieval_steps,
+        RETRIEVAL.targets(),
+        RETRIEVAL.steps(),
 
 
 rule localization:
     input:
-        localization_targets,
-        localization_steps,
+        LOCALIZATION.targets(),
+        LOCALIZATION.steps(),

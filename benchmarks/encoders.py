@@ -22,10 +22,11 @@ from crossground.data.images import load_image
 from crossground.encoders import stored
 from crossground.encoders.pretrained import load_timm, load_transformer
 from crossground.encoders.recipe import Recipe
-from crossground.pipeline.job import keep_freed_memory, limit_threads
 from crossground.pipeline.sources import Sources
 from crossground.runtime.precision import has_bfloat16, has_vnni
+from crossground.runtime.process import keep_freed_memory, limit_threads
 from crossground.specs.loading import load_config
+from crossground.specs.parts import Role
 from crossground.store.files import read_table, write_table
 from crossground.store.namespace import read_entries
 
@@ -34,7 +35,7 @@ SCHEMA = pa.schema(
     | dict.fromkeys(("ours_s", "bare_s", "speedup", "least_cosine"), pa.float64())
 )
 # The features and role that use each model, and how many photos are timed.
-MODELS = {
+MODELS: dict[str, tuple[str, Role, int]] = {
     "SigLIP": ("modern", "images", 16),
     "OWL-ViT": ("modern", "regions", 8),
     "ResNet-50": ("classic", "images", 48),
@@ -52,9 +53,9 @@ def bare_network(name: str, folder: str) -> Callable[[torch.Tensor], Any]:
 
 
 def measure(name: str, pictures: list[stored.Picture], store: Path) -> Iterator[tuple[Any, ...]]:
-    inputs, (features, role, count) = Sources(load_config({})), MODELS[name]
-    settings, pictures = inputs.config["features"][features][role], pictures[:count]
-    files = inputs.assets(settings)
+    sources, (features, role, count) = Sources(load_config({})), MODELS[name]
+    settings, pictures = sources.config.features[features].encoders()[role], pictures[:count]
+    files = sources.assets(settings)
     precisions = ["float32"] + ["bfloat16"] * has_bfloat16()
     precisions += ["int8"] * (has_vnni() and name != "ResNet-50")
     recipes = {own: Recipe(role, settings, store, files, "cpu", own) for own in precisions}

@@ -22,6 +22,8 @@ from seeded_networks import write_networks
 from sklearn.preprocessing import normalize
 
 from crossground.data.boxes import from_unit
+from crossground.data.files import Files
+from crossground.data.formats.flickr30k import FlickrSettings
 from crossground.data.reading import read_dataset
 from crossground.data.tables import LocalizationTables
 from crossground.demo.features import write_scene_features
@@ -33,13 +35,15 @@ from crossground.localization.examples import Examples
 from crossground.localization.inference import scored_sentences
 from crossground.localization.models.base import Localizer
 from crossground.localization.training.initial_cca import fit_initial_cca
-from crossground.localization.training.loop import Schedule, train
+from crossground.localization.training.loop import train
 from crossground.localization.training.stages import new_localizer, train_structured
-from crossground.pipeline.hardware import find_gpu
 from crossground.runtime.devices import choose_device
+from crossground.runtime.hardware import find_gpu
+from crossground.specs.catalogue import parse_settings
+from crossground.specs.parts import Role
 from crossground.store.namespace import read_entries
 
-ENCODERS = {
+ENCODERS: dict[str, tuple[Role, str, str]] = {
     "ResNet images": ("images", "timm", "resnet"),
     "VGG images": ("images", "timm", "vgg"),
     "SigLIP images": ("images", "siglip", "siglip"),
@@ -52,7 +56,7 @@ ENCODERS = {
 }
 # Phrases and regions. CCA at the real widths would fit so few scenes perfectly, and leave no loss.
 WIDTHS = {"linear": (64, 128), "contextual": (1154, 770)}
-SCHEDULE = Schedule("adam", 2e-3, batch_images=8, bipartite_epochs=1, structured_epochs=1)
+SCHEDULE = {"learning_rate": 2e-3, "batch_images": 8, "structured_epochs": 1}
 SCENES, BATCH, PROPOSALS, COMPARED = 64, 16, 100, 2
 LEAST_COSINE, SCORE_TOLERANCE, LOSS_TOLERANCE = 0.99, 0.01, 0.1
 
@@ -79,7 +83,7 @@ def check_encoder(
         return _rows(recipe, these), len(these) / (time.perf_counter() - start)
 
     reference, own = (
-        Recipe(role, settings, folder / "store", files, *how)
+        Recipe(role, parse_settings(role, settings), folder / "store", files, *how)
         for how in (("cpu", "float32"), (device, "auto"))
     )
     if role == "phrases":
@@ -129,9 +133,10 @@ def check_localizer(
     def trained(on: str) -> tuple[Localizer, float]:
         cca = fit_initial_cca(training, 8, 0.01, on) if kind == "linear" else None
         options = {"margin": 0.1, "geometry": True} if kind == "linear" else {}
-        model = new_localizer({"kind": kind, **options}, training, cca, 0, on)
-        train(model, training, validation, SCHEDULE, SCHEDULE.bipartite_epochs, 0)
-        curve = train_structured(model, training, validation, SCHEDULE, [0.1], 0)["curve"]
+        settings = parse_settings("localizer", {"kind": kind, **options, **SCHEDULE})
+        model = new_localizer(settings, training, cca, 0, on)
+        train(model, training, validation, settings, 1, 0)
+        curve = train_structured(model, training, validation, settings, [0.1], 0)["curve"]
         return model, curve[-1]["loss"]
 
     def scores(model: Localizer) -> np.ndarray:
@@ -151,7 +156,7 @@ def checks(folder: Path, device: str, shallow: bool) -> Iterator[tuple[str, Call
     write_flickr30k(folder / "scenes", np.random.default_rng(0), 20 if shallow else SCENES)
     for archive in folder.glob("scenes/*.zip"):
         shutil.unpack_archive(archive, archive.parent)
-    scenes = read_dataset([str(folder / "scenes")], {"format": "flickr30k"})
+    scenes = read_dataset(Files([folder / "scenes"]), FlickrSettings(format="flickr30k"))
     assert isinstance(scenes, LocalizationTables)
     write_networks(folder, " ".join(scenes.sentences["text"]).split(), shallow)
     for name in ENCODERS:

@@ -15,20 +15,22 @@ import numpy as np
 import pandas as pd
 import typer
 
-from crossground import C3A, PosteriorMatcher, average_precision
+from crossground import average_precision
 from crossground.data.tables import IMAGES
 from crossground.encoders import stored
 from crossground.encoders.phrase_extraction import write_phrase_vectors
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.scene_inputs import with_boxes, write_region_shard
-from crossground.localization.examples import Examples
+from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.inference import accuracies
 from crossground.localization.models.base import load_localizer
-from crossground.pipeline.job import keep_freed_memory, limit_threads
 from crossground.pipeline.sources import Sources
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.evaluation.tuning import tune
+from crossground.runtime.process import keep_freed_memory, limit_threads
+from crossground.specs.catalogue import find_part
 from crossground.specs.loading import load_config
+from crossground.specs.parts import Role
 from crossground.store.files import read_table, write_table
 from crossground.store.shards import Shards
 
@@ -37,10 +39,10 @@ PRECISIONS = {"classic": ["float32", "bfloat16"], "modern": ["float32", "bfloat1
 Scores = Iterator[tuple[str, float]]
 
 
-def recipe(features: str, role: str, precision: str, fitted: Path | None = None) -> Recipe:
-    inputs = Sources(load_config({}))
-    settings = inputs.config["features"][features][role]
-    return Recipe(role, settings, inputs.store, inputs.assets(settings), "cpu", precision, fitted)
+def recipe(features: str, role: Role, precision: str, fitted: Path | None = None) -> Recipe:
+    sources = Sources(load_config({}))
+    settings = sources.config.features[features].encoders()[role]
+    return Recipe(role, settings, sources.store, sources.assets(settings), "cpu", precision, fitted)
 
 
 def retrieval(run: Path, features: str, precision: str, share: float) -> Scores:
@@ -62,10 +64,12 @@ def retrieval(run: Path, features: str, precision: str, share: float) -> Scores:
         both, partners = (x @ y.T, y @ x.T), np.arange(len(x))
         yield "zero-shot mAP", np.mean([average_precision(own, labels, labels) for own in both])
         yield "zero-shot Recall@1", np.mean([own.argmax(axis=1) == partners for own in both])
-    matcher = C3A if features == "classic" else PosteriorMatcher
+    part = find_part("matchers", "c3a" if features == "classic" else "posterior")
     with redirect_stdout(io.StringIO()):
-        score = tune(matcher, Collection.from_arrays(x, y, labels, None), {}, 3, 0)[1]
-    yield f"{matcher.__name__}, cross-validated mAP", score
+        score = tune(
+            part.load(), Collection.from_arrays(x, y, labels, None), part.settings(), 3, 0
+        )[1]
+    yield f"{part.label}, cross-validated mAP", score
 
 
 def localization(run: Path, features: str, precision: str, share: float) -> Scores:
@@ -86,7 +90,7 @@ def localization(run: Path, features: str, precision: str, share: float) -> Scor
             recipe(features, "phrases", precision, made / "phrase_encoder.safetensors"),
             sentences[sentences["image_id"].isin(images["image_id"])],
         )
-        examples = Examples(files, "val")
+        examples = Examples(SceneFiles(**files), "val")
         if features == "modern":
             yield "zero-shot localization", accuracies(None, examples, [0])[0]
         model = load_localizer(

@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import typer
 
-from crossground import C3A, CrossSpecificity
+from crossground import C3A
 from crossground.data.boxes import enclose, from_unit
 from crossground.data.files import Files
 from crossground.data.formats.flickr30k import read_scenes
@@ -26,22 +26,24 @@ from crossground.data.scenes import build_tables
 from crossground.errors import Faults
 from crossground.localization.evaluation import accuracy
 from crossground.localization.evaluation.methods import localize
-from crossground.localization.examples import Examples
+from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.language.relations import RELATIONS, relation_table
 from crossground.localization.models.base import load_localizer, save_localizer
+from crossground.localization.models.linear import LinearSettings
 from crossground.localization.training.initial_cca import fit_initial_cca
-from crossground.localization.training.loop import Schedule, train
+from crossground.localization.training.loop import train
 from crossground.localization.training.stages import new_localizer, train_structured
-from crossground.pipeline.job import limit_threads
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.evaluation.queries import rank_queries
-from crossground.retrieval.rerankers.class_evidence import ClassEvidence
+from crossground.retrieval.rerankers.base import Gallery
+from crossground.runtime.process import limit_threads
 from crossground.sources.unpack import unpack
+from crossground.specs.catalogue import find_part
 from crossground.store.files import read_arrays, read_table, write_arrays, write_table
 from crossground.store.shards import shard_slice, write_shard
 
 SHARDS, PROPOSALS, PHRASE_WIDTH, EMBEDDING = 64, 100, 512, 64
-SCHEDULE = Schedule(bipartite_epochs=1, structured_epochs=1)
+SETTINGS = LinearSettings(kind="linear", structured_epochs=1)
 SCHEMA = pa.schema(
     {"stage": pa.string(), "features": pa.string()}
     | dict.fromkeys(("share", "seconds", "cpu_seconds", "peak_gb"), pa.float64())
@@ -53,6 +55,10 @@ def files_in(folder: Path) -> dict[str, Any]:
     return {n: folder / n for n in names} | {
         "regions": [folder / f"shard{n}" for n in range(SHARDS)]
     }
+
+
+def examples(folder: Path, split: str) -> Examples:
+    return Examples(SceneFiles(*map(files_in(folder).__getitem__, SceneFiles._fields)), split)
 
 
 def generate(folder: Path, annotations: Path, share: float, width: int) -> None:
@@ -100,28 +106,28 @@ def generate(folder: Path, annotations: Path, share: float, width: int) -> None:
 
 
 def cca(folder: Path) -> None:
-    write_arrays(
-        folder / "cca", fit_initial_cca(Examples(files_in(folder), "train"), EMBEDDING, 0.01, "cpu")
-    )
+    write_arrays(folder / "cca", fit_initial_cca(examples(folder, "train"), EMBEDDING, 0.01, "cpu"))
 
 
 def bipartite_epoch(folder: Path) -> None:
-    training, validation = (Examples(files_in(folder), split) for split in ("train", "val"))
-    model = new_localizer({"kind": "linear"}, training, read_arrays(folder / "cca")[0], 0, "cpu")
-    train(model, training, validation, SCHEDULE, 1, 0)
+    training, validation = (examples(folder, split) for split in ("train", "val"))
+    model = new_localizer(SETTINGS, training, read_arrays(folder / "cca")[0], 0, "cpu")
+    train(model, training, validation, SETTINGS, 1, 0)
     save_localizer(folder / "bipartite", model)
 
 
 def structured_epoch(folder: Path) -> None:
-    training, validation = (Examples(files_in(folder), split) for split in ("train", "val"))
+    training, validation = (examples(folder, split) for split in ("train", "val"))
     model = load_localizer(folder / "bipartite")
-    train_structured(model, training, validation, SCHEDULE, [0.1], 0)
+    train_structured(model, training, validation, SETTINGS, [0.1], 0)
     save_localizer(folder / "structured", model)
 
 
 def evaluation(folder: Path) -> None:
     files = files_in(folder)
-    boxes = localize("structured", str(folder / "structured"), Examples(files, "test"), "exact")
+    boxes = localize(
+        "structured", "linear", str(folder / "structured"), examples(folder, "test"), "exact"
+    )
     phrases = accuracy.scored_phrases(
         *(read_table(files[n]) for n in ("images", "phrases", "relations"))
     )
@@ -141,8 +147,9 @@ def large_gallery() -> None:
         return Collection.from_arrays(images, texts, *labels)
 
     training, test = samples(5000, 5000), samples(10_000, 100_000)
-    matcher, evidence = C3A().fit_collection(training), ClassEvidence.fit(training, 0)
-    rank_queries(matcher, evidence, training, test, [], {"i2t": CrossSpecificity()})
+    gallery = Gallery(test.texts.vectors, "i2t", C3A().fit_collection(training), training)
+    parts = [find_part("rerankers", name) for name in ("none", "cross_specificity")]
+    rank_queries(gallery, test, [(part, {}) for part in parts])
 
 
 def measured(stage: Callable[..., None], *arguments: Any) -> dict[str, Any]:

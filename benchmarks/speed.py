@@ -21,13 +21,13 @@ from scipy.sparse.linalg import svds
 from sklearn.linear_model import LogisticRegression
 
 from crossground import CCA, average_precision
-from crossground.localization.examples import Examples
+from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.inference import scored_sentences
 from crossground.localization.models.base import load_localizer
 from crossground.localization.solvers.problem import load_solver
-from crossground.pipeline.job import limit_threads
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.rerankers.cross_specificity import fit_regressions
+from crossground.runtime.process import limit_threads
 from crossground.store.files import write_table
 
 SCHEMA = pa.schema(
@@ -57,7 +57,7 @@ def structured_solver(run: Path) -> Timings:
         "phrase_vectors": features / "phrases.safetensors",
     }
     model = load_localizer(run / "localization/flickr30k/classic/structured-main.safetensors")
-    scored = scored_sentences(model, Examples(files, "test"), relations=True)
+    scored = scored_sentences(model, Examples(SceneFiles(**files), "test"), relations=True)
     problems = [
         own.problem.scaled(model.relation_weight) for *_, own in scored if own.problem.terms
     ]

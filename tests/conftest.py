@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from crossground.demo.people import write_flickr30k
 from crossground.demo.pictures import draw_pictures, write_pascal, write_wikipedia
-from crossground.pipeline.job import limit_threads
+from crossground.runtime.process import limit_threads
 from helpers import ROOT, command
 
 

@@ -9,7 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from crossground.data import reading
+from crossground.data.files import Files
+from crossground.encoders import protocols
 from crossground.errors import InputError
+from crossground.specs.catalogue import ROLES, list_parts, parse_settings
 
 ROOT = Path(__file__).resolve().parents[1]
 # Real data, for the tests that check against it; they skip where there is none.
@@ -51,3 +55,15 @@ def planned_jobs(output):
     """Rule name to job count, from a dry run's output."""
     table = output.partition("Job stats:")[2].partition("total")[0]
     return {name: int(count) for name, count in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)}
+
+
+def read_dataset(roots, settings, form="raw"):
+    return reading.read_dataset(Files(roots), parse_settings("formats", settings), form)
+
+
+def create_encoder(role, settings, *how):
+    return protocols.create_encoder(role, parse_settings(role, settings), *how)
+
+
+def all_encoders():
+    return {(role, name): part for role in ROLES for name, part in list_parts(role).items()}

@@ -1,9 +1,9 @@
-from crossground.pipeline.job import THREAD_VARIABLES
+from crossground.runtime.process import THREAD_VARIABLES
 from helpers import command
 
 PROBE = """
 import numpy
-from crossground.pipeline.job import limit_threads
+from crossground.runtime.process import limit_threads
 limit_threads(1)
 import cv2, scipy.linalg, threadpoolctl, torch
 pools = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}

@@ -5,8 +5,7 @@ import runpy
 
 import pytest
 
-from crossground.encoders.catalogue import RECORDS
-from helpers import ROOT, command
+from helpers import ROOT, all_encoders, command
 
 
 @pytest.mark.parametrize(
@@ -30,4 +29,4 @@ def test_the_cpu_half_of_the_gpu_check_passes_offline_and_covers_every_network(m
     assert len(re.findall(r"(?m)^ok ", done.stdout)) == 11 and "No GPU was used" in done.stdout
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     covered = {own[:2] for own in runpy.run_module("gpu_check")["ENCODERS"].values()}
-    assert covered == {key for key, record in RECORDS.items() if record.network}
+    assert covered == {key for key, record in all_encoders().items() if record.network}

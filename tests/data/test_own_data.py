@@ -7,8 +7,7 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from crossground.data.reading import read_dataset
-from helpers import refusal
+from helpers import read_dataset, refusal
 
 ROWS = pd.DataFrame(
     {

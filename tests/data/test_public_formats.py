@@ -11,12 +11,11 @@ from crossground.data.files import Files
 from crossground.data.formats.flickr30k import parse_caption, read_annotation, read_scenes
 from crossground.data.formats.pascal50s import read_captions
 from crossground.data.formats.wikipedia import read_article
-from crossground.data.reading import read_dataset
 from crossground.data.splits import ids_in, split_samples
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults
 from crossground.sources.unpack import unpack
-from helpers import REAL_DATA, needs_real_data, refusal
+from helpers import REAL_DATA, needs_real_data, read_dataset, refusal
 
 
 def test_flickr_markup_and_boxes_by_hand(tmp_path):

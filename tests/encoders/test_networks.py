@@ -13,9 +13,8 @@ from crossground.data.boxes import from_unit, iou
 from crossground.data.images import load_image
 from crossground.demo.networks import write_seeded_network
 from crossground.encoders.image_extraction import image_rows
-from crossground.encoders.protocols import create_encoder
 from crossground.encoders.region_extraction import NO_BOXES, Request, encode_regions
-from helpers import refusal
+from helpers import create_encoder, refusal
 from networks import TEXT, VISION, save
 
 SQUARE = np.array([40, 30, 109, 89])

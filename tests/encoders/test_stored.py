@@ -10,14 +10,15 @@ import torch
 from PIL import Image
 
 from crossground.encoders import stored
-from crossground.encoders.catalogue import RECORDS
 from crossground.encoders.fast_layers import Int8Linear, has_integer_kernel
 from crossground.encoders.recipe import Recipe
 from crossground.runtime.precision import choose_precision
+from crossground.specs.catalogue import parse_settings
 from crossground.store.files import write_arrays
 from crossground.store.namespace import read_entries
-from helpers import command
+from helpers import all_encoders, command
 
+RECORDS = all_encoders()
 RELEASE = Path(__file__).parents[1] / "release/6b5ac25.tar.xz"
 KNOWN = Path(__file__).with_name("known_vectors.json")
 TEXTS = ["a red dog", "a ball", "a red ball a dog", "a dog"] * 2
@@ -47,7 +48,14 @@ def photos(tmp_path):
 
 def recipe(role, kind, store, model=None, precision="float32", **settings):
     files = {"model": str(model)} if model else {}
-    return Recipe(role, {"kind": kind, **files, **settings}, store, files, "cpu", precision)
+    return Recipe(
+        role,
+        parse_settings(role, {"kind": kind, **files, **settings}),
+        store,
+        files,
+        "cpu",
+        precision,
+    )
 
 
 def test_a_key_follows_content_settings_weights_and_precision_alone(networks, photos, tmp_path):
@@ -85,9 +93,11 @@ def test_with_nothing_to_encode_torch_is_not_imported(networks, photos, tmp_path
     (tmp_path / "again.py").write_text(
         "import pathlib, sys\n"
         "sys.modules['torch'] = None\n"
-        "from crossground.encoders import stored\n"
+        "from crossground.encoders import stored\nimport crossground.pipeline.encoding\n"
         "files = {'model': sys.argv[1]}\n"
-        "own = stored.Recipe('images', {'kind': 'timm'} | files, pathlib.Path(), files)\n"
+        "from crossground.specs.catalogue import parse_settings\n"
+        "settings = parse_settings('images', {'kind': 'timm'} | files)\n"
+        "own = stored.Recipe('images', settings, pathlib.Path(), files)\n"
         "print(stored.image_vectors(own, sys.argv[2:], 2).shape[0], own.tally())\n"
     )
     done = command("again", networks / "resnet", *photos, cwd=tmp_path)
@@ -129,7 +139,7 @@ def output_of(role, kind, networks, photos, store, precision="float32"):
 
 @pytest.mark.parametrize(("role", "kind"), RECORDS)
 def test_an_encoders_output_changes_only_with_its_version(networks, photos, tmp_path, role, kind):
-    """If this fails, raise the version in encoders/catalogue.py and store the new values."""
+    """If this fails, raise the version in its record and store the new values."""
     rows = output_of(role, kind, networks, photos, tmp_path).astype(float)[:2]
     sketch = (rows @ np.cos(np.outer(np.arange(rows.shape[1]), [1, 2, 3]))).ravel()
     name = f"{role} {kind} {RECORDS[role, kind].version}"
@@ -169,7 +179,7 @@ def test_the_default_precision_follows_the_hardware(monkeypatch):
         return choose_precision(*question)
 
     assert chosen({"avx512_bf16"}, "auto", "cpu", "transformer") == "bfloat16"
-    assert recipe("regions", "owlvit", None, precision="auto").precision == "float32"
+    assert recipe("regions", "owlvit", None, "m", precision="auto").precision == "float32"
     assert chosen({"avx2"}, "auto", "cpu", "transformer") == "float32"
     assert chosen({"avx512_bf16"}, "float32", "cpu", "transformer") == "float32"
     assert chosen({"avx2"}, "int8", "cpu", "convolutional") == "float32"

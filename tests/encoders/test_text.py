@@ -6,17 +6,19 @@ from gensim.models import KeyedVectors, LdaModel
 
 from crossground.encoders.chunks import chunk
 from crossground.encoders.hglmm import Hglmm, fit_hglmm
-from crossground.encoders.phrases.fisher import FisherPhrases
 from crossground.encoders.text_extraction import training_documents
-from crossground.encoders.texts.lda import LdaTexts
 from crossground.encoders.word_vectors import read_word_vectors
+from helpers import create_encoder
 
 THEMES = [["dog", "puppy", "bark", "fur"], ["boat", "sail", "harbour", "wave"]]
 DOCUMENTS = [" ".join(np.random.default_rng(n).choice(THEMES[n % 2], 8)) for n in range(30)]
 
 
 def test_lda_ignores_order_and_batch_and_separates_themes():
-    first, second = LdaTexts(2), LdaTexts(2)
+    first, second = (
+        create_encoder("texts", {"kind": "lda", "topics": 2}),
+        create_encoder("texts", {"kind": "lda", "topics": 2}),
+    )
     first.fit(DOCUMENTS, 0)
     second.fit(DOCUMENTS[::-1], 0)
     vectors = first.encode(DOCUMENTS)
@@ -33,7 +35,7 @@ def test_lda_inference_agrees_with_gensim():
     oracle = LdaModel(
         corpus, 3, vocabulary, alpha=1.0, gamma_threshold=1e-7, iterations=999, random_state=0
     )
-    encoder = LdaTexts(3)
+    encoder = create_encoder("texts", {"kind": "lda", "topics": 3})
     encoder.restore({"word_weights": oracle.expElogbeta}, {"vocabulary": list(vocabulary.values())})
     gamma = oracle.inference(corpus)[0]
     assert encoder.encode(DOCUMENTS) == pytest.approx(
@@ -112,7 +114,10 @@ def test_fisher_phrases_from_trained_or_stored_vectors(name, tmp_path):
         stored.save_word2vec_format(path, binary="bin" in name)
         found = read_word_vectors(path, {"wave"}, 3)
         assert list(found) == ["dog", "wave"] and found["dog"] == pytest.approx(stored["dog"])
-    encoder = FisherPhrases(path, word_dimensions=6, components=2, dimensions=5)
+    encoder = create_encoder(
+        "phrases",
+        {"kind": "fisher", "vectors": path, "word_dimensions": 6, "components": 2, "dimensions": 5},
+    )
     encoder.fit(DOCUMENTS, DOCUMENTS, 0)
     assert encoder.fisher_vectors(["dog fur"]).shape == (1, 2 * 2 * 6)
     vectors = encoder.encode(["Dog, fur dog xyz"], [[(0, 8), (5, 12), (13, 16), (0, 3)]])

@@ -7,7 +7,6 @@ from sklearn.linear_model import LogisticRegression
 
 from crossground import CCA
 from crossground.data.boxes import from_unit, iou, to_unit
-from crossground.data.reading import read_dataset
 from crossground.data.tables import PHRASES
 from crossground.demo.features import write_scene_features
 from crossground.localization.examples import Example, Examples, Sentence
@@ -16,17 +15,19 @@ from crossground.localization.language.relations import Relation
 from crossground.localization.models import visual_pc
 from crossground.localization.models.base import load_localizer, save_localizer, weights_of
 from crossground.localization.models.geometry import PAIR_FEATURES, pair_features
-from crossground.localization.models.linear import LinearLocalizer
+from crossground.localization.models.linear import LinearLocalizer, LinearSettings
 from crossground.localization.models.shortlists import shortlist
 from crossground.localization.solvers.exact import solve_exactly
 from crossground.localization.training.checkpoints import Checkpoint
 from crossground.localization.training.initial_cca import fit_initial_cca
-from crossground.localization.training.loop import Schedule, train
+from crossground.localization.training.loop import train
 from crossground.localization.training.stages import new_localizer, train_structured
+from crossground.specs.catalogue import parse_settings
+from crossground.specs.part_settings import TrainingSettings
 from crossground.store.files import read_table, write_table
-from helpers import refusal
+from helpers import read_dataset, refusal
 
-SCHEDULE = Schedule("adam", 1e-2, batch_images=4, structured_epochs=1)
+SCHEDULE = TrainingSettings(kind="any", learning_rate=1e-2, batch_images=4, structured_epochs=1)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 both_models = pytest.mark.parametrize("kind", ["linear", "contextual"])
 
@@ -41,13 +42,17 @@ def start(files, kind, device="cpu"):
     training, validation = Examples(files, "train"), Examples(files, "val")
     settings = {"kind": kind} | ({"margin": 0.1, "geometry": True} if kind == "linear" else {})
     cca = fit_initial_cca(training, 3, 0.1, device) if kind == "linear" else None
-    return new_localizer(settings, training, cca, 0, device), training, validation
+    return (
+        new_localizer(parse_settings("localizer", settings), training, cca, 0, device),
+        training,
+        validation,
+    )
 
 
 def test_streamed_cca_equals_cca_in_memory(files):
     training = Examples(files, "train")
     model = new_localizer(
-        {"kind": "linear"}, training, fit_initial_cca(training, 4, 0.1, "cpu"), 0, "cpu"
+        LinearSettings(kind="linear"), training, fit_initial_cca(training, 4, 0.1, "cpu"), 0, "cpu"
     )
     sentences = [
         (e, s) for e in map(training.for_training, training.boxed_ids) for s in e.sentences
@@ -61,7 +66,12 @@ def test_streamed_cca_equals_cca_in_memory(files):
 
 @pytest.mark.parametrize(("margin", "relation_weight"), [(0, 0), (0.2, 0), (0.2, 0.7)])
 def test_equation_six_and_its_gradient_against_brute_force(margin, relation_weight):
-    rng, model = np.random.default_rng(0), LinearLocalizer(4, 5, 3, True, margin)
+    rng, model = (
+        np.random.default_rng(0),
+        LinearLocalizer(
+            LinearSettings(kind="linear", embedding=3, geometry=True, margin=margin), 4, 5
+        ),
+    )
     torch.manual_seed(0)
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter)
@@ -147,7 +157,12 @@ def test_a_resumed_run_gives_the_same_weights(files, kind, optimizer, stop, tmp_
     def run(checkpoint):
         model, *splits = start(files, kind)
         return train(
-            model, *splits, Schedule(optimizer, 1e-3, batch_images=4), 2, 0, checkpoint
+            model,
+            *splits,
+            TrainingSettings(kind="any", optimizer=optimizer, learning_rate=1e-3, batch_images=4),
+            2,
+            0,
+            checkpoint,
         ), weights_of(model)
 
     with pytest.raises(KeyboardInterrupt):
@@ -158,23 +173,23 @@ def test_a_resumed_run_gives_the_same_weights(files, kind, optimizer, stop, tmp_
 
 @both_models
 def test_inference_reads_no_box(files, kind, tmp_path):
-    phrases = read_table(files["phrases"])
+    phrases = read_table(files.phrases)
     write_table(
         tmp_path / "p", phrases.assign(boxes=[[]] * len(phrases), types=None, chain=None), PHRASES
     )
     model = start(files, kind)[0]
     seen, blind = (
         predict(scored_sentences(model, Examples(own, "test"), True), 1, solve_exactly)
-        for own in (files, files | {"phrases": tmp_path / "p"})
+        for own in (files, files._replace(phrases=tmp_path / "p"))
     )
     assert seen.equals(blind) and len(seen) == (phrases["image_id"] >= "1016").sum()
 
 
 def test_grouped_phrases_share_a_box_and_others_never_do(files, tmp_path):
-    write_table(tmp_path / "p", read_table(files["phrases"]).assign(chain="1"), PHRASES)
+    write_table(tmp_path / "p", read_table(files.phrases).assign(chain="1"), PHRASES)
     model = start(files, "linear")[0]
     for grouping in ("none", "annotated_chains"):
-        test = Examples(files | {"phrases": tmp_path / "p"}, "test", grouping)
+        test = Examples(files._replace(phrases=tmp_path / "p"), "test", grouping)
         boxes = predict(scored_sentences(model, test, True), 1, solve_exactly)
         distinct = len(boxes.drop(columns=["phrase", "score"]).drop_duplicates())
         assert distinct == (len(boxes) if grouping == "none" else 4 * 5)
@@ -192,7 +207,12 @@ def test_a_union_covers_distinct_detections_and_skips_duplicates():
 def test_divergence_is_reported(files):
     model, *splits = start(files, "contextual")
     assert "lower the localizer's learning_rate" in refusal(
-        train, model, *splits, Schedule("sgd", 1e36, batch_images=2), 2, 0
+        train,
+        model,
+        *splits,
+        TrainingSettings(kind="any", optimizer="sgd", learning_rate=1e36, batch_images=2),
+        2,
+        0,
     )
 
 

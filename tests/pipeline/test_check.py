@@ -10,7 +10,7 @@ import yaml
 from typer.testing import CliRunner
 
 from crossground.cli import app
-from crossground.pipeline.hardware import find_gpu
+from crossground.runtime.hardware import find_gpu
 from crossground.runtime.nvidia import advice
 from crossground.specs.loading import load_config
 from helpers import ROOT, command
@@ -41,7 +41,7 @@ def test_addresses_and_models_that_do_not_answer_are_named_with_a_remedy(corpus,
     with mirror(corpus) as server:
         downloads = {
             name: {"urls": [f"{server.dead}/good/{name}", f"{server.url}/good/{name}"]}
-            for name in load_config({})["downloads"]
+            for name in load_config({}).downloads
         }
         config = {
             "experiments": [{"dataset": "wikipedia", "features": ["published", "classic"]}],

@@ -16,7 +16,7 @@ from helpers import ROOT, command, refusal
         ({"retrieval": {"matchers": ["ccaa"]}}, "did you mean 'cca'?"),
         ({"features": {"classic": {"localizer": {"margn": 1}}}}, "did you mean 'margin'?"),
         ({"datasets": {"flickr30k": {"rescale": True}}}, "did you mean 'rescale_images'?"),
-        ({"features": {"paper": {"localizer": {"ridge": "1e-4"}}}}, "is text, not a number"),
+        ({"features": {"paper": {"localizer": {"ridge": "1,5"}}}}, "localizer.ridge: input should"),
         ({"experiments": [{"dataset": "pascal50s", "features": ["published"]}]}, "no published"),
         (
             {"experiments": [{"dataset": "mine", "features": ["classic"]}]},
@@ -33,8 +33,8 @@ def test_mistakes_are_explained(given, message):
 
 def test_a_new_kind_inherits_no_settings():
     texts = {"kind": "sentence", "model": "a/b"}
-    classic = load_config({"features": {"classic": {"texts": texts}}})["features"]["classic"]
-    assert classic["texts"] == texts and classic["images"]["kind"] == "timm"
+    classic = load_config({"features": {"classic": {"texts": texts}}}).features["classic"]
+    assert classic.texts.model_dump(exclude_unset=True) == texts and classic.images.kind == "timm"
 
 
 def test_local_copies_replace_downloads(tmp_path):

@@ -24,14 +24,14 @@ import stand_ins
 import yaml
 from mirror import mirror
 
-from crossground.pipeline.hardware import memory_mb
+from crossground.runtime.hardware import memory_mb
 from crossground.sources.download import sha256_of
 from crossground.specs.home import HOME
 from crossground.specs.loading import load_config
 from crossground.store.files import read_table
 from crossground.store.shards import Shards
 
-DEFAULTS = load_config({})
+DEFAULTS = load_config({}).as_dict()
 EXPERIMENTS = {
     (own["dataset"], name) for own in DEFAULTS["experiments"] for name in own["features"]
 }

@@ -66,7 +66,7 @@ def test_parameters_keep_their_names_and_order(record):
 def test_configs_are_still_valid(record):
     texts = [*record["configs"], *(path.read_text() for path in Path("presets").iterdir())]
     for given in map(yaml.safe_load, texts):
-        assert load_config(given)["experiments"] == given["experiments"]
+        assert load_config(given).as_dict()["experiments"] == given["experiments"]
 
 
 def test_rules_keep_their_names_and_the_run_still_plans(record):

@@ -16,6 +16,7 @@ from crossground.retrieval.collection import Collection
 from crossground.retrieval.evaluation.tuning import tune
 from crossground.retrieval.matchers.base import load_matcher, save_matcher
 from crossground.retrieval.matchers.bitr import LOSSES, output_losses
+from crossground.retrieval.matchers.cca import CcaGrid
 from crossground.retrieval.matchers.structural_svm import fit_structural_svm
 from helpers import refusal, two_views
 
@@ -139,7 +140,7 @@ def test_folds_keep_an_images_captions_together_and_tuning_finds_the_better_sett
         assert not set(fitted_on.with_captions("texts").groups) & set(held_out.images.groups)
         held += list(held_out.images.groups)
     assert sorted(held) == list(range(60))
-    assert tune(CCA, samples, {"ridge": [1e-9, 0.1]}, 3, 0)[0].ridge == 0.1
+    assert tune(CCA, samples, CcaGrid(ridge=[1e-9, 0.1]), 3, 0)[0].ridge == 0.1
 
 
 @pytest.mark.parametrize("count", [12, 60])

@@ -7,13 +7,14 @@ import pytrec_eval
 from sklearn.linear_model import LogisticRegression
 
 from crossground import C3A, CCA, CrossSpecificity, average_precision, rank_by_class
+from crossground.retrieval.classifiers.evidence import ClassEvidence
 from crossground.retrieval.collection import DIRECTIONS, Collection
 from crossground.retrieval.evaluation import queries as evaluation
 from crossground.retrieval.evaluation.metrics import partner_ranks, recall_at
 from crossground.retrieval.evaluation.summary import retrieval_metrics
-from crossground.retrieval.rerankers.class_evidence import ClassEvidence
+from crossground.retrieval.rerankers.base import Gallery
 from crossground.retrieval.rerankers.cross_specificity import cross_specificity, fit_regressions
-from crossground.retrieval.rerankers.gallery import USES_GALLERY_LABELS
+from crossground.specs.catalogue import list_parts
 from helpers import refusal, two_views
 
 
@@ -84,9 +85,13 @@ def rank():
     def ranked(change=lambda test: None):
         test = Collection.from_arrays(x[80:], y[80:], labels[80:], None)
         change(test)
-        regressions = dict.fromkeys(DIRECTIONS, CrossSpecificity())
-        queries = evaluation.rank_queries(
-            matcher, evidence, training, test, list(USES_GALLERY_LABELS), regressions
+        queries = pd.concat(
+            evaluation.rank_queries(
+                Gallery(test.samples(searched).vectors, direction, matcher, training, 0, evidence),
+                test,
+                [(part, {}) for part in list_parts("rerankers").values()],
+            )
+            for direction, (_, searched) in DIRECTIONS.items()
         )
         return queries.set_index(["direction", "reranker", "query_id"]).sort_index()
 
@@ -107,8 +112,10 @@ def test_only_the_flagged_rerankers_read_gallery_labels(rank):
         test.texts.labels = np.roll(test.texts.labels, 1)
 
     before, after = rank().loc["i2t"], rank(relabel).loc["i2t"]
-    for name, reads in USES_GALLERY_LABELS.items():
-        assert (list(before.loc[name, "top"]) != list(after.loc[name, "top"])) == reads
+    for name, part in list_parts("rerankers").items():
+        assert (
+            list(before.loc[name, "top"]) != list(after.loc[name, "top"])
+        ) == part.reads_gallery_labels
 
 
 def test_a_query_with_nothing_relevant_is_counted(rank):

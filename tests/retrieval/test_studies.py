@@ -5,13 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossground.data.reading import read_dataset
 from crossground.data.splits import split_samples
 from crossground.reporting.rating_page import rating_page
 from crossground.retrieval.studies import human_study as study
 from crossground.retrieval.studies.image_specificity import SentenceSimilarity, rank_by_captions
 from crossground.retrieval.studies.wordnet import open_wordnet, word_similarities
-from helpers import refusal
+from helpers import read_dataset, refusal
 
 WORDNET = Path("/usr/share/wordnet")
 PAIRS = pd.DataFrame({"pair": ["pa", "pb", "pc"], "direction": "i2t", "id": ["x", "x", "y"]})

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from crossground.pipeline.hardware import memory_mb
 from crossground.pipeline.shortfall import without_force
-from crossground.pipeline.sources import PUBLIC
+from crossground.runtime.hardware import memory_mb
+from crossground.specs.catalogue import find_part
 from crossground.store.files import read_table
 from helpers import ROOT, command, planned_jobs
 from rehearsal.mirror import mirror
@@ -27,7 +27,10 @@ def server(corpus, tmp_path):
     (tmp_path / "labels.csv").write_text("label\n" + "a\nb\n" * 8)
     side = {"features": "x.npy", "table": "labels.csv"}
     with mirror(tmp_path / "site") as running:
-        names = [f"wikipedia/{name}" for name in PUBLIC["wikipedia", "published"][1]]
+        names = [
+            f"wikipedia/{name}"
+            for name in find_part("formats", "wikipedia").public.files["published"]
+        ]
         config = {
             "experiments": [
                 {"dataset": n, "features": ["published"]} for n in ("wikipedia", "mine")

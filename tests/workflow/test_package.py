@@ -12,11 +12,10 @@ import transformers
 import yaml
 
 from crossground import Grounder, Searcher
-from crossground.data.reading import read_dataset
 from crossground.demo.pictures import draw_pictures
 from crossground.specs.loading import load_config
 from crossground.store.files import read_table
-from helpers import ROOT, command, planned_jobs
+from helpers import ROOT, command, planned_jobs, read_dataset
 from networks import TEXT, VISION, save
 
 MARKUP = "</script><b id=bold>a</b> $x_{ dog"
@@ -45,9 +44,9 @@ def test_the_documented_configs_for_own_data_are_valid():
         r"```yaml\n(.*?)```", (ROOT / "docs/own-data.md").read_text("utf-8"), re.DOTALL
     )
     formats = {
-        own["format"]
+        own.format
         for block in blocks
-        for own in load_config(yaml.safe_load(block))["datasets"].values()
+        for own in load_config(yaml.safe_load(block)).datasets.values()
     }
     assert formats >= {"table", "arrays", "jsonl", "coco"}
 

@@ -1,7 +1,6 @@
-# The config, and the functions that the rules share.
+# The config, and the plans that the rules ask for their inputs and parameters.
 
 import os
-import posixpath
 import sys
 from pathlib import Path
 
@@ -12,32 +11,36 @@ if (LIBRARY / "crossground").is_dir():
     inherited = filter(None, [os.getenv("PYTHONPATH")])
     os.environ.update(PYTHONPATH=os.pathsep.join([str(LIBRARY), *inherited]))
 
-from crossground.encoders.catalogue import record_of
 from crossground.errors import InputError
-from crossground.pipeline import experiments
 from crossground.pipeline.code import code_fingerprint as code
+from crossground.pipeline.data_plan import FetchPlan, ReaderPlan
+from crossground.pipeline.encoder_plan import EncoderPlan, ExportPlan
+from crossground.pipeline.localization_plan import LocalizationPlan
+from crossground.pipeline.plan import Plan
+from crossground.pipeline.report_plan import ReportPlan
+from crossground.pipeline.resources import Hardware, growing, memory_for_vectors
+from crossground.pipeline.retrieval_plan import RetrievalPlan, StudyPlan
+from crossground.pipeline.supervision import Supervisor
+from crossground.specs.catalogue import ROLES
 from crossground.specs.loading import load_config
-from crossground.pipeline.sources import Sources
-from crossground.pipeline.checks.notices import captioned_datasets
-from crossground.pipeline.shortfall import Shortfall
-from crossground.pipeline.watch import watch_token
 
 try:
-    config.update(load_config(config))
-    SOURCES = Sources(config)
-    RETRIEVAL = experiments.runs(config, "retrieval")
-    LOCALIZATION = experiments.runs(config, "localization")
-    for dataset, features in RETRIEVAL + LOCALIZATION:
-        SOURCES.roots(dataset, experiments.form_of(features))
-    CAPTIONED = captioned_datasets(SOURCES)
-    if CAPTIONED:
-        SOURCES.wordnet()
+    CONFIG = load_config(config)
+    PLAN = Plan(CONFIG, ancient)
+    RETRIEVAL, LOCALIZATION = RetrievalPlan(PLAN), LocalizationPlan(PLAN)
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
-OUT, RESOURCES = SOURCES.results, SOURCES.resources
-SHORTFALL = Shortfall.inherited()
-STUDY = config["retrieval"]["human_study"]
+config.update(CONFIG.as_dict())
+PATHS, MACHINE = PLAN.paths, Hardware(workflow, PLAN)
+FETCH, RAW, PUBLISHED = FetchPlan(PLAN), ReaderPlan(PLAN, "raw"), ReaderPlan(PLAN, "published")
+IMAGES, TEXTS, PROPOSALS, REGIONS, PHRASES = (EncoderPlan(PLAN, role) for role in ROLES)
+STUDY, EXPORT, REPORT = StudyPlan(PLAN), ExportPlan(PLAN), ReportPlan(RETRIEVAL, LOCALIZATION)
+SUPERVISOR = Supervisor(workflow, PLAN, logger)
+
+# Shared files come first, since another run may wait for them. Then the GPU is kept busy, and
+# what the longest chains of jobs start from is made.
+SHARED_PRIORITY, GPU_PRIORITY, FEEDER_PRIORITY = 20, 10 * MACHINE.has_gpu, 3
 
 
 wildcard_constraints:
@@ -52,104 +55,9 @@ wildcard_constraints:
     shard=r"\d+",
 
 
-def log_of(rule, *wildcards):
-    return f"{OUT}/logs/{job_name(rule, wildcards)}.log"
+onstart:
+    SUPERVISOR.on_start()
 
 
-def benchmark_of(rule, *wildcards):
-    return f"{OUT}/benchmarks/{job_name(rule, wildcards)}.tsv"
-
-
-def job_name(rule, wildcards):
-    return posixpath.join(rule, *(f"{{{name}}}" for name in wildcards))
-
-
-def finished(paths):
-    """All of them, except when the results of a run that failed in part are gathered."""
-    missing = set(SHORTFALL.files)
-    return [path for path in paths if path not in missing]
-
-
-def dataset_of(wildcards):
-    return config["datasets"][wildcards.dataset]
-
-
-def part(role):
-    return lambda wildcards: config["features"][wildcards.features][role]
-
-
-def timeless(paths):
-    """The time of a user's file says nothing; a parameter of the rule follows its contents."""
-    if isinstance(paths, dict):
-        return {name: timeless(path) for name, path in paths.items()}
-    if isinstance(paths, list):
-        return [timeless(path) for path in paths]
-    return paths if SOURCES.is_made(paths) else ancient(paths)
-
-
-def watched(output):
-    return lambda wildcards: watch_token(output.format(**wildcards), SOURCES.store)
-
-
-def assets(role):
-    return lambda wildcards: timeless(SOURCES.assets(part(role)(wildcards)))
-
-
-def record(role):
-    return lambda wildcards: record_of(role, part(role)(wildcards)["kind"])
-
-
-def encoder_state(role):
-    """What decides an encoder's output besides its settings and code."""
-    return lambda w: {
-        "version": record(role)(w).version,
-        "precision": config["precision"] if record(role)(w).network else None,
-        "files": SOURCES.contents(SOURCES.assets(part(role)(w)).values()),
-    }
-
-
-def roots(form):
-    return lambda wildcards: timeless(SOURCES.roots(wildcards.dataset, form))
-
-
-def code_with_part(script, role):
-    return lambda wildcards: code(script, f"encoders.{role}.{part(role)(wildcards)['kind']}")
-
-
-def shard_count(wildcards):
-    return experiments.shards_of(config, wildcards.dataset)
-
-
-def shard_files(dataset, features, role):
-    numbers = range(experiments.shards_of(config, dataset))
-    return [f"{OUT}/features/{dataset}/{features}/{role}/{n}.safetensors" for n in numbers]
-
-
-def shards(role):
-    return lambda wildcards: shard_files(wildcards.dataset, wildcards.features, role)
-
-
-def reader_settings(wildcards):
-    """The part of a data set's config that its reader sees."""
-    later = ("shards", "seeds", "split")
-    return {key: value for key, value in dataset_of(wildcards).items() if key not in later}
-
-
-def reader_code(script):
-    return lambda wildcards: code(script, f"data.formats.{dataset_of(wildcards)['format']}")
-
-
-def generated_corpus(wildcards):
-    return SOURCES.corpus if SOURCES.generated else []
-
-
-def local_model(wildcards):
-    """A digest of the model's files if they are the user's own."""
-    source = SOURCES.model_source(wildcards.name)
-    return SOURCES.contents([source]) if Path(source).is_dir() else None
-
-
-def own_proposals(wildcards):
-    """All shards of them, so that one GPU job can encode every shard's regions."""
-    given = config["features"][wildcards.features].get("proposals")
-    return shards("proposals")(wildcards) if given else []
+onerror:
+    SUPERVISOR.on_error()

@@ -4,11 +4,11 @@
 rule generate_corpus:
     """Draws the demo's data, in the real data sets' formats."""
     output:
-        directory(SOURCES.corpus),
+        directory(PATHS.corpus),
     log:
-        log_of("generate_corpus"),
+        PATHS.log("generate_corpus"),
     benchmark:
-        benchmark_of("generate_corpus")
+        PATHS.benchmark("generate_corpus")
     localrule: True
     conda:
         "../../envs/torch.yaml"
@@ -17,7 +17,7 @@ rule generate_corpus:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        settings=config["generated"],
+        settings=FETCH.generated,
         code=code("generate_corpus"),
     script:
         "../scripts/generate_corpus.py"
@@ -26,13 +26,13 @@ rule generate_corpus:
 rule download:
     """Fetches one file of the config's downloads."""
     input:
-        generated_corpus,
+        FETCH.corpus,
     output:
-        f"{RESOURCES}/downloads/{{name}}/{{file}}",
+        PATHS.download,
     log:
-        log_of("download", "name", "file"),
+        PATHS.log("download", "name", "file"),
     benchmark:
-        benchmark_of("download", "name", "file")
+        PATHS.benchmark("download", "name", "file")
     wildcard_constraints:
         file=r"[^/]+\.[^/]+",
     priority: SHARED_PRIORITY
@@ -44,7 +44,7 @@ rule download:
         mem_mb=growing(500),
         runtime=growing(600),
     params:
-        source=lambda w: SOURCES.mirrors(f"{w.name}/{w.file}"),
+        source=FETCH.mirrors,
     script:
         "../scripts/download.py"
 
@@ -52,13 +52,13 @@ rule download:
 rule download_pascal_images:
     """Fetches the images that the UIUC page lists."""
     input:
-        page=SOURCES.download("pascal50s/index.html"),
+        page=PLAN.sources.download("pascal50s/index.html"),
     output:
-        directory(SOURCES.download("pascal50s/images")),
+        directory(PLAN.sources.download("pascal50s/images")),
     log:
-        log_of("download_pascal_images"),
+        PATHS.log("download_pascal_images"),
     benchmark:
-        benchmark_of("download_pascal_images")
+        PATHS.benchmark("download_pascal_images")
     priority: SHARED_PRIORITY
     localrule: True
     conda:
@@ -68,7 +68,7 @@ rule download_pascal_images:
         mem_mb=growing(500),
         runtime=growing(120),
     params:
-        source=SOURCES.mirrors("pascal50s/images"),
+        source=PLAN.sources.mirrors("pascal50s/images"),
     script:
         "../scripts/download_pascal_images.py"
 
@@ -76,13 +76,13 @@ rule download_pascal_images:
 rule fetch_model:
     """Stages a pretrained model, so that compute nodes need no network."""
     input:
-        generated_corpus,
+        FETCH.corpus,
     output:
-        directory(f"{RESOURCES}/models/{{name}}"),
+        directory(PATHS.model),
     log:
-        log_of("fetch_model", "name"),
+        PATHS.log("fetch_model", "name"),
     benchmark:
-        benchmark_of("fetch_model", "name")
+        PATHS.benchmark("fetch_model", "name")
     priority: SHARED_PRIORITY
     localrule: True
     conda:
@@ -92,7 +92,7 @@ rule fetch_model:
         mem_mb=growing(1000),
         runtime=growing(60),
     params:
-        source=lambda w: SOURCES.model_source(w.name),
-        contents=local_model,
+        source=FETCH.model,
+        contents=FETCH.model_contents,
     script:
         "../scripts/fetch_model.py"

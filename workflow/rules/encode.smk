@@ -4,27 +4,27 @@
 rule encode_images:
     """One vector for each image."""
     input:
-        unpack(assets("images")),
+        unpack(IMAGES.files),
         images=rules.read_retrieval.output.images,
     output:
-        f"{OUT}/features/{{dataset}}/{{features}}/images/{{shard}}.safetensors",
+        PATHS.shard["images"],
     log:
-        log_of("encode_images", "dataset", "features", "shard"),
+        PATHS.log("encode_images", "dataset", "features", "shard"),
     benchmark:
-        benchmark_of("encode_images", "dataset", "features", "shard")
+        PATHS.benchmark("encode_images", "dataset", "features", "shard")
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: gpu_job_threads
+    threads: MACHINE.loading_threads
     resources:
-        **gpu_resources("images"),
+        **MACHINE.gpu(IMAGES),
         mem_mb=growing(4000),
         runtime=growing(60),
     params:
-        settings=part("images"),
-        encoder=encoder_state("images"),
-        shards=shard_count,
-        code=code_with_part("encode_images", "images"),
+        settings=IMAGES.settings,
+        encoder=IMAGES.state,
+        shards=PLAN.shard_count,
+        code=IMAGES.code("encode_images"),
     script:
         "../scripts/encode_images.py"
 
@@ -32,45 +32,44 @@ rule encode_images:
 rule encode_texts:
     """One vector for each text, from a pretrained encoder."""
     input:
-        unpack(assets("texts")),
+        unpack(TEXTS.files),
         texts=rules.read_retrieval.output.texts,
     output:
-        f"{OUT}/features/{{dataset}}/{{features}}/texts/{{shard}}.safetensors",
+        PATHS.shard["texts"],
     log:
-        log_of("encode_texts", "dataset", "features", "shard"),
+        PATHS.log("encode_texts", "dataset", "features", "shard"),
     benchmark:
-        benchmark_of("encode_texts", "dataset", "features", "shard")
+        PATHS.benchmark("encode_texts", "dataset", "features", "shard")
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
-        **gpu_resources("texts"),
+        **MACHINE.gpu(TEXTS),
         mem_mb=growing(4000),
         runtime=growing(120),
     params:
-        settings=part("texts"),
-        encoder=encoder_state("texts"),
-        shards=shard_count,
-        extra_captions=config["retrieval"]["extra_captions"],
-        code=code_with_part("encode_texts", "texts"),
+        settings=TEXTS.settings,
+        encoder=TEXTS.state,
+        shards=PLAN.shard_count,
+        extra_captions=CONFIG.retrieval.extra_captions,
+        code=TEXTS.code("encode_texts"),
     script:
         "../scripts/encode_texts.py"
 
 
 rule fit_topics:
-    """Fits LDA on one seed's training texts, and encodes the primary texts."""
+    """Fits a text encoder, such as LDA, on one seed's training texts, and encodes the primary texts."""
     input:
-        unpack(assets("texts")),
+        unpack(TEXTS.files),
         texts=rules.read_retrieval.output.texts,
-        split=f"{OUT}/data/{{dataset}}/raw/split-{{seed}}.parquet",
+        split=PATHS.raw_split,
     output:
-        model=f"{OUT}/features/{{dataset}}/{{features}}/topics/model-{{seed}}.safetensors",
-        vectors=f"{OUT}/features/{{dataset}}/{{features}}/topics/texts-{{seed}}.safetensors",
+        **PATHS.topics,
     log:
-        log_of("fit_topics", "dataset", "features", "seed"),
+        PATHS.log("fit_topics", "dataset", "features", "seed"),
     benchmark:
-        benchmark_of("fit_topics", "dataset", "features", "seed")
+        PATHS.benchmark("fit_topics", "dataset", "features", "seed")
     conda:
         "../../envs/analysis.yaml"
     threads: 1
@@ -78,9 +77,9 @@ rule fit_topics:
         mem_mb=growing(2000),
         runtime=growing(30),
     params:
-        settings=part("texts"),
-        encoder=encoder_state("texts"),
-        code=code_with_part("fit_topics", "texts"),
+        settings=TEXTS.settings,
+        encoder=TEXTS.state,
+        code=TEXTS.code("fit_topics"),
     script:
         "../scripts/fit_topics.py"
 
@@ -88,14 +87,14 @@ rule fit_topics:
 rule propose_regions:
     """Candidate boxes for each image."""
     input:
-        unpack(assets("proposals")),
+        unpack(PROPOSALS.files),
         images=rules.read_localization.output.images,
     output:
-        f"{OUT}/features/{{dataset}}/{{features}}/proposals/{{shard}}.safetensors",
+        PATHS.shard["proposals"],
     log:
-        log_of("propose_regions", "dataset", "features", "shard"),
+        PATHS.log("propose_regions", "dataset", "features", "shard"),
     benchmark:
-        benchmark_of("propose_regions", "dataset", "features", "shard")
+        PATHS.benchmark("propose_regions", "dataset", "features", "shard")
     priority: FEEDER_PRIORITY
     conda:
         "../../envs/analysis.yaml"
@@ -104,10 +103,10 @@ rule propose_regions:
         mem_mb=growing(2000),
         runtime=growing(60),
     params:
-        settings=part("proposals"),
-        encoder=encoder_state("proposals"),
-        shards=shard_count,
-        code=code_with_part("propose_regions", "proposals"),
+        settings=PROPOSALS.settings,
+        encoder=PROPOSALS.state,
+        shards=PLAN.shard_count,
+        code=PROPOSALS.code("propose_regions"),
     script:
         "../scripts/propose_regions.py"
 
@@ -115,30 +114,30 @@ rule propose_regions:
 rule encode_regions:
     """One vector for each candidate box."""
     input:
-        unpack(assets("regions")),
+        unpack(REGIONS.files),
         images=rules.read_localization.output.images,
         phrases=rules.read_localization.output.phrases,
-        proposals=own_proposals,
+        proposals=PROPOSALS.shards,
     output:
-        f"{OUT}/features/{{dataset}}/{{features}}/regions/{{shard}}.safetensors",
+        PATHS.shard["regions"],
     log:
-        log_of("encode_regions", "dataset", "features", "shard"),
+        PATHS.log("encode_regions", "dataset", "features", "shard"),
     benchmark:
-        benchmark_of("encode_regions", "dataset", "features", "shard")
+        PATHS.benchmark("encode_regions", "dataset", "features", "shard")
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: gpu_job_threads
+    threads: MACHINE.loading_threads
     resources:
-        **gpu_resources("regions"),
+        **MACHINE.gpu(REGIONS),
         mem_mb=growing(6000),
         runtime=growing(120),
     params:
-        settings=part("regions"),
-        encoder=encoder_state("regions"),
-        shards=shard_count,
-        packs=watched(f"{OUT}/features/{{dataset}}/{{features}}/regions/{{shard}}.safetensors"),
-        code=code_with_part("encode_regions", "regions"),
+        settings=REGIONS.settings,
+        encoder=REGIONS.state,
+        shards=PLAN.shard_count,
+        packs=PLAN.watched(PATHS.shard["regions"]),
+        code=REGIONS.code("encode_regions"),
     script:
         "../scripts/encode_regions.py"
 
@@ -146,26 +145,26 @@ rule encode_regions:
 rule fit_phrase_encoder:
     """Fits what the phrase encoder learns from the training sentences."""
     input:
-        unpack(assets("phrases")),
+        unpack(PHRASES.files),
         corpus=rules.read_localization.output.corpus,
     output:
-        f"{OUT}/features/{{dataset}}/{{features}}/phrase_encoder.safetensors",
+        PATHS.phrase_encoder,
     log:
-        log_of("fit_phrase_encoder", "dataset", "features"),
+        PATHS.log("fit_phrase_encoder", "dataset", "features"),
     benchmark:
-        benchmark_of("fit_phrase_encoder", "dataset", "features")
+        PATHS.benchmark("fit_phrase_encoder", "dataset", "features")
     priority: FEEDER_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
         mem_mb=growing(8000),
         runtime=growing(240),
     params:
-        settings=part("phrases"),
-        encoder=encoder_state("phrases"),
-        seed=config["seed"],
-        code=code_with_part("fit_phrase_encoder", "phrases"),
+        settings=PHRASES.settings,
+        encoder=PHRASES.state,
+        seed=CONFIG.seed,
+        code=PHRASES.code("fit_phrase_encoder"),
     script:
         "../scripts/fit_phrase_encoder.py"
 
@@ -173,27 +172,27 @@ rule fit_phrase_encoder:
 rule encode_phrases:
     """One vector for each phrase."""
     input:
-        unpack(assets("phrases")),
+        unpack(PHRASES.files),
         encoder=rules.fit_phrase_encoder.output[0],
         sentences=rules.read_localization.output.sentences,
     output:
-        f"{OUT}/features/{{dataset}}/{{features}}/phrases.safetensors",
+        PATHS.phrase_vectors,
     log:
-        log_of("encode_phrases", "dataset", "features"),
+        PATHS.log("encode_phrases", "dataset", "features"),
     benchmark:
-        benchmark_of("encode_phrases", "dataset", "features")
+        PATHS.benchmark("encode_phrases", "dataset", "features")
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
-        **gpu_resources("phrases"),
+        **MACHINE.gpu(PHRASES),
         mem_mb=growing(4000),
         runtime=growing(240),
     params:
-        settings=part("phrases"),
-        encoder=encoder_state("phrases"),
-        packs=watched(f"{OUT}/features/{{dataset}}/{{features}}/phrases.safetensors"),
-        code=code_with_part("encode_phrases", "phrases"),
+        settings=PHRASES.settings,
+        encoder=PHRASES.state,
+        packs=PLAN.watched(PATHS.phrase_vectors),
+        code=PHRASES.code("encode_phrases"),
     script:
         "../scripts/encode_phrases.py"

@@ -4,13 +4,14 @@
 rule export_retrieval:
     """The first seed's best matcher by cross-validation, its encoders and its gallery."""
     input:
-        unpack(exported_retrieval),
+        unpack(RETRIEVAL.exported),
+        unpack(EXPORT.files),
     output:
-        directory(f"{OUT}/models/retrieval/{{dataset}}/{{features}}"),
+        directory(PATHS.exported("retrieval")),
     log:
-        log_of("export_retrieval", "dataset", "features"),
+        PATHS.log("export_retrieval", "dataset", "features"),
     benchmark:
-        benchmark_of("export_retrieval", "dataset", "features")
+        PATHS.benchmark("export_retrieval", "dataset", "features")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -19,7 +20,7 @@ rule export_retrieval:
         mem_mb=growing(4000),
         runtime=growing(15),
     params:
-        encoders=encoder_settings("images", "texts"),
+        encoders=EXPORT.settings,
         code=code("export_retrieval"),
     script:
         "../scripts/export_retrieval.py"
@@ -32,11 +33,11 @@ rule fit_phrase_finder:
         sentences=rules.read_localization.output.sentences,
         corpus=rules.read_localization.output.corpus,
     output:
-        f"{OUT}/localization/{{dataset}}/phrase-finder.safetensors",
+        PATHS.phrase_finder,
     log:
-        log_of("fit_phrase_finder", "dataset"),
+        PATHS.log("fit_phrase_finder", "dataset"),
     benchmark:
-        benchmark_of("fit_phrase_finder", "dataset")
+        PATHS.benchmark("fit_phrase_finder", "dataset")
     conda:
         "../../envs/analysis.yaml"
     threads: 1
@@ -44,7 +45,7 @@ rule fit_phrase_finder:
         mem_mb=growing(4000),
         runtime=growing(15),
     params:
-        seed=config["seed"],
+        seed=CONFIG.seed,
         code=code("fit_phrase_finder"),
     script:
         "../scripts/fit_phrase_finder.py"
@@ -53,18 +54,18 @@ rule fit_phrase_finder:
 rule export_localization:
     """The structured model, its encoders and the phrase finder."""
     input:
-        unpack(encoder_assets("proposals", "regions", "phrases")),
-        localizer=f"{OUT}/localization/{{dataset}}/{{features}}/structured-main.safetensors",
-        regions=shards("regions"),
+        unpack(EXPORT.files),
+        localizer=LOCALIZATION.final_model,
+        regions=REGIONS.shards,
         phrase_vectors=rules.encode_phrases.output[0],
-        phrase_encoder=rules.fit_phrase_encoder.output[0],
+        phrases_fitted=rules.fit_phrase_encoder.output,
         phrase_finder=rules.fit_phrase_finder.output[0],
     output:
-        directory(f"{OUT}/models/localization/{{dataset}}/{{features}}"),
+        directory(PATHS.exported("localization")),
     log:
-        log_of("export_localization", "dataset", "features"),
+        PATHS.log("export_localization", "dataset", "features"),
     benchmark:
-        benchmark_of("export_localization", "dataset", "features")
+        PATHS.benchmark("export_localization", "dataset", "features")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -73,7 +74,7 @@ rule export_localization:
         mem_mb=growing(2000),
         runtime=growing(15),
     params:
-        encoders=encoder_settings("proposals", "regions", "phrases"),
+        encoders=EXPORT.settings,
         code=code("export_localization"),
     script:
         "../scripts/export_localization.py"

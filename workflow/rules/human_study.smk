@@ -4,14 +4,13 @@
 rule rating_study:
     """Draws the blinded pairs of section 5.3 and writes the rating page."""
     input:
-        unpack(study_samples),
+        unpack(STUDY.tables),
     output:
-        pairs=f"{OUT}/study/pairs.parquet",
-        page=f"{OUT}/study/rate.html",
+        **PATHS.study,
     log:
-        log_of("rating_study"),
+        PATHS.log("rating_study"),
     benchmark:
-        benchmark_of("rating_study")
+        PATHS.benchmark("rating_study")
     conda:
         "../../envs/analysis.yaml"
     threads: 1
@@ -19,7 +18,7 @@ rule rating_study:
         mem_mb=growing(2000),
         runtime=growing(15),
     params:
-        seed=study_seed,
+        seed=STUDY.seed,
         code=code("rating_study", templates=("rate.html", "rate.js", "style.css")),
     script:
         "../scripts/rating_study.py"
@@ -29,21 +28,19 @@ rule human_specificity:
     """Eq. 1, agreement between raters, and Fig. 2."""
     input:
         pairs=rules.rating_study.output.pairs,
-        ratings=lambda w: timeless(rating_files(w)),
-        specificity=study_specificity,
+        ratings=STUDY.ratings,
+        specificity=STUDY.specificity,
     output:
-        human=f"{OUT}/metrics/human_specificity.parquet",
-        agreement=f"{OUT}/metrics/rater_agreement.parquet",
-        correlations=f"{OUT}/metrics/human_correlation.parquet",
+        **PATHS.human_metrics,
         figure=report(
-            f"{OUT}/figures/human_correlation.png",
+            PATHS.figure("human_correlation"),
             caption="../report/human_correlation.rst",
             category="Retrieval",
         ),
     log:
-        log_of("human_specificity"),
+        PATHS.log("human_specificity"),
     benchmark:
-        benchmark_of("human_specificity")
+        PATHS.benchmark("human_specificity")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -52,7 +49,7 @@ rule human_specificity:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        ratings=lambda w: SOURCES.contents(rating_files(w)),
+        ratings=STUDY.rating_contents,
         code=code("human_specificity"),
     script:
         "../scripts/human_specificity.py"

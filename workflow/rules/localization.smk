@@ -5,13 +5,13 @@ rule find_relations:
     """Possessive and other relations between each sentence's phrases."""
     input:
         sentences=rules.read_localization.output.sentences,
-        corenlp=lambda w: timeless(corenlp_folder()),
+        corenlp=LOCALIZATION.corenlp,
     output:
-        f"{OUT}/data/{{dataset}}/relations.parquet",
+        PATHS.relations,
     log:
-        log_of("find_relations", "dataset"),
+        PATHS.log("find_relations", "dataset"),
     benchmark:
-        benchmark_of("find_relations", "dataset")
+        PATHS.benchmark("find_relations", "dataset")
     priority: FEEDER_PRIORITY
     conda:
         "../../envs/analysis.yaml"
@@ -20,7 +20,7 @@ rule find_relations:
         mem_mb=growing(2000),
         runtime=growing(15),
     params:
-        contents=lambda w: SOURCES.contents(flatten([corenlp_folder()])),
+        contents=LOCALIZATION.corenlp_contents,
         code=code("find_relations"),
     script:
         "../scripts/find_relations.py"
@@ -29,24 +29,24 @@ rule find_relations:
 rule fit_cca:
     """CCA between phrases and their true regions."""
     input:
-        unpack(examples),
+        unpack(LOCALIZATION.examples),
     output:
-        f"{OUT}/localization/{{dataset}}/{{features}}/cca.safetensors",
+        PATHS.cca,
     log:
-        log_of("fit_cca", "dataset", "features"),
+        PATHS.log("fit_cca", "dataset", "features"),
     benchmark:
-        benchmark_of("fit_cca", "dataset", "features")
+        PATHS.benchmark("fit_cca", "dataset", "features")
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
-        **gpu_resources(),
+        **MACHINE.gpu(),
         mem_mb=growing(8000),
         runtime=growing(120),
     params:
-        grouping=config["localization"]["grouping"],
-        settings=cca_settings,
+        grouping=CONFIG.localization.grouping,
+        settings=LOCALIZATION.cca_settings,
         code=code("fit_cca"),
     script:
         "../scripts/fit_cca.py"
@@ -55,27 +55,27 @@ rule fit_cca:
 rule train_bipartite:
     """Trains with exclusivity alone."""
     input:
-        unpack(examples),
-        cca=initial_cca,
+        unpack(LOCALIZATION.examples),
+        cca=LOCALIZATION.initial_cca,
     output:
-        f"{OUT}/localization/{{dataset}}/{{features}}/bipartite-{{variant}}.safetensors",
+        PATHS.stage["bipartite"],
     log:
-        log_of("train_bipartite", "dataset", "features", "variant"),
+        PATHS.log("train_bipartite", "dataset", "features", "variant"),
     benchmark:
-        benchmark_of("train_bipartite", "dataset", "features", "variant")
+        PATHS.benchmark("train_bipartite", "dataset", "features", "variant")
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
-        **gpu_resources(),
+        **MACHINE.gpu(),
         mem_mb=growing(8000),
         runtime=growing(480),
     params:
-        grouping=config["localization"]["grouping"],
-        seed=config["seed"],
-        settings=variant_settings("structured_epochs", "structured_learning_rate"),
-        code=localizer_code("train_bipartite"),
+        grouping=CONFIG.localization.grouping,
+        seed=CONFIG.seed,
+        settings=LOCALIZATION.bipartite_settings,
+        code=LOCALIZATION.code("train_bipartite"),
     script:
         "../scripts/train_bipartite.py"
 
@@ -83,29 +83,29 @@ rule train_bipartite:
 rule train_structured:
     """Fits the pair scorers, chooses lambda, and trains with relations."""
     input:
-        unpack(examples),
+        unpack(LOCALIZATION.examples),
         model=rules.train_bipartite.output[0],
     output:
-        f"{OUT}/localization/{{dataset}}/{{features}}/structured-{{variant}}.safetensors",
+        PATHS.stage["structured"],
     log:
-        log_of("train_structured", "dataset", "features", "variant"),
+        PATHS.log("train_structured", "dataset", "features", "variant"),
     benchmark:
-        benchmark_of("train_structured", "dataset", "features", "variant")
+        PATHS.benchmark("train_structured", "dataset", "features", "variant")
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
-        **gpu_resources(),
+        **MACHINE.gpu(),
         mem_mb=growing(8000),
         runtime=growing(480),
     params:
-        grouping=config["localization"]["grouping"],
-        seed=config["seed"],
-        settings=variant_settings(),
-        lambdas=config["localization"]["lambdas"],
-        top_k=config["localization"]["top_k"],
-        code=localizer_code("train_structured"),
+        grouping=CONFIG.localization.grouping,
+        seed=CONFIG.seed,
+        settings=LOCALIZATION.structured_settings,
+        lambdas=list(CONFIG.localization.lambdas),
+        top_k=CONFIG.localization.top_k,
+        code=LOCALIZATION.code("train_structured"),
     script:
         "../scripts/train_structured.py"
 
@@ -113,24 +113,25 @@ rule train_structured:
 rule localize:
     """One method's box for every test phrase."""
     input:
-        unpack(examples),
-        model=method_model,
+        unpack(LOCALIZATION.examples),
+        model=LOCALIZATION.method_model,
     output:
-        f"{OUT}/localization/{{dataset}}/{{features}}/{{method}}.predictions.parquet",
+        PATHS.boxes,
     log:
-        log_of("localize", "dataset", "features", "method"),
+        PATHS.log("localize", "dataset", "features", "method"),
     benchmark:
-        benchmark_of("localize", "dataset", "features", "method")
+        PATHS.benchmark("localize", "dataset", "features", "method")
     conda:
         "../../envs/torch.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
         mem_mb=growing(4000),
         runtime=growing(30),
     params:
-        grouping=config["localization"]["grouping"],
-        solver=config["localization"]["solver"],
-        code=localizer_code("localize", f"localization.solvers.{config['localization']['solver']}"),
+        grouping=CONFIG.localization.grouping,
+        solver=CONFIG.localization.solver,
+        kind=LOCALIZATION.kind,
+        code=LOCALIZATION.code("localize", solves=True),
     script:
         "../scripts/localize.py"
 
@@ -138,14 +139,14 @@ rule localize:
 rule audit_solvers:
     """How often the paper's LP is fractional, and its search misses the optimum."""
     input:
-        unpack(examples),
-        model=f"{OUT}/localization/{{dataset}}/{{features}}/structured-main.safetensors",
+        unpack(LOCALIZATION.examples),
+        model=LOCALIZATION.final_model,
     output:
-        f"{OUT}/localization/{{dataset}}/{{features}}/solvers.parquet",
+        PATHS.solver_audit,
     log:
-        log_of("audit_solvers", "dataset", "features"),
+        PATHS.log("audit_solvers", "dataset", "features"),
     benchmark:
-        benchmark_of("audit_solvers", "dataset", "features")
+        PATHS.benchmark("audit_solvers", "dataset", "features")
     conda:
         "../../envs/torch.yaml"
     threads: 1
@@ -153,8 +154,8 @@ rule audit_solvers:
         mem_mb=growing(4000),
         runtime=growing(60),
     params:
-        grouping=config["localization"]["grouping"],
-        code=localizer_code("audit_solvers"),
+        grouping=CONFIG.localization.grouping,
+        code=LOCALIZATION.code("audit_solvers"),
     script:
         "../scripts/audit_solvers.py"
 
@@ -162,15 +163,14 @@ rule audit_solvers:
 rule score_localization:
     """Marks each method's hits, beside the whole image and the upper bound."""
     input:
-        unpack(examples),
-        predictions=method_predictions,
+        unpack(LOCALIZATION.examples),
+        predictions=LOCALIZATION.predictions,
     output:
-        predictions=f"{OUT}/localization/{{dataset}}/{{features}}/predictions.parquet",
-        hits=f"{OUT}/localization/{{dataset}}/{{features}}/hits.parquet",
+        **PATHS.scored,
     log:
-        log_of("score_localization", "dataset", "features"),
+        PATHS.log("score_localization", "dataset", "features"),
     benchmark:
-        benchmark_of("score_localization", "dataset", "features")
+        PATHS.benchmark("score_localization", "dataset", "features")
     conda:
         "../../envs/analysis.yaml"
     threads: 1
@@ -186,15 +186,15 @@ rule score_localization:
 rule localization_diagnostics:
     """Relation counts, training curves and the solver audit, in one table."""
     input:
-        unpack(examples),
-        models=trained_models,
+        unpack(LOCALIZATION.examples),
+        models=LOCALIZATION.trained_models,
         solvers=rules.audit_solvers.output[0],
     output:
-        f"{OUT}/localization/{{dataset}}/{{features}}/diagnostics.parquet",
+        PATHS.diagnostics,
     log:
-        log_of("localization_diagnostics", "dataset", "features"),
+        PATHS.log("localization_diagnostics", "dataset", "features"),
     benchmark:
-        benchmark_of("localization_diagnostics", "dataset", "features")
+        PATHS.benchmark("localization_diagnostics", "dataset", "features")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -211,19 +211,15 @@ rule localization_diagnostics:
 rule localization_metrics:
     """Gathers the hits into accuracies and paired gains."""
     input:
-        hits=localization_results(rules.score_localization.output.hits),
-        predictions=localization_results(rules.score_localization.output.predictions),
-        diagnostics=localization_results(rules.localization_diagnostics.output[0]),
+        hits=LOCALIZATION.results(rules.score_localization.output.hits),
+        predictions=LOCALIZATION.results(rules.score_localization.output.predictions),
+        diagnostics=LOCALIZATION.results(rules.localization_diagnostics.output[0]),
     output:
-        metrics=f"{OUT}/metrics/localization.parquet",
-        gains=f"{OUT}/metrics/localization_gains.parquet",
-        diagnostics=f"{OUT}/metrics/localization_diagnostics.parquet",
-        hits=f"{OUT}/metrics/localization_hits.parquet",
-        predictions=f"{OUT}/predictions/localization.parquet",
+        **PATHS.localization_metrics,
     log:
-        log_of("localization_metrics"),
+        PATHS.log("localization_metrics"),
     benchmark:
-        benchmark_of("localization_metrics")
+        PATHS.benchmark("localization_metrics")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -232,8 +228,8 @@ rule localization_metrics:
         mem_mb=growing(4000),
         runtime=growing(15),
     params:
-        grouping=config["localization"]["grouping"],
-        missing=SHORTFALL.of("localization"),
+        grouping=CONFIG.localization.grouping,
+        missing=PLAN.shortfall.of("localization"),
         code=code("localization_metrics"),
     script:
         "../scripts/localization_metrics.py"

@@ -4,13 +4,13 @@
 rule unpack:
     """Unpacks an archive into the resources folder."""
     input:
-        lambda w: timeless(SOURCES.archives[w.name]),
+        FETCH.archive,
     output:
-        directory(f"{RESOURCES}/unpacked/{{name}}"),
+        directory(PATHS.unpacked),
     log:
-        log_of("unpack", "name"),
+        PATHS.log("unpack", "name"),
     benchmark:
-        benchmark_of("unpack", "name")
+        PATHS.benchmark("unpack", "name")
     priority: SHARED_PRIORITY
     conda:
         "../../envs/data.yaml"
@@ -19,7 +19,7 @@ rule unpack:
         mem_mb=growing(500),
         runtime=growing(60),
     params:
-        contents=lambda w: SOURCES.contents([SOURCES.archives[w.name]]),
+        contents=FETCH.archive_contents,
     script:
         "../scripts/unpack.py"
 
@@ -27,14 +27,13 @@ rule unpack:
 rule read_retrieval:
     """Reads labelled images and texts."""
     input:
-        roots("raw"),
+        RAW.roots,
     output:
-        images=f"{OUT}/data/{{dataset}}/raw/images.parquet",
-        texts=f"{OUT}/data/{{dataset}}/raw/texts.parquet",
+        **PATHS.raw,
     log:
-        log_of("read_retrieval", "dataset"),
+        PATHS.log("read_retrieval", "dataset"),
     benchmark:
-        benchmark_of("read_retrieval", "dataset")
+        PATHS.benchmark("read_retrieval", "dataset")
     priority: FEEDER_PRIORITY
     conda:
         "../../envs/data.yaml"
@@ -43,10 +42,10 @@ rule read_retrieval:
         mem_mb=growing(2000),
         runtime=growing(30),
     params:
-        settings=reader_settings,
-        contents=lambda w: SOURCES.root_contents(w.dataset, "raw"),
-        used=watched(f"{OUT}/data/{{dataset}}/raw/images.parquet"),
-        code=reader_code("read_retrieval"),
+        settings=RAW.settings,
+        contents=RAW.contents,
+        used=PLAN.watched(PATHS.raw["images"]),
+        code=RAW.code("read_retrieval"),
     script:
         "../scripts/read_retrieval.py"
 
@@ -54,16 +53,13 @@ rule read_retrieval:
 rule read_published:
     """Reads ready features and their labels."""
     input:
-        roots("published"),
+        PUBLISHED.roots,
     output:
-        images=f"{OUT}/data/{{dataset}}/published/images.parquet",
-        texts=f"{OUT}/data/{{dataset}}/published/texts.parquet",
-        image_vectors=f"{OUT}/data/{{dataset}}/published/images.safetensors",
-        text_vectors=f"{OUT}/data/{{dataset}}/published/texts.safetensors",
+        **PATHS.published,
     log:
-        log_of("read_published", "dataset"),
+        PATHS.log("read_published", "dataset"),
     benchmark:
-        benchmark_of("read_published", "dataset")
+        PATHS.benchmark("read_published", "dataset")
     localrule: True
     conda:
         "../../envs/data.yaml"
@@ -72,10 +68,10 @@ rule read_published:
         mem_mb=growing(4000),
         runtime=growing(10),
     params:
-        settings=reader_settings,
-        contents=lambda w: SOURCES.root_contents(w.dataset, "published"),
-        used=watched(f"{OUT}/data/{{dataset}}/published/images.parquet"),
-        code=reader_code("read_published"),
+        settings=PUBLISHED.settings,
+        contents=PUBLISHED.contents,
+        used=PLAN.watched(PATHS.published["images"]),
+        code=PUBLISHED.code("read_published"),
     script:
         "../scripts/read_published.py"
 
@@ -83,14 +79,13 @@ rule read_published:
 rule split_samples:
     """Draws one seed's training, validation and test samples."""
     input:
-        images=f"{OUT}/data/{{dataset}}/{{form}}/images.parquet",
-        texts=f"{OUT}/data/{{dataset}}/{{form}}/texts.parquet",
+        **PATHS.samples,
     output:
-        f"{OUT}/data/{{dataset}}/{{form}}/split-{{seed}}.parquet",
+        PATHS.split,
     log:
-        log_of("split_samples", "dataset", "form", "seed"),
+        PATHS.log("split_samples", "dataset", "form", "seed"),
     benchmark:
-        benchmark_of("split_samples", "dataset", "form", "seed")
+        PATHS.benchmark("split_samples", "dataset", "form", "seed")
     localrule: True
     conda:
         "../../envs/data.yaml"
@@ -99,7 +94,7 @@ rule split_samples:
         mem_mb=growing(1000),
         runtime=growing(5),
     params:
-        settings=lambda w: dataset_of(w).get("split", {}),
+        settings=RAW.split,
         code=code("split_samples"),
     script:
         "../scripts/split_samples.py"
@@ -108,16 +103,13 @@ rule split_samples:
 rule read_localization:
     """Reads images, sentences, phrases and boxes."""
     input:
-        roots("raw"),
+        RAW.roots,
     output:
-        images=f"{OUT}/data/{{dataset}}/images.parquet",
-        sentences=f"{OUT}/data/{{dataset}}/sentences.parquet",
-        phrases=f"{OUT}/data/{{dataset}}/phrases.parquet",
-        corpus=f"{OUT}/data/{{dataset}}/corpus.parquet",
+        **PATHS.scenes,
     log:
-        log_of("read_localization", "dataset"),
+        PATHS.log("read_localization", "dataset"),
     benchmark:
-        benchmark_of("read_localization", "dataset")
+        PATHS.benchmark("read_localization", "dataset")
     priority: FEEDER_PRIORITY
     conda:
         "../../envs/data.yaml"
@@ -126,9 +118,9 @@ rule read_localization:
         mem_mb=growing(4000),
         runtime=growing(60),
     params:
-        settings=reader_settings,
-        contents=lambda w: SOURCES.root_contents(w.dataset, "raw"),
-        used=watched(f"{OUT}/data/{{dataset}}/images.parquet"),
-        code=reader_code("read_localization"),
+        settings=RAW.settings,
+        contents=RAW.contents,
+        used=PLAN.watched(PATHS.scenes["images"]),
+        code=RAW.code("read_localization"),
     script:
         "../scripts/read_localization.py"

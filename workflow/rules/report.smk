@@ -8,16 +8,16 @@ rule retrieval_tables:
         metrics=rules.retrieval_metrics.output.metrics,
     output:
         markdown=report(
-            f"{OUT}/tables/retrieval.md", caption="../report/retrieval.rst", category="Retrieval"
+            PATHS.table("retrieval", "md"), caption="../report/retrieval.rst", category="Retrieval"
         ),
-        latex=f"{OUT}/tables/retrieval.tex",
+        latex=PATHS.table("retrieval", "tex"),
         figure=report(
-            f"{OUT}/figures/retrieval.png", caption="../report/retrieval.rst", category="Retrieval"
+            PATHS.figure("retrieval"), caption="../report/retrieval.rst", category="Retrieval"
         ),
     log:
-        log_of("retrieval_tables"),
+        PATHS.log("retrieval_tables"),
     benchmark:
-        benchmark_of("retrieval_tables")
+        PATHS.benchmark("retrieval_tables")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -26,7 +26,7 @@ rule retrieval_tables:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        missing=SHORTFALL.of("retrieval"),
+        missing=PLAN.shortfall.of("retrieval"),
         code=code("retrieval_tables"),
     script:
         "../scripts/retrieval_tables.py"
@@ -35,38 +35,38 @@ rule retrieval_tables:
 rule retrieval_figures:
     """Figs. 1, 3, 4 and 5 of Cross-Specificity, for one data set and features."""
     input:
-        unpack(sample_tables),
-        queries=own_results(rules.rank.output.queries),
-        specificity=own_results(rules.rank.output.specificity),
+        unpack(RETRIEVAL.tables),
+        queries=RETRIEVAL.results("queries"),
+        specificity=RETRIEVAL.results("specificity"),
     output:
         specificity_examples=report(
-            f"{OUT}/figures/{{dataset}}/{{features}}/specificity_examples.png",
+            PATHS.run_figure("specificity_examples"),
             caption="../report/specificity_examples.rst",
             category="Retrieval",
             subcategory="{dataset}, {features}",
         ),
         gains=report(
-            f"{OUT}/figures/{{dataset}}/{{features}}/gains.png",
+            PATHS.run_figure("gains"),
             caption="../report/gains.rst",
             category="Retrieval",
             subcategory="{dataset}, {features}",
         ),
         specificity_by_class=report(
-            f"{OUT}/figures/{{dataset}}/{{features}}/specificity_by_class.png",
+            PATHS.run_figure("specificity_by_class"),
             caption="../report/specificity_by_class.rst",
             category="Retrieval",
             subcategory="{dataset}, {features}",
         ),
         rank_changes=report(
-            f"{OUT}/figures/{{dataset}}/{{features}}/rank_changes.png",
+            PATHS.run_figure("rank_changes"),
             caption="../report/rank_changes.rst",
             category="Retrieval",
             subcategory="{dataset}, {features}",
         ),
     log:
-        log_of("retrieval_figures", "dataset", "features"),
+        PATHS.log("retrieval_figures", "dataset", "features"),
     benchmark:
-        benchmark_of("retrieval_figures", "dataset", "features")
+        PATHS.benchmark("retrieval_figures", "dataset", "features")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -87,20 +87,20 @@ rule localization_tables:
         gains=rules.localization_metrics.output.gains,
     output:
         markdown=report(
-            f"{OUT}/tables/localization.md",
+            PATHS.table("localization", "md"),
             caption="../report/localization.rst",
             category="Localization",
         ),
-        latex=f"{OUT}/tables/localization.tex",
+        latex=PATHS.table("localization", "tex"),
         figure=report(
-            f"{OUT}/figures/localization.png",
+            PATHS.figure("localization"),
             caption="../report/localization.rst",
             category="Localization",
         ),
     log:
-        log_of("localization_tables"),
+        PATHS.log("localization_tables"),
     benchmark:
-        benchmark_of("localization_tables")
+        PATHS.benchmark("localization_tables")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -109,7 +109,7 @@ rule localization_tables:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        missing=SHORTFALL.of("localization"),
+        missing=PLAN.shortfall.of("localization"),
         code=code("localization_tables"),
     script:
         "../scripts/localization_tables.py"
@@ -126,27 +126,27 @@ rule localization_figures:
         diagnostics=rules.localization_diagnostics.output[0],
     output:
         training=report(
-            f"{OUT}/figures/{{dataset}}/{{features}}/training.png",
+            PATHS.run_figure("training"),
             caption="../report/training.rst",
             category="Localization",
             subcategory="{dataset}, {features}",
         ),
         successes=report(
-            f"{OUT}/figures/{{dataset}}/{{features}}/successes.png",
+            PATHS.run_figure("successes"),
             caption="../report/successes.rst",
             category="Localization",
             subcategory="{dataset}, {features}",
         ),
         failures=report(
-            f"{OUT}/figures/{{dataset}}/{{features}}/failures.png",
+            PATHS.run_figure("failures"),
             caption="../report/failures.rst",
             category="Localization",
             subcategory="{dataset}, {features}",
         ),
     log:
-        log_of("localization_figures", "dataset", "features"),
+        PATHS.log("localization_figures", "dataset", "features"),
     benchmark:
-        benchmark_of("localization_figures", "dataset", "features")
+        PATHS.benchmark("localization_figures", "dataset", "features")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -163,13 +163,13 @@ rule localization_figures:
 rule report_page:
     """One offline page with the tables, figures, examples and provenance."""
     input:
-        unpack(report_inputs),
+        unpack(REPORT.files),
     output:
-        report(f"{OUT}/report.html", caption="../report/page.rst", category="Report"),
+        report(PATHS.report, caption="../report/page.rst", category="Report"),
     log:
-        log_of("report_page"),
+        PATHS.log("report_page"),
     benchmark:
-        benchmark_of("report_page")
+        PATHS.benchmark("report_page")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -178,8 +178,8 @@ rule report_page:
         mem_mb=growing(4000),
         runtime=growing(15),
     params:
-        config=reported_config,
-        missing=SHORTFALL.of("report"),
+        config=REPORT.config,
+        missing=PLAN.shortfall.of("report"),
         code=code("report_page", templates=("report.html", "report.js", "style.css")),
     script:
         "../scripts/report_page.py"

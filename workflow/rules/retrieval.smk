@@ -4,25 +4,25 @@
 rule fit_matcher:
     """Tunes a matcher inside the training split, and fits it."""
     input:
-        unpack(collection),
+        unpack(RETRIEVAL.collection),
     output:
-        f"{OUT}/retrieval/{{dataset}}/{{features}}/seed-{{seed}}/{{matcher}}.safetensors",
+        PATHS.matcher,
     log:
-        log_of("fit_matcher", "dataset", "features", "seed", "matcher"),
+        PATHS.log("fit_matcher", "dataset", "features", "seed", "matcher"),
     benchmark:
-        benchmark_of("fit_matcher", "dataset", "features", "seed", "matcher")
+        PATHS.benchmark("fit_matcher", "dataset", "features", "seed", "matcher")
     conda:
         "../../envs/analysis.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
         mem_mb=memory_for_vectors,
         runtime=growing(60),
     params:
-        aligned=aligned,
-        grid=lambda w: config["retrieval"]["grids"].get(w.matcher, {}),
-        folds=config["retrieval"]["folds"],
-        specificity_c=config["retrieval"]["specificity_c"],
-        code=lambda w: code("fit_matcher", f"retrieval.matchers.{w.matcher}"),
+        aligned=RETRIEVAL.aligned,
+        grid=RETRIEVAL.grid,
+        folds=CONFIG.retrieval.folds,
+        reranker_grids=RETRIEVAL.reranker_grids,
+        code=RETRIEVAL.fit_code,
     script:
         "../scripts/fit_matcher.py"
 
@@ -30,21 +30,21 @@ rule fit_matcher:
 rule fit_classifiers:
     """Fits the class posteriors that the controls and class_evidence use."""
     input:
-        unpack(collection),
+        unpack(RETRIEVAL.collection),
     output:
-        f"{OUT}/retrieval/{{dataset}}/{{features}}/seed-{{seed}}/class-evidence.safetensors",
+        PATHS.classifiers,
     log:
-        log_of("fit_classifiers", "dataset", "features", "seed"),
+        PATHS.log("fit_classifiers", "dataset", "features", "seed"),
     benchmark:
-        benchmark_of("fit_classifiers", "dataset", "features", "seed")
+        PATHS.benchmark("fit_classifiers", "dataset", "features", "seed")
     conda:
         "../../envs/analysis.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
         mem_mb=memory_for_vectors,
         runtime=growing(60),
     params:
-        aligned=aligned,
+        aligned=RETRIEVAL.aligned,
         code=code("fit_classifiers"),
     script:
         "../scripts/fit_classifiers.py"
@@ -53,25 +53,25 @@ rule fit_classifiers:
 rule rank:
     """Ranks the gallery for each test query with each re-ranker, and measures Eq. 2."""
     input:
-        unpack(collection),
+        unpack(RETRIEVAL.collection),
         matcher=rules.fit_matcher.output[0],
         evidence=rules.fit_classifiers.output[0],
     output:
-        queries=f"{OUT}/retrieval/{{dataset}}/{{features}}/seed-{{seed}}/{{matcher}}.queries.parquet",
-        specificity=f"{OUT}/retrieval/{{dataset}}/{{features}}/seed-{{seed}}/{{matcher}}.specificity.parquet",
+        **PATHS.ranked,
     log:
-        log_of("rank", "dataset", "features", "seed", "matcher"),
+        PATHS.log("rank", "dataset", "features", "seed", "matcher"),
     benchmark:
-        benchmark_of("rank", "dataset", "features", "seed", "matcher")
+        PATHS.benchmark("rank", "dataset", "features", "seed", "matcher")
     conda:
         "../../envs/analysis.yaml"
-    threads: THREADS
+    threads: MACHINE.threads
     resources:
         mem_mb=memory_for_vectors,
         runtime=growing(60),
     params:
-        rerankers=config["retrieval"]["rerankers"],
-        code=lambda w: code("rank", f"retrieval.matchers.{w.matcher}"),
+        aligned=RETRIEVAL.aligned,
+        rerankers=RETRIEVAL.rerankers,
+        code=RETRIEVAL.rank_code,
     script:
         "../scripts/rank.py"
 
@@ -79,16 +79,15 @@ rule rank:
 rule image_specificity:
     """Section 5.5: specificity among an image's captions, and retrieval with it."""
     input:
-        wordnet=lambda w: timeless(SOURCES.wordnet()),
+        wordnet=RETRIEVAL.wordnet,
         texts=rules.read_retrieval.output.texts,
-        splits=all_splits,
+        splits=RETRIEVAL.splits,
     output:
-        scores=f"{OUT}/metrics/image_specificity/{{dataset}}.parquet",
-        queries=f"{OUT}/retrieval/{{dataset}}/captions.queries.parquet",
+        **PATHS.captions,
     log:
-        log_of("image_specificity", "dataset"),
+        PATHS.log("image_specificity", "dataset"),
     benchmark:
-        benchmark_of("image_specificity", "dataset")
+        PATHS.benchmark("image_specificity", "dataset")
     conda:
         "../../envs/analysis.yaml"
     threads: 1
@@ -96,8 +95,8 @@ rule image_specificity:
         mem_mb=growing(4000),
         runtime=growing(30),
     params:
-        seeds=lambda w: experiments.seeds_of(config, w.dataset),
-        wordnet=lambda w: SOURCES.contents([SOURCES.wordnet()]),
+        seeds=RETRIEVAL.seeds,
+        wordnet=RETRIEVAL.wordnet_contents,
         code=code("image_specificity"),
     script:
         "../scripts/image_specificity.py"
@@ -106,17 +105,14 @@ rule image_specificity:
 rule retrieval_metrics:
     """Gathers the per-query results into the metrics and Table 1."""
     input:
-        queries=finished_results(rules.rank.output.queries) + finished(caption_results()),
-        specificity=finished_results(rules.rank.output.specificity),
+        queries=RETRIEVAL.finished_results("queries") + PLAN.finished(RETRIEVAL.caption_results()),
+        specificity=RETRIEVAL.finished_results("specificity"),
     output:
-        metrics=f"{OUT}/metrics/retrieval.parquet",
-        table=f"{OUT}/tables/retrieval.parquet",
-        queries=f"{OUT}/predictions/retrieval.parquet",
-        specificity=f"{OUT}/metrics/specificity.parquet",
+        **PATHS.retrieval_metrics,
     log:
-        log_of("retrieval_metrics"),
+        PATHS.log("retrieval_metrics"),
     benchmark:
-        benchmark_of("retrieval_metrics")
+        PATHS.benchmark("retrieval_metrics")
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -125,7 +121,7 @@ rule retrieval_metrics:
         mem_mb=growing(4000),
         runtime=growing(15),
     params:
-        missing=SHORTFALL.of("retrieval"),
+        missing=PLAN.shortfall.of("retrieval"),
         code=code("retrieval_metrics"),
     script:
         "../scripts/retrieval_metrics.py"

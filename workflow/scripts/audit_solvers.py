@@ -1,15 +1,15 @@
 from crossground.localization.evaluation.diagnostics import DIAGNOSTICS, frame_of
 from crossground.localization.evaluation.solver_audit import audit_solvers
-from crossground.localization.examples import Examples
+from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.inference import scored_sentences
 from crossground.localization.models.base import load_localizer
-from crossground.pipeline.job import job
+from crossground.pipeline.job import inputs_as, job
 from crossground.store.files import write_table
 
 with job(globals()) as rule:
     model, test = (
         load_localizer(rule.input.model),
-        Examples(rule.input, "test", rule.params.grouping),
+        Examples(inputs_as(SceneFiles, rule), "test", rule.params.grouping),
     )
     problems = [
         own.problem.scaled(model.relation_weight) for *_, own in scored_sentences(model, test, True)

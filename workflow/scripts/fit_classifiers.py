@@ -1,7 +1,7 @@
-from crossground.pipeline.job import job
-from crossground.retrieval.loading import load_collection
-from crossground.retrieval.rerankers.class_evidence import ClassEvidence
+from crossground.pipeline.job import inputs_as, job
+from crossground.retrieval.classifiers.evidence import ClassEvidence
+from crossground.retrieval.loading import SampleFiles, load_collection
 
 with job(globals()) as rule:
-    training = load_collection(rule.input, "train", rule.params.aligned)
+    training = load_collection(inputs_as(SampleFiles, rule), "train", rule.params.aligned)
     ClassEvidence.fit(training, int(rule.wildcards.seed)).save(rule.output[0])

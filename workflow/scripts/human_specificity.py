@@ -1,4 +1,4 @@
-from crossground.pipeline.job import job
+from crossground.pipeline.job import is_generated, job
 from crossground.reporting.human_figure import human_figure
 from crossground.reporting.style import save_figure
 from crossground.retrieval.studies import human_study as study
@@ -13,4 +13,4 @@ with job(globals()) as rule:
     write_table(rule.output.human, human, study.HUMAN)
     write_table(rule.output.agreement, study.rater_agreement(ratings), study.AGREEMENT)
     write_table(rule.output.correlations, correlations, study.CORRELATIONS)
-    save_figure(rule.output.figure, human_figure(scores, correlations))
+    save_figure(rule.output.figure, human_figure(scores, correlations), is_generated(rule))

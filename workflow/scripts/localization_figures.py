@@ -1,4 +1,4 @@
-from crossground.pipeline.job import job
+from crossground.pipeline.job import is_generated, job
 from crossground.reporting.localization_figures import panel_figure, training_figure
 from crossground.reporting.style import save_figure
 from crossground.store.files import read_table
@@ -8,6 +8,12 @@ with job(globals()) as rule:
         {name: read_table(path) for name, path in rule.input.items()},
         ", ".join(rule.wildcards),
     )
-    save_figure(rule.output.training, training_figure(tables.pop("diagnostics"), run))
-    save_figure(rule.output.successes, panel_figure(tables, run, successes=True))
-    save_figure(rule.output.failures, panel_figure(tables, run, successes=False))
+    save_figure(
+        rule.output.training, training_figure(tables.pop("diagnostics"), run), is_generated(rule)
+    )
+    save_figure(
+        rule.output.successes, panel_figure(tables, run, successes=True), is_generated(rule)
+    )
+    save_figure(
+        rule.output.failures, panel_figure(tables, run, successes=False), is_generated(rule)
+    )

@@ -1,13 +1,13 @@
 from crossground.localization.evaluation import accuracy
 from crossground.localization.evaluation.diagnostics import DIAGNOSTICS
-from crossground.pipeline.job import job
-from crossground.store.files import provenance, read_tables, write_table
+from crossground.pipeline.job import is_generated, job
+from crossground.store.files import read_tables, write_table
 
 with job(globals()) as rule:
     hits = read_tables(rule.input.hits, accuracy.HITS)
     flags = {
         "uses_annotated_chains": rule.params.grouping == "annotated_chains",
-        "generated_data": provenance["generated_data"],
+        "generated_data": is_generated(rule),
     }
     write_table(
         rule.output.metrics, accuracy.localization_metrics(hits).assign(**flags), accuracy.METRICS

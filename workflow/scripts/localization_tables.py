@@ -1,4 +1,4 @@
-from crossground.pipeline.job import job
+from crossground.pipeline.job import is_generated, job
 from crossground.reporting.localization_figures import accuracy_figure
 from crossground.reporting.localization_tables import localization_tables
 from crossground.reporting.missing import empty_figure, missing_tables
@@ -12,4 +12,8 @@ with job(globals()) as rule:
     tables += localization_tables(metrics, read_table(rule.input.gains))
     write_text(rule.output.markdown, "\n".join(table.markdown() for table in tables))
     write_text(rule.output.latex, "\n".join(table.latex() for table in tables))
-    save_figure(rule.output.figure, accuracy_figure(metrics) if len(metrics) else empty_figure())
+    save_figure(
+        rule.output.figure,
+        accuracy_figure(metrics) if len(metrics) else empty_figure(),
+        is_generated(rule),
+    )

@@ -1,10 +1,12 @@
 from crossground.localization.evaluation.accuracy import PREDICTIONS
 from crossground.localization.evaluation.methods import localize
-from crossground.localization.examples import Examples
-from crossground.pipeline.job import job
+from crossground.localization.examples import Examples, SceneFiles
+from crossground.pipeline.job import inputs_as, job
 from crossground.store.files import write_table
 
 with job(globals()) as rule:
-    test = Examples(rule.input, "test", rule.params.grouping)
-    boxes = localize(rule.wildcards.method, rule.input.model, test, rule.params.solver)
+    test = Examples(inputs_as(SceneFiles, rule), "test", rule.params.grouping)
+    boxes = localize(
+        rule.wildcards.method, rule.params.kind, rule.input.model, test, rule.params.solver
+    )
     write_table(rule.output[0], boxes.assign(**rule.wildcards), PREDICTIONS)

@@ -1,27 +1,36 @@
+import pandas as pd
+
 from crossground.data.tables import SPLITS
-from crossground.pipeline.job import job
+from crossground.pipeline.job import inputs_as, job
+from crossground.retrieval.classifiers.evidence import ClassEvidence
+from crossground.retrieval.collection import DIRECTIONS
 from crossground.retrieval.evaluation.queries import (
     QUERIES,
     SPECIFICITY,
     automated_specificity,
     rank_queries,
 )
-from crossground.retrieval.loading import load_collection
+from crossground.retrieval.loading import SampleFiles, load_collection
 from crossground.retrieval.matchers.base import load_matcher
-from crossground.retrieval.rerankers.class_evidence import ClassEvidence
-from crossground.retrieval.rerankers.cross_specificity import CrossSpecificity
+from crossground.retrieval.rerankers.base import Gallery
+from crossground.specs.catalogue import find_part
 from crossground.store.files import array_notes, write_table
 
 with job(globals()) as rule:
     run = {**rule.wildcards, "seed": int(rule.wildcards.seed)}
-    parts = {part: load_collection(rule.input, part) for part in SPLITS}
+    parts = {
+        part: load_collection(inputs_as(SampleFiles, rule), part, rule.params.aligned)
+        for part in SPLITS
+    }
     matcher, evidence = load_matcher(rule.input.matcher), ClassEvidence.load(rule.input.evidence)
-    penalties = array_notes(rule.input.matcher)["specificity_c"]
-    regressions = {way: CrossSpecificity(c, run["seed"]) for way, c in penalties.items()}
-    queries = rank_queries(
-        matcher, evidence, parts["train"], parts["test"], rule.params.rerankers, regressions
-    )
-    write_table(rule.output.queries, queries.assign(**run), QUERIES)
+    tuned, frames = array_notes(rule.input.matcher)["rerankers"], []
+    records = [find_part("rerankers", name) for name in rule.params.rerankers]
+    for direction, (_, searched) in DIRECTIONS.items():
+        items = parts["test"].samples(searched).vectors
+        gallery = Gallery(items, direction, matcher, parts["train"], run["seed"], evidence)
+        points = [tuned.get(own.tuned_as or own.name, {}).get(direction, {}) for own in records]
+        frames.append(rank_queries(gallery, parts["test"], list(zip(records, points, strict=True))))
+    write_table(rule.output.queries, pd.concat(frames).assign(**run), QUERIES)
     write_table(
         rule.output.specificity, automated_specificity(matcher, parts).assign(**run), SPECIFICITY
     )

@@ -1,5 +1,5 @@
 from crossground.data.tables import RetrievalTables
-from crossground.pipeline.job import job
+from crossground.pipeline.job import is_generated, job
 from crossground.reporting.rating_page import rating_page
 from crossground.retrieval.studies.human_study import PAIRS, draw_pairs
 from crossground.store.atomic import write_text
@@ -9,4 +9,4 @@ with job(globals()) as rule:
     tables = RetrievalTables.read(rule.input.images, rule.input.texts)
     pairs = draw_pairs(tables, read_table(rule.input.split), rule.params.seed)
     write_table(rule.output.pairs, pairs, PAIRS)
-    write_text(rule.output.page, rating_page(pairs, tables))
+    write_text(rule.output.page, rating_page(pairs, tables, is_generated(rule)))

@@ -1,5 +1,5 @@
 from crossground.data.tables import RetrievalTables
-from crossground.pipeline.job import job
+from crossground.pipeline.job import is_generated, job
 from crossground.reporting.retrieval_examples import rank_changes, specificity_examples
 from crossground.reporting.retrieval_figures import class_figure, gains_figure
 from crossground.reporting.style import save_figure
@@ -11,7 +11,13 @@ with job(globals()) as rule:
         ", ".join(rule.wildcards),
     )
     queries, specificity = read_tables(rule.input.queries), read_tables(rule.input.specificity)
-    save_figure(rule.output.specificity_examples, specificity_examples(specificity, tables, run))
-    save_figure(rule.output.gains, gains_figure(queries, run))
-    save_figure(rule.output.specificity_by_class, class_figure(specificity, run))
-    save_figure(rule.output.rank_changes, rank_changes(queries, tables, run))
+    save_figure(
+        rule.output.specificity_examples,
+        specificity_examples(specificity, tables, run),
+        is_generated(rule),
+    )
+    save_figure(rule.output.gains, gains_figure(queries, run), is_generated(rule))
+    save_figure(
+        rule.output.specificity_by_class, class_figure(specificity, run), is_generated(rule)
+    )
+    save_figure(rule.output.rank_changes, rank_changes(queries, tables, run), is_generated(rule))

@@ -1,4 +1,4 @@
-from crossground.pipeline.job import job
+from crossground.pipeline.job import is_generated, job
 from crossground.retrieval.evaluation.queries import QUERIES, SPECIFICITY
 from crossground.retrieval.evaluation.summary import (
     METRICS,
@@ -6,12 +6,12 @@ from crossground.retrieval.evaluation.summary import (
     retrieval_metrics,
     retrieval_table,
 )
-from crossground.store.files import provenance, read_tables, write_table
+from crossground.store.files import read_tables, write_table
 
 with job(globals()) as rule:
     queries, flags = (
         read_tables(rule.input.queries, QUERIES),
-        {"generated_data": provenance["generated_data"]},
+        {"generated_data": is_generated(rule)},
     )
     write_table(rule.output.metrics, retrieval_metrics(queries).assign(**flags), METRICS)
     write_table(rule.output.table, retrieval_table(queries).assign(**flags), TABLE)

@@ -1,5 +1,6 @@
-from crossground.pipeline.job import job
+from crossground.pipeline.job import is_generated, job
 from crossground.reporting.missing import empty_figure, missing_tables
+from crossground.reporting.names import CAPTION_MATCHER
 from crossground.reporting.retrieval_figures import map_figure
 from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.reporting.style import save_figure
@@ -12,5 +13,7 @@ with job(globals()) as rule:
     tables += retrieval_tables(summary, read_table(rule.input.metrics))
     write_text(rule.output.markdown, "\n".join(table.markdown() for table in tables))
     write_text(rule.output.latex, "\n".join(table.latex() for table in tables))
-    drawn = (summary["matcher"] != "wordnet").any()
-    save_figure(rule.output.figure, map_figure(summary) if drawn else empty_figure())
+    drawn = (summary["matcher"] != CAPTION_MATCHER).any()
+    save_figure(
+        rule.output.figure, map_figure(summary) if drawn else empty_figure(), is_generated(rule)
+    )

@@ -1,13 +1,15 @@
-from crossground.localization.examples import Examples
+from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.models.base import load_localizer, save_localizer
 from crossground.localization.training.checkpoints import Checkpoint
-from crossground.localization.training.loop import Schedule
 from crossground.localization.training.stages import train_structured
-from crossground.pipeline.job import device_of, job
+from crossground.pipeline.job import device_of, inputs_as, job
+from crossground.specs.catalogue import parse_settings
 
 with job(globals()) as rule:
     params, every = rule.params, rule.config["localization"]["checkpoint_every"]
-    training, validation = (Examples(rule.input, s, params.grouping) for s in ("train", "val"))
+    training, validation = (
+        Examples(inputs_as(SceneFiles, rule), s, params.grouping) for s in ("train", "val")
+    )
     model = load_localizer(rule.input.model, device_of(rule))
     model.top_k = params.top_k
     checkpoint = Checkpoint(rule.output[0], every, dict(params), rule.input)
@@ -15,7 +17,7 @@ with job(globals()) as rule:
         model,
         training,
         validation,
-        Schedule.of(params.settings),
+        parse_settings("localizer", params.settings),
         params.lambdas,
         params.seed,
         checkpoint,

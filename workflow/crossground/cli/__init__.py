@@ -4,6 +4,7 @@ import typer
 
 from crossground.cli.cache import cache
 from crossground.cli.check import check
+from crossground.cli.config import config
 from crossground.cli.run import run
 from crossground.cli.trained import ground, search
 
@@ -20,3 +21,4 @@ app.command(context_settings=PASSES_ON)(check)
 app.command()(search)
 app.command()(ground)
 app.command()(cache)
+app.command()(config)

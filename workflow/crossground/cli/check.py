@@ -26,22 +26,24 @@ def check(
     It takes the options of `run`, and reads --config, --cores and --profile among them.
     """
     from crossground.data.file_names import slug
-    from crossground.pipeline.checks.needs import all_runs, parts_of
+    from crossground.pipeline.checks.needs import models_used
     from crossground.pipeline.checks.notices import Finding, Machine, findings
     from crossground.pipeline.checks.own_data import own_data_findings
     from crossground.pipeline.checks.reachable import address_findings
-    from crossground.pipeline.experiments import form_of
-    from crossground.pipeline.sources import MODEL_KEYS, Sources
+    from crossground.pipeline.sources import Sources
+    from crossground.specs.experiments import runs
+    from crossground.specs.loading import load_config
 
     with plain_errors():
         files = config_files(preset, configfile)
         config, cores, submits, unread = read_options(files, context.args)
-        sources = Sources(config)
-        for dataset, features in all_runs(sources):  # each raises if a named file is not there
-            sources.roots(dataset, form_of(features))
-            for part in parts_of(sources, dataset, features).values():
-                for key in sources.assets(part).keys() & MODEL_KEYS:
-                    sources.model_source(slug(part[key]))
+        sources = Sources(load_config(config))
+        for run in runs(sources.config):  # each raises if a named file is not there
+            sources.roots(run.dataset, run.form)
+            for settings in run.encoders.values():
+                sources.assets(settings)
+        for model in models_used(sources):
+            sources.model_source(slug(model))
         found = [*findings(sources, Machine(cores, submits)), *own_data_findings(sources)]
         if unread:
             found.append(Finding("warning", "Options", f"Not checked: {' '.join(unread)}"))
@@ -60,7 +62,7 @@ def read_options(
 ) -> tuple[dict[str, Any], int, bool, list[str]]:
     """The config as Snakemake would merge it, the cores, whether jobs go to a cluster, and the
     options that were not read."""
-    from crossground.specs.loading import load_config, merge, read_config
+    from crossground.specs.loading import merge, read_config
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--config", "-C", nargs="*")
@@ -82,7 +84,7 @@ def read_options(
         raise InputError(f"--cores {cores}: expected a number, or all")
     count = int(cores) if cores.isdigit() else os.cpu_count() or 1
     return (
-        load_config(config),
+        config,
         max(count, 1),
         submits,
         [own for own in others if own.startswith("-")],

@@ -2,12 +2,13 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from crossground.data.records import fold
 from crossground.errors import Faults
+from crossground.specs.part_settings import Columns
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -16,8 +17,8 @@ SPLIT_NAMES = {
 }
 
 
-def image_folder(table: Path, settings: Mapping[str, Any]) -> Path:
-    return Path(settings["image_dir"]).expanduser() if settings.get("image_dir") else table.parent
+def image_folder(table: Path, image_dir: str | None) -> Path:
+    return Path(image_dir).expanduser() if image_dir else table.parent
 
 
 def portable(cell: str) -> str:
@@ -38,10 +39,10 @@ def split_name(cell: Any, where: str, faults: Faults) -> str:
 
 
 def columns_for(
-    settings: Mapping[str, Any], required: Iterable[str], optional: Iterable[str]
+    columns: Columns, required: Iterable[str], optional: Iterable[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The required and the optional columns, by role. One that the config names is required."""
-    named = settings.get("columns", {})
+    named = columns.model_dump(exclude_none=True)
     needed = [*required, *(role for role in optional if role in named)]
     return {r: named.get(r, r) for r in needed}, {r: r for r in optional if r not in named}
 

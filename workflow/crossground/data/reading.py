@@ -1,15 +1,14 @@
-"""Reads a data set in whichever format its config names."""
+"""Reads a data set in whichever format its settings name."""
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 from crossground.data.files import Files
-from crossground.specs.catalogue import load_part
+from crossground.specs.catalogue import find_part
+from crossground.specs.part_settings import DatasetSettings
+from crossground.specs.parts import Form
 
 
-def read_dataset(roots: Iterable[str], settings: Mapping[str, Any], form: str = "raw") -> Any:
-    return read_files(Files(roots), settings, form)
-
-
-def read_files(files: Files, settings: Mapping[str, Any], form: str) -> Any:
-    return load_part("data.formats", settings["format"])(files, {**settings, "form": form})
+def read_dataset(files: Files, settings: DatasetSettings, form: Form = "raw") -> Any:
+    """`RetrievalTables` or `LocalizationTables`, as the format's track has it."""
+    part = find_part("formats", settings.format)
+    return part.load(part.published if form == "published" else None)(files, settings)

@@ -1,12 +1,12 @@
 """Generated features for generated scenes, to train a localizer without any encoder."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from crossground.data.boxes import enclose
 from crossground.data.tables import LocalizationTables, phrase_ids
+from crossground.localization.examples import SceneFiles
 from crossground.localization.language.relations import RELATIONS, relation_table
 from crossground.store.files import write_table
 from crossground.store.shards import write_shard
@@ -16,20 +16,22 @@ NOISE = 0.05
 
 def write_scene_features(
     tables: LocalizationTables, folder: Path, phrase_width: int = 16, region_width: int = 16
-) -> dict[str, Any]:
+) -> SceneFiles:
     """The files that `Examples` reads. A phrase and its box share a noisy code for the noun.
 
     The phrase's code is reversed, so that nothing matches before training.
     """
     rng = np.random.default_rng(0)
-    files: dict[str, Any] = {n: folder / n for n in ("images", "sentences", "phrases", "corpus")}
-    tables.write(**files)
-    files |= {"relations": folder / "r", "regions": [folder / "s"], "phrase_vectors": folder / "v"}
-    write_table(files["relations"], relation_table(tables.sentences), RELATIONS)
+    images, phrases = folder / "images", folder / "phrases"
+    tables.write(images, folder / "sentences", phrases, folder / "corpus")
+    files = SceneFiles(
+        images, phrases, folder / "relations", [folder / "regions"], folder / "vectors"
+    )
+    write_table(files.relations, relation_table(tables.sentences), RELATIONS)
     nouns = tables.phrases["text"].str.split().str[-1].factorize()[0]
     noisy = np.eye(phrase_width)[nouns, ::-1] + rng.normal(0, NOISE, (len(nouns), phrase_width))
     ids = phrase_ids(tables.phrases)
-    write_shard(files["phrase_vectors"], ids, {"vectors": noisy}, by_text=False)
+    write_shard(files.phrase_vectors, ids, {"vectors": noisy}, by_text=False)
     codes, blank = np.eye(region_width)[nouns], np.zeros(region_width)
     rows, counts = [], []
     for _, own in tables.phrases.groupby("image_id"):
@@ -41,5 +43,5 @@ def write_scene_features(
     boxes, vectors, annotated = map(np.array, zip(*rows, strict=True))
     vectors = vectors + rng.normal(0, NOISE, vectors.shape)
     arrays = {"boxes": boxes, "vectors": vectors, "annotated": annotated}
-    write_shard(files["regions"][0], list(tables.images["image_id"]), arrays, counts)
+    write_shard(files.regions[0], list(tables.images["image_id"]), arrays, counts)
     return files

@@ -18,7 +18,7 @@ def phrase_texts(sentences: pd.DataFrame) -> list[str]:
 
 
 def write_phrase_vectors(path: str | Path, recipe: Recipe, sentences: pd.DataFrame) -> list[Place]:
-    by_text = not recipe.settings.get("context_model")
+    by_text = not recipe.settings.reads_sentence
     if by_text:
         phrases = {
             text: Phrase(text, 0, len(text)) for text in sorted(set(phrase_texts(sentences)))

@@ -1,13 +1,15 @@
-"""What each role asks of an encoder. Constructors take the config's settings as keywords."""
+"""What each role asks of an encoder. Its class takes its settings; a network's also takes the
+device and the precision."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from PIL import Image
 
-from crossground.encoders.catalogue import record_of
-from crossground.specs.catalogue import load_part
+from crossground.specs.catalogue import find_part
+from crossground.specs.part_settings import EncoderSettings
+from crossground.specs.parts import Role
 
 if TYPE_CHECKING:
     import torch
@@ -58,14 +60,13 @@ class PhraseEncoder(Protocol):
     def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
         """One row for each span, sentence after sentence.
 
-        With no `context_model` among its settings, it is given each distinct phrase alone.
+        Unless its settings say that it `reads_sentence`, it is given each distinct phrase alone.
         """
 
 
 def create_encoder(
-    role: str, settings: Mapping[str, Any], device: str = "cpu", precision: str = "float32"
+    role: Role, settings: EncoderSettings, device: str = "cpu", precision: str = "float32"
 ) -> Any:
-    options = dict(settings)
-    if record_of(role, options["kind"]).network == "transformer":
-        options["precision"] = precision
-    return load_part(f"encoders.{role}", options.pop("kind"))(device=device, **options)
+    """The settings that name a model or a file must hold local paths."""
+    part = find_part(role, settings.kind)
+    return part.load()(settings, device, precision) if part.network else part.load()(settings)

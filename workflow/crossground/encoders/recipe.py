@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from crossground.encoders.catalogue import Record, record_of
 from crossground.encoders.protocols import State, create_encoder
 from crossground.runtime.precision import choose_precision
+from crossground.specs.catalogue import find_part
+from crossground.specs.part_settings import EncoderSettings
+from crossground.specs.parts import EncoderPart, Role
 from crossground.store.digests import content_digest, digest
 from crossground.store.files import Arrays, array_notes, read_arrays
 from crossground.store.namespace import Namespace, read_entries
@@ -26,8 +28,8 @@ class Recipe:
     """`files` has the local copy of each setting that names a model or file. `fitted` is the
     file of what an encoder has learned. `device` is cpu, cuda or mps."""
 
-    role: str
-    settings: Mapping[str, Any]
+    role: Role
+    settings: EncoderSettings
     store: Path
     files: Mapping[str, str] = field(default_factory=dict)
     device: str = "cpu"
@@ -35,8 +37,8 @@ class Recipe:
     fitted: str | Path | None = None
 
     @property
-    def record(self) -> Record:
-        return record_of(self.role, self.settings["kind"])
+    def record(self) -> EncoderPart:
+        return find_part(self.role, self.settings.kind)
 
     @property
     def precision(self) -> str:
@@ -73,11 +75,13 @@ class Recipe:
         return f"encoded {encoded}, reused {reused}"
 
     def _create(self) -> Any:
-        settings = {**self.settings, **self.files}
+        settings = self.settings.model_copy(update=self.files)
         return create_encoder(self.role, settings, self.device, self.precision)
 
     def _namespace(self, **more: Any) -> Namespace:
-        settings = {key: value for key, value in self.settings.items() if value is not None}
+        settings = {
+            key: value for key, value in self.settings.as_dict().items() if value is not None
+        }
         label = str(settings.get("model", settings["kind"]))
         for key, path in self.files.items():
             settings[key] = content_digest(path, self.store, without=["REVISION"])

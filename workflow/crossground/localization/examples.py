@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -49,19 +50,29 @@ class Example:
         return self.proposals + same.argmax(axis=1)
 
 
-class Examples:
-    """A split's images. `files` has images, phrases, relations, regions and phrase_vectors."""
+class SceneFiles(NamedTuple):
+    """A localization data set's tables, its region shards and its phrases' vectors."""
 
-    def __init__(self, files: Mapping[str, Any], split: str, grouping: str = "none") -> None:
-        images = read_table(files["images"]).query("split == @split")
+    images: str | Path
+    phrases: str | Path
+    relations: str | Path
+    regions: Sequence[str | Path]
+    phrase_vectors: str | Path
+
+
+class Examples:
+    """A split's images."""
+
+    def __init__(self, files: SceneFiles, split: str, grouping: str = "none") -> None:
+        images = read_table(files.images).query("split == @split")
         phrases, relations = (
             table[table["image_id"].isin(images["image_id"])]
-            for table in (read_table(files["phrases"]), read_table(files["relations"]))
+            for table in (read_table(files.phrases), read_table(files.relations))
         )
         phrases = phrases.reset_index(drop=True)
         self.sizes = {row.image_id: (row.width, row.height) for row in images.itertuples()}
-        self.regions = Shards(files["regions"])
-        self.phrase_vectors = PhraseVectors(files["phrase_vectors"])
+        self.regions = Shards(files.regions)
+        self.phrase_vectors = PhraseVectors(files.phrase_vectors)
         self.boxed = phrases["boxes"].map(len).to_numpy() > 0
         self.truth = np.array([enclose(own) if len(own) else NO_BOX for own in phrases["boxes"]])
         self._keys = list(

@@ -3,46 +3,62 @@
 import ast
 import hashlib
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from crossground.specs.home import HOME, PACKAGE
 
-# These report on the work and cannot change its result.
-IGNORED = {
-    f"crossground.{name}"
-    for name in ("pipeline.job", "runtime.progress", "errors", "version", "runtime.gpu_probe")
-}
-# A rule's parameters hold all that these decide for it.
-IGNORED |= {"crossground.encoders.catalogue", "crossground.pipeline.sources"}
+# These report on the work, or decide what a rule's parameters hold. Neither is its code.
+IGNORED = (
+    "errors",
+    "version",
+    "runtime.progress",
+    "runtime.gpu_probe",
+    "runtime.process",
+    "runtime.hardware",
+    "specs",
+    "pipeline.job",
+    "pipeline.layout",
+)
 
 
 @cache
-def code_fingerprint(script: str, *parts: str, templates: tuple[str, ...] = ()) -> str:
-    """A hash of a script, of the parts it loads by name, and of all they import from crossground.
+def code_fingerprint(script: str, *modules: str, templates: tuple[str, ...] = ()) -> str:
+    """A hash of a script, of the modules of the parts that it loads, and of all that they import
+    from crossground or from those parts' own packages.
 
     Comments, docstrings and layout do not count.
     """
     waiting = [HOME / "workflow" / "scripts" / f"{script}.py"]
-    waiting += [path for part in parts if (path := _module_path(f"crossground.{part}"))]
+    packages = {"crossground", *(name.partition(".")[0] for name in modules)}
+    waiting += filter(None, map(_module_path, modules))
     pages = [HOME / "workflow" / "report" / name for name in templates]
     found = {path: path.read_text(encoding="utf-8") for path in pages}
     while waiting:
         path = waiting.pop()
         if path not in found:
             found[path], imports = _read(path)
-            waiting += imports
+            own = (name for name in imports if name.partition(".")[0] in packages)
+            waiting += filter(None, map(_module_path, own))
     return hashlib.sha256("\n".join(sorted(found.values())).encode()).hexdigest()[:16]
 
 
+@cache
 def _module_path(name: str) -> Path | None:
-    if not name.startswith("crossground.") or name in IGNORED:
-        return None
-    path = PACKAGE.joinpath(*name.split(".")[1:]).with_suffix(".py")
+    package, _, inside = name.partition(".")
+    if package == "crossground":
+        if any(f"{inside}.".startswith(f"{own}.") for own in IGNORED):
+            return None
+        start = PACKAGE
+    else:
+        origin = Path(str(getattr(find_spec(package), "origin", package)))
+        start = origin.parent if origin.stem == "__init__" else origin.with_suffix("")
+    path = start.joinpath(*inside.split(".")).with_suffix(".py")
     return path if path.is_file() else None
 
 
 @cache
-def _read(path: Path) -> tuple[str, list[Path]]:
+def _read(path: Path) -> tuple[str, list[str]]:
     tree, names = ast.parse(path.read_text(encoding="utf-8")), []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -51,4 +67,4 @@ def _read(path: Path) -> tuple[str, list[Path]]:
             names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = node.body[ast.get_docstring(node) is not None :]
-    return ast.unparse(tree), [found for name in names if (found := _module_path(name))]
+    return ast.unparse(tree), names

@@ -8,8 +8,11 @@ from typing import Any
 import pandas as pd
 
 from crossground.encoders.recipe import Recipe
-from crossground.pipeline.job import device_of, keep_freed_memory
+from crossground.pipeline.job import device_of
 from crossground.pipeline.watch import watch
+from crossground.runtime.process import keep_freed_memory
+from crossground.specs.catalogue import parse_settings
+from crossground.specs.parts import Role
 from crossground.store.files import provenance
 from crossground.store.paths import from_project
 from crossground.store.place import store_folder
@@ -17,10 +20,10 @@ from crossground.store.shards import Place, shard_slice
 
 
 @contextmanager
-def recipe_for(rule: Any, role: str, fitted: str | None = None) -> Iterator[Recipe]:
+def recipe_for(rule: Any, role: Role, fitted: str | None = None) -> Iterator[Recipe]:
     """The rule's encoder, with its staged files. The log ends with what it encoded and reused."""
-    settings = rule.params.settings
-    files = {key: str(path) for key, path in rule.input.items() if key in settings}
+    settings = parse_settings(role, rule.params.settings)
+    files = {key: str(path) for key, path in rule.input.items() if key in settings.needs()}
     store, precision = store_folder(rule.config["feature_store"]), rule.config["precision"]
     recipe = Recipe(role, settings, store, files, device_of(rule), precision, fitted)
     provenance["precision"] = recipe.precision
@@ -33,6 +36,17 @@ def recipe_for(rule: Any, role: str, fitted: str | None = None) -> Iterator[Reci
         keep_freed_memory()
     yield recipe
     print(recipe.tally())
+
+
+def exported_encoders(rule: Any) -> list[Recipe]:
+    """The inputs `<role>_<setting>` are their files, and `<role>_fitted` what they learned."""
+    recipes, inputs = [], dict(rule.input.items())
+    for role, given in rule.params.encoders.items():
+        settings = parse_settings(role, given)
+        files = {key: own for key in settings.needs() if (own := inputs.get(f"{role}_{key}"))}
+        fitted = next(iter(inputs.get(f"{role}_fitted", [])), None)
+        recipes.append(Recipe(role, settings, store_folder(), files, fitted=fitted))
+    return recipes
 
 
 def rows_for(rule: Any, table: pd.DataFrame) -> pd.DataFrame:

@@ -1,31 +1,21 @@
 """What every rule's script does around its work: logging, thread limits, provenance, errors."""
 
-import ctypes
 import os
-import platform
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import Any, TextIO
-
-from threadpoolctl import threadpool_limits
+from typing import Any, TextIO, TypeVar
 
 from crossground.errors import InputError
-from crossground.pipeline.hardware import own_gpu_kind
-from crossground.store import files as storage
+from crossground.runtime.hardware import own_gpu_kind
+from crossground.runtime.process import limit_threads
+from crossground.store.files import provenance
 from crossground.version import __version__
 
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "RAYON_NUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-)
 LINES_ON_SCREEN = 40
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, KEPT_BYTES = -1, -3, 256 << 20
+Files = TypeVar("Files")
 
 
 class _Tee:
@@ -42,21 +32,13 @@ class _Tee:
         return getattr(self.terminal, name)
 
 
-def limit_threads(threads: int) -> None:
-    """Holds BLAS, torch and OpenCV to `threads`, whether they are loaded already or later."""
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
-    threadpool_limits(threads)
-    if "torch" in sys.modules:
-        sys.modules["torch"].set_num_threads(threads)
-    if "cv2" in sys.modules:
-        sys.modules["cv2"].setNumThreads(threads)
+def is_generated(rule: Any) -> bool:
+    return rule.config["generated"] is not None
 
 
-def keep_freed_memory() -> None:
-    """glibc gives each large tensor back to the system, and the next layer pays to get it again."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(setting, KEPT_BYTES)
+def inputs_as(kind: type[Files], rule: Any) -> Files:
+    """The rule's inputs that have the names of a named tuple's fields."""
+    return kind(*(rule.input[name] for name in kind._fields))  # type: ignore[attr-defined]
 
 
 def device_of(rule: Any) -> str:
@@ -75,12 +57,12 @@ def job(script: dict[str, Any]) -> Iterator[Any]:
     snakemake = script["snakemake"]
     limit_threads(snakemake.threads)
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # makes cuBLAS repeatable
-    storage.provenance.update(
+    provenance.update(
         version=__version__,
         rule=snakemake.rule,
         wildcards=dict(snakemake.wildcards.items()),
         config=dict(snakemake.params.items()),
-        generated_data=snakemake.config["generated"] is not None,
+        generated_data=is_generated(snakemake),
     )
     path, terminal = Path(snakemake.log[0]), sys.stderr
     with path.open("w", encoding="utf-8", buffering=1) as log:

@@ -2,25 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 
+from crossground.specs.catalogue import list_parts
+
 GENERATED = "Generated data: these figures say nothing about real pictures."
-MATCHERS = {
-    "zero_shot": "Zero-shot",
-    "cca": "CCA",
-    "sm": "SM",
-    "c3a": "C3A",
-    "mva": "MVA",
-    "bitr": "BITR",
-    "posterior": "Posterior",
-    "wordnet": "WordNet",
-}
-RERANKERS = {
-    "none": "Baseline",
-    "predicted_labels": "Predicted labels",
-    "image_specificity": "Image specificity",
-    "cross_specificity": "Cross-specificity",
-    "label_control": "Label control",
-    "class_evidence": "Class evidence",
-}
+# Image specificity is a study of its own, whose rows stand among those of the parts.
+CAPTION_MATCHER = "wordnet"
+MATCHERS = {name: part.label for name, part in list_parts("matchers").items()}
+MATCHERS |= {CAPTION_MATCHER: "WordNet"}
+RERANKERS = {name: part.label for name, part in list_parts("rerankers").items()}
+RERANKERS |= {"image_specificity": "Image specificity"}
 DIRECTIONS = {"i2t": "image to text", "t2i": "text to image"}
 METHODS = {
     "whole_image": "Whole image",
@@ -46,3 +36,14 @@ def reranker_name(key: str, uses_gallery_labels: bool) -> str:
 def method_name(key: str) -> str:
     stage, _, ablation = key.partition("_")
     return METHODS.get(key) or f"{stage.capitalize()}, {ablation.replace('_', ' ')}"
+
+
+def glossary(matchers: Iterable[str], rerankers: Iterable[str]) -> list[tuple[str, str]]:
+    """The name and a sentence for each of these parts."""
+    used = {"matchers": set(matchers), "rerankers": set(rerankers)}
+    return [
+        (part.label + "*" * getattr(part, "reads_gallery_labels", False), part.summary)
+        for group, names in used.items()
+        for name, part in list_parts(group).items()
+        if name in names
+    ]

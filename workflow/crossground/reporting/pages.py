@@ -9,13 +9,12 @@ import jinja2
 from crossground.data.images import load_image
 from crossground.reporting.names import GENERATED
 from crossground.specs.home import HOME
-from crossground.store.files import provenance
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, generated: bool, **values: Any) -> str:
     loader = jinja2.FileSystemLoader(HOME / "workflow" / "report")
     pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    notice = GENERATED if provenance.get("generated_data") else None
+    notice = GENERATED if generated else None
     return pages.get_template(template).render(notice=notice, **values)
 
 

@@ -1,5 +1,8 @@
 """The papers' own figures, in percent, to show beside ours."""
 
+# What the paper's own figures show, and so ours that redraw them.
+MATCHER, RERANKER = "cca", "cross_specificity"
+COMPARED_BY_QUERY = (RERANKER, "image_specificity")
 _MATCHERS = ("cca", "sm", "c3a", "mva", "bitr")
 # Verma, Jha and Jawahar, Table 1. Wikipedia's t2i columns for SM and MVA are the same there.
 RETRIEVAL = {

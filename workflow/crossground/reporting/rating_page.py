@@ -10,7 +10,7 @@ from crossground.reporting.pages import render, thumbnail
 SIDE = 400
 
 
-def rating_page(pairs: pd.DataFrame, tables: RetrievalTables) -> str:
+def rating_page(pairs: pd.DataFrame, tables: RetrievalTables, generated: bool = False) -> str:
     image_numbers, image_ids = pd.factorize(pairs["image_id"])
     text_numbers, text_ids = pd.factorize(pairs["text_id"])
     study = {
@@ -23,4 +23,4 @@ def rating_page(pairs: pd.DataFrame, tables: RetrievalTables) -> str:
             zip(pairs["pair"], image_numbers.tolist(), text_numbers.tolist(), strict=True)
         ),
     }
-    return render("rate.html", study=study)
+    return render("rate.html", generated, study=study)

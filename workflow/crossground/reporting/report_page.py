@@ -9,12 +9,13 @@ from typing import Any
 import yaml
 
 from crossground.data.tables import RetrievalTables
-from crossground.pipeline.experiments import form_of
 from crossground.reporting.browsers import grounding_browser, query_browser
 from crossground.reporting.localization_tables import localization_tables
+from crossground.reporting.names import CAPTION_MATCHER, glossary
 from crossground.reporting.pages import data_address, render
 from crossground.reporting.palette import COLOURS
 from crossground.reporting.retrieval_tables import retrieval_tables
+from crossground.specs.experiments import form_of
 from crossground.specs.home import HOME
 from crossground.store.files import read_table, table_notes
 from crossground.version import __version__
@@ -41,6 +42,7 @@ def report_page(
         localization = _localization(run) | {"figures": [p for p in plots if p["localization"]]}
     return render(
         "report.html",
+        generated=config["generated"] is not None,
         name=config["name"],
         missing=missing,
         retrieval=retrieval,
@@ -57,14 +59,15 @@ def report_page(
 def _retrieval(run: Path) -> dict[str, Any]:
     summary = read_table(run / "tables/retrieval.parquet")
     queries, browser = read_table(run / "predictions/retrieval.parquet"), []
-    for (dataset, features), own in queries.query("matcher != 'wordnet'").groupby(
+    for (dataset, features), own in queries[queries["matcher"] != CAPTION_MATCHER].groupby(
         ["dataset", "features"]
     ):
         folder = run / "data" / dataset / form_of(features)
         samples = RetrievalTables.read(folder / "images.parquet", folder / "texts.parquet")
         browser += query_browser(own, samples, f"{dataset}, {features}")
     tables = retrieval_tables(summary, read_table(run / "metrics/retrieval.parquet"))
-    return {"tables": list(tables), "browser": browser}
+    methods = glossary(summary["matcher"], summary["reranker"])
+    return {"tables": list(tables), "browser": browser, "glossary": methods}
 
 
 def _localization(run: Path) -> dict[str, Any]:

@@ -9,8 +9,10 @@ from PIL import ImageOps
 
 from crossground.data.images import load_image
 from crossground.data.tables import RetrievalTables
+from crossground.reporting import published
 from crossground.reporting.names import DIRECTIONS, MATCHERS
 from crossground.reporting.style import new_figure, wrapped
+from crossground.specs.parts import BASELINE
 
 EXAMPLES = 5
 
@@ -37,7 +39,8 @@ def rank_changes(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> Fi
     for (direction, words), row in zip(DIRECTIONS.items(), grid, strict=True):
         asked = own[own["direction"] == direction]
         ranks = 1 + asked.pivot(index="query_id", columns="reranker", values="partner_above")
-        change = (ranks["none"] - ranks["cross_specificity"]).dropna()
+        before, after = ranks[BASELINE], ranks[published.RERANKER]
+        change = (before - after).dropna()
         for axes in row:
             axes.axis("off")
         if change.empty:
@@ -50,14 +53,13 @@ def rank_changes(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> Fi
             _show(left, tables, key, image)
             _show(right, tables, (text_of if image else image_of)[key], not image)
             left.set_title(f"Query, {words}")
-            right.set_title(
-                "Partner: rank {none:.0f} becomes {cross_specificity:.0f}".format(**ranks.loc[key])
-            )
+            right.set_title(f"Partner: rank {before[key]:.0f} becomes {after[key]:.0f}")
     return figure
 
 
 def _first(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    matcher = "cca" if (table["matcher"] == "cca").any() else table["matcher"].iloc[0]
+    matchers = list(table["matcher"].unique())
+    matcher = published.MATCHER if published.MATCHER in matchers else matchers[0]
     own = table[(table["matcher"] == matcher) & (table["seed"] == table["seed"].iloc[0])]
     return own, MATCHERS.get(matcher, matcher)
 

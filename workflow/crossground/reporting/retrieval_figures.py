@@ -4,7 +4,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from crossground.reporting.names import DIRECTIONS, MATCHERS, RERANKERS, in_order, reranker_name
+from crossground.reporting import published
+from crossground.reporting.names import (
+    CAPTION_MATCHER,
+    DIRECTIONS,
+    MATCHERS,
+    RERANKERS,
+    in_order,
+    reranker_name,
+)
 from crossground.reporting.style import grouped_bars, legend_below, new_figure, wrapped
 from crossground.retrieval.evaluation.summary import with_gains
 
@@ -13,7 +21,7 @@ MAX_CLASSES = 40
 
 
 def map_figure(summary: pd.DataFrame) -> Figure:
-    runs = list(summary[summary["matcher"] != "wordnet"].groupby(["dataset", "features"]))
+    runs = list(summary[summary["matcher"] != CAPTION_MATCHER].groupby(["dataset", "features"]))
     title = "Retrieval quality; whiskers show the spread over seeds, * reads gallery labels"
     figure, grid = new_figure(title, len(runs), 2, (5.5, 2.3), sharey=True)
     for ((dataset, features), run), row in zip(runs, grid, strict=True):
@@ -36,7 +44,7 @@ def gains_figure(queries: pd.DataFrame, run: str) -> Figure:
     figure, grid = new_figure(
         f"By how much cross-specificity beats the baseline: {run}", 1, 2, (5.5, 2.8), sharey=True
     )
-    gains = with_gains(queries).query("reranker == 'cross_specificity'")
+    gains = with_gains(queries)[queries["reranker"] == published.RERANKER]
     bins = [f"to {edge:.2f}" for edge in MARGINS[1:-1]] + ["more"]
     for (direction, words), axes in zip(DIRECTIONS.items(), grid[0], strict=True):
         shares = {

@@ -14,6 +14,7 @@ from crossground.reporting.names import (
     reranker_name,
 )
 from crossground.reporting.tables import Table, interval, percent
+from crossground.specs.parts import BASELINE
 
 LABELS_NOTE = "* reads the true class of every gallery item."
 
@@ -28,9 +29,9 @@ def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[T
         for direction, reranker, name, cells in _rows(own, matchers):
             start = [DIRECTIONS[direction], name]
             maps.append(start + [percent(cell.map, cell.map_sd) for cell in cells])
-            if reranker != "none":
+            if reranker != BASELINE:
                 gains.append(start + [interval(c.gain, c.gain_low, c.gain_high) for c in cells])
-            if reranker in ("cross_specificity", "image_specificity"):
+            if reranker in published.COMPARED_BY_QUERY:
                 maps.append([start[0], "% > BL", *(percent(c.better_than_baseline) for c in cells)])
             paper = published.RETRIEVAL.get((dataset, direction, reranker), {})
             if not generated and paper.keys() & matchers:

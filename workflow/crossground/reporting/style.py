@@ -14,8 +14,9 @@ from matplotlib.rcsetup import cycler
 from crossground.reporting.names import GENERATED
 from crossground.reporting.palette import COLOURS, colour
 from crossground.store.atomic import atomic
-from crossground.store.files import provenance, stamp
+from crossground.store.files import stamp
 
+TITLE_SIZE = 11
 mpl.rcParams.update(
     {
         "axes.prop_cycle": cycler("color", COLOURS),
@@ -35,8 +36,7 @@ def new_figure(
 ) -> tuple[Figure, Any]:
     """`size` is that of one panel, in inches. The axes come as a rows x columns array."""
     figure = Figure((size[0] * columns, size[1] * rows + 0.8), layout="constrained")
-    notice = f"\n{GENERATED}" if provenance.get("generated_data") else ""
-    figure.suptitle(title + notice, fontsize=11)
+    figure.suptitle(title, fontsize=TITLE_SIZE)
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
@@ -72,7 +72,9 @@ def wrapped(text: str, width: int, lines: int) -> str:
     return textwrap.fill(" ".join(text.split()), width, max_lines=lines, placeholder=" ...")
 
 
-def save_figure(path: str | Path, figure: Figure) -> None:
+def save_figure(path: str | Path, figure: Figure, generated: bool) -> None:
+    if generated:
+        figure.suptitle(f"{figure.get_suptitle()}\n{GENERATED}", fontsize=TITLE_SIZE)
     with atomic(path) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(scratch, format="png", dpi=130, metadata={"Comment": stamp()})

@@ -1,6 +1,8 @@
 """Joins a data set's tables, split and vectors by id."""
 
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,18 +13,28 @@ from crossground.store.files import read_table
 from crossground.store.shards import Shards
 
 
-def load_collection(files: Any, part: str, aligned: bool = False) -> Collection:
-    """One part of a split. `files` has images, texts, split, image_vectors and text_vectors."""
-    split, text_vectors = read_table(files["split"]), Shards(files["text_vectors"])
+class SampleFiles(NamedTuple):
+    """A retrieval data set's tables, one split of it, and the shards of its vectors."""
+
+    images: str | Path
+    texts: str | Path
+    split: str | Path
+    image_vectors: Sequence[str | Path]
+    text_vectors: Sequence[str | Path]
+
+
+def load_collection(files: SampleFiles, part: str, aligned: bool = False) -> Collection:
+    """One part of a split: `train`, `val` or `test`."""
+    split, text_vectors = read_table(files.split), Shards(files.text_vectors)
     images, texts = (
         table[table["id"].isin(ids_in(split, name, part))].sort_values("id")
         for name in ("images", "texts")
-        for table in [read_table(files[name])]
+        for table in [read_table(getattr(files, name))]
     )
     texts = texts.assign(group=texts["image_id"].fillna("unpaired " + texts["id"]))
     captions = texts[~texts["primary"] & texts["id"].isin(text_vectors.ids)]
     return Collection(
-        _samples(images.assign(group=images["id"]), Shards(files["image_vectors"])),
+        _samples(images.assign(group=images["id"]), Shards(files.image_vectors)),
         _samples(texts[texts["primary"]], text_vectors),
         _samples(captions, text_vectors),
         aligned,

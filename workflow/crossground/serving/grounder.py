@@ -37,6 +37,13 @@ class Grounding:
 
 
 class Grounder:
+    """Puts a box on each phrase of a caption.
+
+    Args:
+        model: A folder that a run exported to `results/<name>/models/localization/`.
+        device: `auto`, `cpu`, `cuda` or `mps`.
+    """
+
     def __init__(self, model: str | Path, device: str = "auto") -> None:
         folder = ModelFolder(model, "localization", device)
         self._localizer = load_localizer(folder.path / "localizer.safetensors")

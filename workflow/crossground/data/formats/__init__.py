@@ -1,1 +1,1 @@
-"""One module for each `format` in the config; its `PART` reads it."""
+"""One module for each `format` in the config."""

@@ -1,7 +1,6 @@
 """Ready features for any two modalities: a `.npy` or `.mat` matrix and a table of labels each."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,18 +12,37 @@ from crossground.data.records import fold, read_records
 from crossground.data.samples import Sample, build_tables, check_vectors
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults, InputError
+from crossground.specs.part_settings import Columns, RetrievalData
+from crossground.specs.parts import FormatPart
+from crossground.specs.settings import Settings, Text, setting
 
 
-def read_arrays_dataset(files: Files, settings: dict[str, Any]) -> RetrievalTables:
+class Modality(Settings):
+    features: Text = setting("A `.npy` or `.mat` matrix")
+    variable: Text | None = setting("Its name, in a file of several", None)
+    table: Text = setting("A table with a row for each of the matrix's")
+    columns: Columns = setting("The names that differ from these keys", Columns())
+
+
+class ArraysSettings(RetrievalData):
+    images: Modality = setting("The first modality")
+    texts: Modality = setting("The second")
+    paired: bool = setting("Whether their rows correspond", True)
+
+    def files(self) -> list[str]:
+        named = [path for own in (self.images, self.texts) for path in (own.features, own.table)]
+        return list(dict.fromkeys(named))
+
+
+def read_arrays_dataset(files: Files, settings: ArraysSettings) -> RetrievalTables:
     faults = Faults(str(files))
     samples, vectors = {}, {}
-    for modality in ("images", "texts"):
-        own = settings[modality]
+    for modality, own in (("images", settings.images), ("texts", settings.texts)):
         samples[modality] = _read_samples(own, faults)
-        vectors[modality] = _read_matrix(Path(own["features"]).expanduser(), own.get("variable"))
-        check_vectors(vectors[modality], len(samples[modality]), own["features"], faults)
+        vectors[modality] = _read_matrix(Path(own.features).expanduser(), own.variable)
+        check_vectors(vectors[modality], len(samples[modality]), own.features, faults)
     images, texts = samples["images"], samples["texts"]
-    if settings.get("paired", True):
+    if settings.paired:
         _pair(images, texts, faults)
     elif images and texts and (images[0].split is None) != (texts[0].split is None):
         faults.add(faults.subject, "only one of the two tables has a split column")
@@ -33,9 +51,9 @@ def read_arrays_dataset(files: Files, settings: dict[str, Any]) -> RetrievalTabl
     return tables
 
 
-def _read_samples(settings: dict[str, Any], faults: Faults) -> list[Sample]:
-    columns = columns_for(settings, ["label"], ["id", "split"])
-    records = read_records(Path(settings["table"]).expanduser(), *columns, faults)
+def _read_samples(settings: Modality, faults: Faults) -> list[Sample]:
+    columns = columns_for(settings.columns, ["label"], ["id", "split"])
+    records = read_records(Path(settings.table).expanduser(), *columns, faults)
     return [
         Sample(
             where,
@@ -71,4 +89,12 @@ def _pair(images: list[Sample], texts: list[Sample], faults: Faults) -> None:
             faults.add(text.where, f"the label or split differs from {image.where}; {advice}")
 
 
-PART = read_arrays_dataset
+PART = FormatPart(
+    name="arrays",
+    code="read_arrays_dataset",
+    label="Your features",
+    summary="[Ready vectors](own-data.md) for any two modalities.",
+    settings=ArraysSettings,
+    raw=False,
+    place=5,
+)

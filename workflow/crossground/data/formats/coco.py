@@ -11,16 +11,28 @@ from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.data.text_files import read_text
 from crossground.errors import Faults, InputError
+from crossground.specs.part_settings import OwnLocalizationData
+from crossground.specs.parts import FormatPart
+from crossground.specs.settings import Text, setting
 
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 Spans = dict[tuple[int, int], list[list[int]]]
 
 
-def read_coco(files: Files, settings: dict[str, Any]) -> LocalizationTables:
+class CocoSettings(OwnLocalizationData):
+    train: Text = setting("The training split's file")
+    val: Text = setting("The validation split's file")
+    test: Text = setting("The test split's file")
+
+    def files(self) -> list[str]:
+        return [self.train, self.val, self.test]
+
+
+def read_coco(files: Files, settings: CocoSettings) -> LocalizationTables:
     faults, scenes = Faults(str(files)), []
     for split, path in zip(SPLITS, files.roots, strict=True):
-        scenes += _read_split(path, split, image_folder(files.roots[0], settings), faults)
-    check_images(scenes, settings.get("rescale_images", False), faults)
+        scenes += _read_split(path, split, image_folder(files.roots[0], settings.image_dir), faults)
+    check_images(scenes, settings.rescale_images, faults)
     check_copies(((scene.where, scene.path, scene.split) for scene in scenes), faults)
     return build_tables(scenes, faults)
 
@@ -82,4 +94,11 @@ def _join_words(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-PART = read_coco
+PART = FormatPart(
+    name="coco",
+    code="read_coco",
+    label="MDETR-style COCO",
+    summary="[Captions with boxes tied to their words](own-data.md).",
+    settings=CocoSettings,
+    place=8,
+)

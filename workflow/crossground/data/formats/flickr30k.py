@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 from crossground.data.files import Files
@@ -12,12 +11,30 @@ from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.data.text_files import read_lines, read_text
 from crossground.errors import Faults, InputError
 from crossground.runtime.progress import progress
+from crossground.specs.part_settings import LocalizationData
+from crossground.specs.parts import FormatPart, PublicData
+from crossground.specs.settings import Count, Settings, Text, setting
 
 MARKUP = re.compile(r"\[/EN#(\d+)/(\S+) +([^\[\]]*?) *\]")
 NOT_VISUAL = "0"
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 Boxes = dict[str, list[list[int]]]
+
+
+class Subset(Settings):
+    train: Count = setting("Training images")
+    val: Count = setting("Validation images")
+    test: Count = setting("Test images")
+
+
+class FlickrSettings(LocalizationData):
+    path: Text | None = setting("A [local copy](data.md): a folder or an archive", None)
+    subset: Subset | None = setting("Use only the first images of each split", None)
+
+    @property
+    def subset_size(self) -> int | None:
+        return sum(self.subset.as_dict().values()) if self.subset else None
 
 
 def parse_caption(line: str, boxes: Boxes, where: str) -> Caption:
@@ -79,10 +96,12 @@ def read_scenes(
     return scenes, unseen
 
 
-def read_flickr30k(files: Files, settings: dict[str, Any]) -> LocalizationTables:
+def read_flickr30k(files: Files, settings: FlickrSettings) -> LocalizationTables:
     faults = Faults(str(files))
-    scenes, unseen = read_scenes(files, settings.get("subset"), faults)
-    check_images(scenes, settings.get("rescale_images", False), faults)
+    scenes, unseen = read_scenes(
+        files, settings.subset.as_dict() if settings.subset else None, faults
+    )
+    check_images(scenes, settings.rescale_images, faults)
     return build_tables(scenes, faults, unseen)
 
 
@@ -106,4 +125,16 @@ def _choose(
     return {key for _, key in listed}
 
 
-PART = read_flickr30k
+PART = FormatPart(
+    name="flickr30k",
+    code="read_flickr30k",
+    label="Flickr30K Entities",
+    summary="Photos with five captions each, and boxes for their phrases.",
+    settings=FlickrSettings,
+    public=PublicData(
+        "flickr30k",
+        {"raw": ("train.txt", "val.txt", "test.txt", "annotations.zip", "flickr30k-images.zip")},
+        images=31_783,
+    ),
+    place=6,
+)

@@ -11,22 +11,29 @@ from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_
 from crossground.data.tables import LocalizationTables
 from crossground.data.text_files import read_text
 from crossground.errors import Faults, InputError
+from crossground.specs.part_settings import OwnLocalizationData
+from crossground.specs.parts import FormatPart
+from crossground.specs.settings import Text, setting
 
 PHRASE_KEYS = {"text", "start", "boxes", "types", "chain"}
 
 
-def read_jsonl(files: Files, settings: dict[str, Any]) -> LocalizationTables:
+class JsonlSettings(OwnLocalizationData):
+    path: Text = setting("A JSON Lines file")
+
+
+def read_jsonl(files: Files, settings: JsonlSettings) -> LocalizationTables:
     path, faults, scenes = files.roots[0], Faults(files.roots[0]), []
     if read_text(path).lstrip().startswith("["):
         raise InputError(f"{path}: is one JSON array; JSON Lines has one object a line")
     for where, row in json_rows(path, faults):
         try:
-            scenes.append(_scene(where, row, image_folder(path, settings), faults))
+            scenes.append(_scene(where, row, image_folder(path, settings.image_dir), faults))
         except KeyError as error:
             faults.add(where, f"the key {error} is missing")
         except (TypeError, ValueError, AttributeError, OverflowError) as error:
             faults.add(where, f"not in the documented form: {error}")
-    check_images(scenes, settings.get("rescale_images", False), faults)
+    check_images(scenes, settings.rescale_images, faults)
     check_copies(((scene.where, scene.path, scene.split) for scene in scenes), faults)
     return build_tables(scenes, faults)
 
@@ -74,4 +81,11 @@ def _find(text: str, phrase: str, start: int) -> int:
     return whole.start() if whole else text.find(phrase, start)
 
 
-PART = read_jsonl
+PART = FormatPart(
+    name="jsonl",
+    code="read_jsonl",
+    label="Your scenes",
+    summary="[An image a line](own-data.md), with its sentences, phrases and boxes.",
+    settings=JsonlSettings,
+    place=7,
+)

@@ -1,7 +1,6 @@
 """PASCAL-50S: the PASCAL Sentence images with 50 captions each, of which the last is the query."""
 
 from pathlib import Path
-from typing import Any
 
 from crossground.data.files import Files
 from crossground.data.matlab import read_mat
@@ -9,6 +8,8 @@ from crossground.data.pascal_page import read_page
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults, InputError
+from crossground.specs.part_settings import PublicRetrievalData
+from crossground.specs.parts import FormatPart, PublicData
 
 CAPTIONS = 50
 # The two forms in circulation: the struct's name, and its fields for the image and the captions.
@@ -28,7 +29,7 @@ def read_captions(path: Path) -> dict[str, list[str]]:
     raise InputError(f"{path}: holds neither of {' and '.join(FORMS)}")
 
 
-def read_pascal50s(files: Files, settings: dict[str, Any]) -> RetrievalTables:
+def read_pascal50s(files: Files, settings: PublicRetrievalData) -> RetrievalTables:
     page, mat = files.find("index.html"), files.find("pascal50S.mat")
     captions, faults = read_captions(mat), Faults(str(files))
     images, texts = [], []
@@ -45,4 +46,18 @@ def read_pascal50s(files: Files, settings: dict[str, Any]) -> RetrievalTables:
     return build_tables(images, texts, faults)
 
 
-PART = read_pascal50s
+PART = FormatPart(
+    name="pascal50s",
+    code="read_pascal50s",
+    label="PASCAL-50S",
+    summary="A thousand photos of 20 classes, with 50 captions each.",
+    settings=PublicRetrievalData,
+    public=PublicData(
+        "pascal50s",
+        {"raw": ("index.html", "pascal50S.mat", "images")},
+        images=1000,
+        texts_per_image=CAPTIONS,
+    ),
+    many_captions=True,
+    place=2,
+)

@@ -1,15 +1,15 @@
 """Pascal Sentence as the literature uses it: an image's UIUC captions together are one text."""
 
-from typing import Any
-
 from crossground.data.files import Files
 from crossground.data.pascal_page import read_page
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults
+from crossground.specs.part_settings import PublicRetrievalData
+from crossground.specs.parts import FormatPart, PublicData
 
 
-def read_pascal_sentences(files: Files, settings: dict[str, Any]) -> RetrievalTables:
+def read_pascal_sentences(files: Files, settings: PublicRetrievalData) -> RetrievalTables:
     page = files.find("index.html")
     images, texts = [], []
     for category, name, captions in read_page(page):
@@ -19,4 +19,14 @@ def read_pascal_sentences(files: Files, settings: dict[str, Any]) -> RetrievalTa
     return build_tables(images, texts, Faults(str(files)))
 
 
-PART = read_pascal_sentences
+PART = FormatPart(
+    name="pascal_sentences",
+    code="read_pascal_sentences",
+    label="Pascal Sentence",
+    summary="The same photos, each with five other captions as one text.",
+    settings=PublicRetrievalData,
+    public=PublicData(
+        "pascal50s", {"raw": ("index.html", "images")}, images=1000, texts_per_image=5
+    ),
+    place=3,
+)

@@ -1,7 +1,6 @@
 """A user's table of image path, text and label, with an optional id and split."""
 
 from collections import Counter
-from typing import Any
 
 from crossground.data.cells import (
     check_copies,
@@ -16,13 +15,22 @@ from crossground.data.records import fold, read_records
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults
+from crossground.specs.part_settings import Columns, RetrievalData
+from crossground.specs.parts import FormatPart
+from crossground.specs.settings import Text, setting
 
 
-def read_manifest(files: Files, settings: dict[str, Any]) -> RetrievalTables:
+class TableSettings(RetrievalData):
+    path: Text = setting("CSV, TSV, Parquet or JSON Lines")
+    image_dir: Text | None = setting("Where image paths start, if not beside the table", None)
+    columns: Columns = setting("The names that differ from these keys", Columns())
+
+
+def read_manifest(files: Files, settings: TableSettings) -> RetrievalTables:
     """Each row is a text. An image may have several rows."""
     path, faults = files.roots[0], Faults(files.roots[0])
-    folder = image_folder(path, settings)
-    columns = columns_for(settings, ("image", "text", "label"), ("id", "split"))
+    folder = image_folder(path, settings.image_dir)
+    columns = columns_for(settings.columns, ("image", "text", "label"), ("id", "split"))
     images: dict[str, Sample] = {}
     texts: list[Sample] = []
     counts: Counter[str] = Counter()
@@ -42,4 +50,11 @@ def read_manifest(files: Files, settings: dict[str, Any]) -> RetrievalTables:
     return build_tables(list(images.values()), texts, faults)
 
 
-PART = read_manifest
+PART = FormatPart(
+    name="table",
+    code="read_manifest",
+    label="Your table",
+    summary="[A row for each text](own-data.md), with its image.",
+    settings=TableSettings,
+    place=4,
+)

@@ -3,7 +3,6 @@
 import html
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,8 @@ from crossground.data.samples import Sample, build_tables, check_vectors
 from crossground.data.tables import RetrievalTables
 from crossground.data.text_files import read_lines, read_text
 from crossground.errors import Faults, InputError
+from crossground.specs.part_settings import PublicRetrievalData
+from crossground.specs.parts import FormatPart, PublicData
 
 BODY = re.compile(r"<text>(.*)</text>", re.DOTALL)
 MATRICES = {"images": {"train": "I_tr", "test": "I_te"}, "texts": {"train": "T_tr", "test": "T_te"}}
@@ -25,19 +26,22 @@ def read_article(path: Path) -> str:
     return html.unescape(body[1]).strip()
 
 
-def read_wikipedia(files: Files, settings: dict[str, Any]) -> RetrievalTables:
+def read_wikipedia(files: Files, settings: PublicRetrievalData) -> RetrievalTables:
     faults = Faults(str(files))
     images, texts = _read_lists(files, faults)
-    vectors = {}
-    if settings["form"] == "published":
-        vectors = _read_features(files.find("raw_features.mat"), images, faults)
-    else:
-        for image, text in zip(images, texts, strict=True):
-            try:
-                image.path = files.find(f"{image.id}.jpg")
-                text.text = read_article(files.find(f"{text.id}.xml"))
-            except InputError as error:
-                faults.add(text.where, str(error))
+    for image, text in zip(images, texts, strict=True):
+        try:
+            image.path = files.find(f"{image.id}.jpg")
+            text.text = read_article(files.find(f"{text.id}.xml"))
+        except InputError as error:
+            faults.add(text.where, str(error))
+    return build_tables(images, texts, faults)
+
+
+def read_published(files: Files, settings: PublicRetrievalData) -> RetrievalTables:
+    faults = Faults(str(files))
+    images, texts = _read_lists(files, faults)
+    vectors = _read_features(files.find("raw_features.mat"), images, faults)
     tables = build_tables(images, texts, faults)
     tables.vectors = vectors
     return tables
@@ -73,4 +77,22 @@ def _read_features(path: Path, images: list[Sample], faults: Faults) -> dict[str
     }
 
 
-PART = read_wikipedia
+LISTS = ("categories.list", "trainset_txt_img_cat.list", "testset_txt_img_cat.list")
+PART = FormatPart(
+    name="wikipedia",
+    code="read_wikipedia",
+    label="Wikipedia",
+    summary="Sections of featured articles with a picture each, in ten classes.",
+    settings=PublicRetrievalData,
+    published="read_published",
+    public=PublicData(
+        "wikipedia",
+        {
+            "raw": ("wiki_top10cats.tar.gz", "categories.list"),
+            "published": (*LISTS, "raw_features.mat"),
+        },
+        images=2866,
+        texts_per_image=10,
+    ),
+    place=1,
+)

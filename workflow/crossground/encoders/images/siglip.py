@@ -6,11 +6,13 @@ from PIL import Image
 from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import load_transformer, pixels
 from crossground.runtime.devices import choose_device
+from crossground.specs.part_settings import PretrainedSettings
+from crossground.specs.parts import Cost, EncoderPart
 
 
 class SiglipImages:
-    def __init__(self, model: str, device: str = "cpu", precision: str = "float32") -> None:
-        self.network = load_transformer("SiglipVisionModel", model, choose_device(device))
+    def __init__(self, settings: PretrainedSettings, device: str, precision: str) -> None:
+        self.network = load_transformer("SiglipVisionModel", settings.model, choose_device(device))
         tower = getattr(self.network, "vision_model", self.network)
         speed_up(tower, precision, unmasked=True)
         tower.head.register_forward_pre_hook(_patches_outermost)
@@ -28,4 +30,15 @@ def _patches_outermost(head: torch.nn.Module, inputs: tuple[torch.Tensor]) -> to
     return inputs[0].transpose(0, 1).contiguous().transpose(0, 1)
 
 
-PART = SiglipImages
+PART = EncoderPart(
+    role="images",
+    name="siglip",
+    code="SiglipImages",
+    label="SigLIP",
+    summary="A SigLIP model's image tower.",
+    settings=PretrainedSettings,
+    network="transformer",
+    space="siglip",
+    cost=Cost(0.65, 0.003),
+    place=2,
+)

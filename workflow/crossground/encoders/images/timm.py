@@ -6,11 +6,13 @@ from timm.data import create_transform, resolve_model_data_config
 
 from crossground.encoders.pretrained import load_timm
 from crossground.runtime.devices import choose_device
+from crossground.specs.part_settings import PretrainedSettings
+from crossground.specs.parts import Cost, EncoderPart
 
 
 class TimmImages:
-    def __init__(self, model: str, device: str = "cpu") -> None:
-        self.network = load_timm(model, choose_device(device))
+    def __init__(self, settings: PretrainedSettings, device: str, precision: str) -> None:
+        self.network = load_timm(settings.model, choose_device(device))
         self.transform = create_transform(**resolve_model_data_config(self.network))
 
     def prepare(self, image: Image.Image) -> torch.Tensor:
@@ -21,4 +23,14 @@ class TimmImages:
         return self.network.forward_head(maps, pre_logits=True)
 
 
-PART = TimmImages
+PART = EncoderPart(
+    role="images",
+    name="timm",
+    code="TimmImages",
+    label="timm",
+    summary="Any timm model's last layer before its classifier.",
+    settings=PretrainedSettings,
+    network="convolutional",
+    cost=Cost(0.15, 0.03),
+    place=1,
+)

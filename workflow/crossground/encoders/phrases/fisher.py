@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from sklearn.decomposition import PCA, FastICA
@@ -15,40 +15,43 @@ from crossground.encoders.hglmm import Hglmm, fit_hglmm
 from crossground.encoders.protocols import Spans, State
 from crossground.encoders.word_vectors import read_word_vectors, train_word_vectors
 from crossground.errors import InputError
+from crossground.specs.part_settings import EncoderSettings
+from crossground.specs.parts import Cost, EncoderPart
+from crossground.specs.settings import Count, Needs, Text, setting
 from crossground.store.files import prefixed, under
 
 PCA_PHRASES = 20_000  # the commonest ones
 
 
+class FisherSettings(EncoderSettings):
+    vectors: Annotated[Text | None, Needs("file", only_to_fit=True)] = setting(
+        "A word2vec file, binary if its name has `.bin`; else they are trained on the captions",
+        None,
+    )
+    vocabulary: Count = setting(
+        "How many of the file's first words to keep, besides the captions'", 100_000
+    )
+    word_dimensions: Count = setting("The width of trained word vectors", 300)
+    components: Count = setting("Of the mixture", 30)
+    dimensions: Count = setting("The width after PCA", 6000)
+
+
 class FisherPhrases:
-    """Without a `vectors` file, word2vec of `word_dimensions` is trained on the captions.
-
-    From a file, the captions' words and its first `vocabulary` words are kept.
-    """
-
-    def __init__(
-        self,
-        vectors: str | None = None,
-        vocabulary: int = 100_000,
-        word_dimensions: int = 300,
-        components: int = 30,
-        dimensions: int = 6000,
-        device: str = "cpu",
-    ) -> None:
-        self.vectors, self.vocabulary, self.word_dimensions = vectors, vocabulary, word_dimensions
-        self.components, self.dimensions = components, dimensions
+    def __init__(self, settings: FisherSettings) -> None:
+        self.settings = settings
 
     def fit(self, sentences: Sequence[str], phrases: Sequence[str], seed: int) -> State:
+        settings = self.settings
         seen = {word for sentence in sentences for word in words(sentence)}
-        if self.vectors:
-            table = read_word_vectors(self.vectors, seen, self.vocabulary)
+        if settings.vectors:
+            table = read_word_vectors(settings.vectors, seen, settings.vocabulary)
         else:
-            table = train_word_vectors(sentences, self.word_dimensions, seed)
+            table = train_word_vectors(sentences, settings.word_dimensions, seed)
         fitted_on = [word in seen for word in table]
-        if sum(fitted_on) <= self.components:
+        if sum(fitted_on) <= settings.components:
             raise InputError(
                 f"only {sum(fitted_on)} words of the training captions have a vector, too few "
-                f"for {self.components} components; lower phrases.components"
+                f"for {settings.components} components; lower phrases.components"
             )
         unit = normalize(np.array(list(table.values()), np.float64))
         ica = FastICA(
@@ -58,13 +61,15 @@ class FisherPhrases:
             # Near-Gaussian directions never settle, and any rotation of them serves.
             warnings.simplefilter("ignore", ConvergenceWarning)
             points = 10 * normalize(ica.fit(unit[fitted_on]).transform(unit))
-        mixture = fit_hglmm(points[fitted_on], self.components, seed)
+        mixture = fit_hglmm(points[fitted_on], settings.components, seed)
         arrays = {"points": points.astype(np.float32), **prefixed("mixture", vars(mixture))}
         notes = {"vocabulary": list(table)}
         self.restore(arrays, notes)
         common = Counter(" ".join(words(phrase)) for phrase in phrases).most_common(PCA_PHRASES)
         sample = self.fisher_vectors([phrase for phrase, _ in common])
-        pca = PCA(min(self.dimensions, *sample.shape), copy=False, random_state=seed).fit(sample)
+        pca = PCA(min(settings.dimensions, *sample.shape), copy=False, random_state=seed).fit(
+            sample
+        )
         self.arrays |= {"pca_mean": pca.mean_, "pca_axes": pca.components_}
         return self.arrays, notes
 
@@ -90,4 +95,13 @@ class FisherPhrases:
         return normalize(result, copy=False)
 
 
-PART = FisherPhrases
+PART = EncoderPart(
+    role="phrases",
+    name="fisher",
+    code="FisherPhrases",
+    label="Fisher vectors",
+    summary="The Fisher vector of a phrase's word vectors, reduced by PCA.",
+    settings=FisherSettings,
+    cost=Cost(0.01, 0.03),
+    place=1,
+)

@@ -19,22 +19,27 @@ from crossground.encoders.pretrained import (
 )
 from crossground.encoders.protocols import Spans, State
 from crossground.runtime.devices import ShrinkingBatches, choose_device, encoding, to_numpy
+from crossground.specs.part_settings import PretrainedSettings
+from crossground.specs.parts import Cost, EncoderPart
+from crossground.specs.settings import OptionalModel, setting
 
 REMEMBERED = 200_000
 
 
-class OwlVitPhrases:
-    """`context_model` is a text encoder whose token states are averaged over each phrase."""
+class OwlVitSettings(PretrainedSettings):
+    context_model: OptionalModel = setting(
+        "A text encoder, whose token states are averaged over the phrase", None
+    )
 
-    def __init__(
-        self,
-        model: str,
-        context_model: str | None = None,
-        device: str = "cpu",
-        precision: str = "float32",
-    ) -> None:
-        self.model, self.context_model, self.device = model, context_model, choose_device(device)
-        self.precision = precision
+    @property
+    def reads_sentence(self) -> bool:
+        return self.context_model is not None
+
+
+class OwlVitPhrases:
+    def __init__(self, settings: OwlVitSettings, device: str, precision: str) -> None:
+        self.model, self.context_model = settings.model, settings.context_model
+        self.device, self.precision = choose_device(device), precision
         self._known: dict[str, np.ndarray] = {}  # most phrases repeat, in other sentences
 
     def fit(self, sentences: Sequence[str], phrases: Sequence[str], seed: int) -> State:
@@ -96,4 +101,15 @@ class OwlVitPhrases:
         return result
 
 
-PART = OwlVitPhrases
+PART = EncoderPart(
+    role="phrases",
+    name="owlvit",
+    code="OwlVitPhrases",
+    label="OWL-ViT",
+    summary="The detector's own query for a phrase.",
+    settings=OwlVitSettings,
+    network="transformer",
+    space="owlvit",
+    cost=Cost(0.1, 0.04),
+    place=2,
+)

@@ -6,21 +6,22 @@ from PIL import Image
 
 from crossground.data.boxes import from_unit, whole_image
 from crossground.errors import InputError
+from crossground.specs.part_settings import EncoderSettings
+from crossground.specs.parts import Cost, EncoderPart
+from crossground.specs.settings import Count, OptionalFile, Positive, setting
 
 LONGEST_SIDE = 500  # EdgeBoxes' cost grows with the pixels; its defaults are made for this size
 
 
-class EdgeBoxes:
-    """`edge_model` is the structured forest's file; without one, gradients are used."""
+class EdgeBoxesSettings(EncoderSettings):
+    count: Count = setting("The most boxes for an image", 100)
+    beta: Positive = setting("The most that two boxes may overlap", 0.55)
+    edge_model: OptionalFile = setting("OpenCV's structured forest; else gradients are used", None)
 
-    def __init__(
-        self,
-        count: int = 100,
-        beta: float = 0.55,
-        edge_model: str | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.count, self.beta = count, beta
+
+class EdgeBoxes:
+    def __init__(self, settings: EdgeBoxesSettings) -> None:
+        self.count, self.beta, edge_model = settings.count, settings.beta, settings.edge_model
         try:
             self.forest = edge_model and cv2.ximgproc.createStructuredEdgeDetection(edge_model)
         except (cv2.error, SystemError) as error:
@@ -63,4 +64,13 @@ def gradient_edges(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return strength * ridge / max(float(strength.max()), 1e-3), angle
 
 
-PART = EdgeBoxes
+PART = EncoderPart(
+    role="proposals",
+    name="edgeboxes",
+    code="EdgeBoxes",
+    label="EdgeBoxes",
+    summary="Boxes that enclose many whole contours.",
+    settings=EdgeBoxesSettings,
+    cost=Cost(0.17, 0.002),
+    place=1,
+)

@@ -8,17 +8,25 @@ from PIL import Image
 
 from crossground.data.records import read_records
 from crossground.errors import Faults, InputError
+from crossground.specs.part_settings import EncoderSettings
+from crossground.specs.parts import EncoderPart
+from crossground.specs.settings import Count, File, setting
 
 CORNERS = ("x1", "y1", "x2", "y2")
 
 
+class ProposalsSettings(EncoderSettings):
+    file: File = setting("A table of `image_id, x1, y1, x2, y2`, best first")
+    count: Count = setting("The most boxes for an image", 100)
+
+
 class ProposalsFile:
-    def __init__(self, file: str, count: int = 100, device: str = "cpu") -> None:
-        self.file, self.count = file, count
+    def __init__(self, settings: ProposalsSettings) -> None:
+        self.file, self.count = settings.file, settings.count
         self.boxes: dict[str, list[list[int]]] = defaultdict(list)
-        faults = Faults(file)
+        faults = Faults(self.file)
         columns = {name: name for name in ("image_id", *CORNERS)}
-        for where, record in read_records(Path(file), columns, {}, faults):
+        for where, record in read_records(Path(self.file), columns, {}, faults):
             try:
                 x1, y1, x2, y2 = (round(float(record[corner])) for corner in CORNERS)
             except (ValueError, OverflowError):
@@ -36,4 +44,13 @@ class ProposalsFile:
         return np.clip(self.boxes[image_id][: self.count], 0, last).astype(np.int32)
 
 
-PART = ProposalsFile
+PART = EncoderPart(
+    role="proposals",
+    name="file",
+    code="ProposalsFile",
+    label="Your own boxes",
+    summary="Proposals that another program made.",
+    settings=ProposalsSettings,
+    reads_id=True,
+    place=2,
+)

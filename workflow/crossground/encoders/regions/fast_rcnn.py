@@ -11,32 +11,33 @@ from torchvision.ops import roi_pool
 from crossground.encoders.pretrained import load_timm, pixels
 from crossground.errors import InputError
 from crossground.runtime.devices import choose_device
+from crossground.specs.part_settings import PretrainedSettings
+from crossground.specs.parts import Cost, EncoderPart
+from crossground.specs.settings import Count, OptionalFile, setting
 
 STRIDE, POOLED = 16, 7
 CAFFE_MEAN_RGB = (122.7717 / 255, 115.9465 / 255, 102.9801 / 255)
 TORCHVISION_NAMES = {"classifier.0.": "pre_logits.fc1.", "classifier.3.": "pre_logits.fc2."}
 
 
+class FastRcnnSettings(PretrainedSettings):
+    checkpoint: OptionalFile = setting(
+        "Weights tuned for detection, with timm's or torchvision's names", None
+    )
+    caffe: bool = setting("Whether those expect BGR values up to 255", False)
+    short_side: Count = setting("Images are resized to this", 600)
+
+
 class FastRcnnRegions:
-    """`checkpoint` replaces the weights of the VGG `model`, as with ones tuned for detection.
-
-    It uses timm's or torchvision's VGG names. Set `caffe` if it expects BGR values up to 255.
-    """
-
-    def __init__(
-        self,
-        model: str,
-        checkpoint: str | None = None,
-        caffe: bool = False,
-        short_side: int = 600,
-        device: str = "cpu",
-    ) -> None:
-        self.network = load_timm(model, choose_device(device))
-        self.caffe, self.short_side = caffe, short_side
+    def __init__(self, settings: FastRcnnSettings, device: str, precision: str) -> None:
+        self.network = load_timm(settings.model, choose_device(device))
+        self.caffe, self.short_side = settings.caffe, settings.short_side
         if not hasattr(getattr(self.network, "pre_logits", None), "fc2"):
-            raise InputError(f"{model}: fast_rcnn needs a VGG; use roi_pooled for other networks")
-        if checkpoint:
-            self._load(checkpoint)
+            raise InputError(
+                f"{settings.model}: fast_rcnn needs a VGG; use roi_pooled for other networks"
+            )
+        if settings.checkpoint:
+            self._load(settings.checkpoint)
 
     def prepare(self, image: Image.Image) -> torch.Tensor:
         scale = self.short_side * min(1 / min(image.size), 5 / 3 / max(image.size))
@@ -79,4 +80,14 @@ class FastRcnnRegions:
             weight.copy_(stored[name].reshape(weight.shape))
 
 
-PART = FastRcnnRegions
+PART = EncoderPart(
+    role="regions",
+    name="fast_rcnn",
+    code="FastRcnnRegions",
+    label="Fast R-CNN",
+    summary="The fc7 layer of a timm VGG, on each box's pooled map.",
+    settings=FastRcnnSettings,
+    network="convolutional",
+    cost=Cost(7.0, 0.87),
+    place=2,
+)

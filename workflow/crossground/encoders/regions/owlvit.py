@@ -14,13 +14,17 @@ from torchvision.ops import box_convert
 from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import load_transformer, pixels
 from crossground.runtime.devices import choose_device
+from crossground.specs.part_settings import PretrainedSettings
+from crossground.specs.parts import Cost, EncoderPart
 
 MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
 
 class OwlVitRegions:
-    def __init__(self, model: str, device: str = "cpu", precision: str = "float32") -> None:
-        self.network = load_transformer("OwlViTForObjectDetection", model, choose_device(device))
+    def __init__(self, settings: PretrainedSettings, device: str, precision: str) -> None:
+        self.network = load_transformer(
+            "OwlViTForObjectDetection", settings.model, choose_device(device)
+        )
         speed_up(self.network.owlvit.vision_model, precision, unmasked=True)
 
     def prepare(self, image: Image.Image) -> torch.Tensor:
@@ -44,4 +48,17 @@ class OwlVitRegions:
         ]
 
 
-PART = OwlVitRegions
+PART = EncoderPart(
+    role="regions",
+    name="owlvit",
+    code="OwlVitRegions",
+    label="OWL-ViT",
+    summary="An open-vocabulary detector's box for each patch.",
+    settings=PretrainedSettings,
+    network="transformer",
+    sensitive=True,
+    space="owlvit",
+    proposes_boxes=True,
+    cost=Cost(1.9, 0.9),
+    place=3,
+)

@@ -9,15 +9,20 @@ from torchvision.ops import roi_align
 
 from crossground.encoders.pretrained import load_timm, pixels
 from crossground.runtime.devices import choose_device
+from crossground.specs.part_settings import PretrainedSettings
+from crossground.specs.parts import Cost, EncoderPart
+from crossground.specs.settings import Count, setting
 
 SAMPLES_PER_SIDE = 7
 
 
-class RoiPooledRegions:
-    """Images are stretched to a square of `size` pixels, so that they batch."""
+class RoiPooledSettings(PretrainedSettings):
+    size: Count = setting("Images are stretched to a square of this side", 448, ge=32)
 
-    def __init__(self, model: str, size: int = 448, device: str = "cpu") -> None:
-        self.network, self.size = load_timm(model, choose_device(device)), size
+
+class RoiPooledRegions:
+    def __init__(self, settings: RoiPooledSettings, device: str, precision: str) -> None:
+        self.network, self.size = load_timm(settings.model, choose_device(device)), settings.size
 
     def prepare(self, image: Image.Image) -> torch.Tensor:
         config = self.network.pretrained_cfg
@@ -39,4 +44,14 @@ class RoiPooledRegions:
         return list(zip(boxes, vectors, strict=True))
 
 
-PART = RoiPooledRegions
+PART = EncoderPart(
+    role="regions",
+    name="roi_pooled",
+    code="RoiPooledRegions",
+    label="Pooled maps",
+    summary="A timm convolutional network's last two stages, averaged over each box.",
+    settings=RoiPooledSettings,
+    network="convolutional",
+    cost=Cost(0.8, 0.65),
+    place=1,
+)

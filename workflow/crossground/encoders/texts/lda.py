@@ -10,22 +10,30 @@ from scipy.special import digamma
 from crossground.data.words import words
 from crossground.encoders.protocols import State
 from crossground.errors import InputError
+from crossground.specs.part_settings import EncoderSettings
+from crossground.specs.parts import EncoderPart
+from crossground.specs.settings import Count, Positive, setting
 
 MAX_STEPS, TOLERANCE = 200, 1e-5
+
+
+class LdaSettings(EncoderSettings):
+    topics: Count = setting("The width of a text's vector", 10, ge=2)
+    passes: Count = setting("Over the training texts", 20)
+    prior: Positive = setting(
+        "At inference; it keeps a short caption from collapsing onto one topic", 1.0
+    )
 
 
 class LdaTexts:
     """Fitted by gensim, with inference of our own.
 
     gensim starts each document's inference from the model's random state, so its vectors depend
-    on what was inferred before. Starting from the uniform distribution removes that. `prior` is
-    the Dirichlet prior at inference; it keeps a short caption from collapsing onto one topic.
+    on what was inferred before. Starting from the uniform distribution removes that.
     """
 
-    def __init__(
-        self, topics: int = 10, passes: int = 20, prior: float = 1.0, device: str = "cpu"
-    ) -> None:
-        self.topics, self.passes, self.prior = topics, passes, prior
+    def __init__(self, settings: LdaSettings) -> None:
+        self.settings = settings
 
     def fit(self, documents: Sequence[str], seed: int) -> State:
         from gensim.corpora import Dictionary
@@ -43,9 +51,9 @@ class LdaTexts:
         corpus = [dictionary.doc2bow(document) for document in tokens]
         model = LdaModel(
             corpus,
-            self.topics,
+            self.settings.topics,
             dictionary,
-            passes=self.passes,
+            passes=self.settings.passes,
             chunksize=len(corpus),
             update_every=0,
             eval_every=None,
@@ -71,10 +79,22 @@ class LdaTexts:
         gamma = np.ones(len(weights))
         for _ in range(MAX_STEPS):
             share = np.exp(digamma(gamma) - digamma(gamma.sum()))
-            before, gamma = gamma, self.prior + share * (weights @ (counts / (share @ weights)))
+            before, gamma = (
+                gamma,
+                self.settings.prior + share * (weights @ (counts / (share @ weights))),
+            )
             if np.abs(gamma - before).mean() < TOLERANCE:
                 break
         return gamma / gamma.sum()
 
 
-PART = LdaTexts
+PART = EncoderPart(
+    role="texts",
+    name="lda",
+    code="LdaTexts",
+    label="LDA",
+    summary="Topic proportions from latent Dirichlet allocation.",
+    settings=LdaSettings,
+    fitted_per_split=True,
+    place=1,
+)

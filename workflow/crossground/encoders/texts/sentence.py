@@ -14,10 +14,13 @@ from crossground.encoders.pretrained import (
     read_json,
 )
 from crossground.runtime.devices import choose_device
+from crossground.specs.part_settings import PretrainedSettings
+from crossground.specs.parts import Cost, EncoderPart
 
 
 class SentenceTexts:
-    def __init__(self, model: str, device: str = "cpu", precision: str = "float32") -> None:
+    def __init__(self, settings: PretrainedSettings, device: str, precision: str) -> None:
+        model = settings.model
         self.device, self.precision = choose_device(device), precision
         self.network = load_transformer("AutoModel", model, self.device)
         speed_up(self.network, precision)
@@ -43,4 +46,14 @@ class SentenceTexts:
         return (states * mask).sum(dim=1) / mask.sum(dim=1)
 
 
-PART = SentenceTexts
+PART = EncoderPart(
+    role="texts",
+    name="sentence",
+    code="SentenceTexts",
+    label="Sentence encoder",
+    summary="Any sentence-transformers model. Long texts are chunked and averaged.",
+    settings=PretrainedSettings,
+    network="transformer",
+    cost=Cost(0.01, 0.003),
+    place=3,
+)

@@ -9,14 +9,16 @@ from crossground.encoders.chunks import encode_chunked
 from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import encode_distinct, load_tokenizer, load_transformer
 from crossground.runtime.devices import choose_device
+from crossground.specs.part_settings import PretrainedSettings
+from crossground.specs.parts import Cost, EncoderPart
 
 
 class SiglipTexts:
-    def __init__(self, model: str, device: str = "cpu", precision: str = "float32") -> None:
+    def __init__(self, settings: PretrainedSettings, device: str, precision: str) -> None:
         self.device, self.precision = choose_device(device), precision
-        self.network = load_transformer("SiglipTextModel", model, self.device)
+        self.network = load_transformer("SiglipTextModel", settings.model, self.device)
         speed_up(getattr(self.network, "text_model", self.network), precision)
-        self.tokenizer = load_tokenizer(model)
+        self.tokenizer = load_tokenizer(settings.model)
         self.limit = self.network.config.max_position_embeddings
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
@@ -35,4 +37,15 @@ class SiglipTexts:
         return self.network(tokens.input_ids.to(self.device)).pooler_output
 
 
-PART = SiglipTexts
+PART = EncoderPart(
+    role="texts",
+    name="siglip",
+    code="SiglipTexts",
+    label="SigLIP",
+    summary="A SigLIP model's text tower. Long texts are split into chunks and averaged.",
+    settings=PretrainedSettings,
+    network="transformer",
+    space="siglip",
+    cost=Cost(0.17, 0.003),
+    place=2,
+)

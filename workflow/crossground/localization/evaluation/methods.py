@@ -7,15 +7,22 @@ from crossground.localization.inference import predict, scored_sentences
 from crossground.localization.models.base import load_localizer
 from crossground.localization.solvers.problem import load_solver
 from crossground.localization.training.stages import new_localizer
+from crossground.specs.catalogue import parse_settings
 from crossground.store.files import read_arrays
 
 
-def localize(method: str, model_file: str, examples: Examples, solver: str) -> pd.DataFrame:
-    """`zero_shot` and `cca` give each phrase its best region; the others solve a matching."""
+def localize(
+    method: str, kind: str, model_file: str, examples: Examples, solver: str
+) -> pd.DataFrame:
+    """`zero_shot` and `cca` give each phrase its best region; the others solve a matching.
+
+    `kind` names the localizer, whose untrained form `cca` is.
+    """
     if method == "zero_shot":
         return predict(scored_sentences(None, examples, False), 0, None)
     if method == "cca":
-        model = new_localizer({"kind": "linear"}, examples, read_arrays(model_file)[0], 0, "cpu")
+        settings = parse_settings("localizer", {"kind": kind})
+        model = new_localizer(settings, examples, read_arrays(model_file)[0], 0, "cpu")
         return predict(scored_sentences(model, examples, False), 0, None)
     model = load_localizer(model_file)
     relation_weight = 0 if method == "structured_no_relations" else model.relation_weight

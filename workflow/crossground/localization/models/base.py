@@ -10,7 +10,8 @@ import torch
 from crossground.localization.examples import Example, Examples
 from crossground.localization.solvers.problem import MatchingProblem
 from crossground.runtime.devices import choose_device, to_device, to_numpy
-from crossground.specs.catalogue import load_part
+from crossground.specs.catalogue import find_part, parse_settings
+from crossground.specs.part_settings import TrainingSettings
 from crossground.store.files import read_arrays, write_arrays
 
 
@@ -22,11 +23,17 @@ class Scored(NamedTuple):
 
 
 class Localizer(torch.nn.Module):
-    """`settings` are the constructor's keywords; `relation_weight` is lambda, 0 for no relations."""
+    """Scores regions for phrases, given the widths of their vectors.
 
-    settings: dict[str, Any]
+    `relation_weight` is the paper's lambda; at 0, relations do not count.
+    """
+
     relation_weight = 0.0
     top_k = 10
+
+    def __init__(self, settings: TrainingSettings, phrases: int, regions: int) -> None:
+        super().__init__()
+        self.settings, self.widths = settings, {"phrases": phrases, "regions": regions}
 
     def score(self, example: Example, relations: bool = True) -> list[Scored]:
         raise NotImplementedError
@@ -42,8 +49,8 @@ class Localizer(torch.nn.Module):
     def start_relations(
         self, training: Examples, validation: Examples, seed: int
     ) -> dict[str, float]:
-        """Readies the pair scorers for the structured stage, and returns what it measured."""
-        raise NotImplementedError
+        """Readies any pair scorers for the structured stage, and returns what it measured."""
+        return {}
 
     @property
     def device(self) -> torch.device:
@@ -53,8 +60,10 @@ class Localizer(torch.nn.Module):
         return to_device(values, self.device)
 
 
-def create_localizer(kind: str, settings: Mapping[str, Any], device: str = "cpu") -> Localizer:
-    model: Localizer = load_part("localization.models", kind)(**settings)
+def create_localizer(
+    settings: TrainingSettings, phrases: int, regions: int, device: str = "cpu"
+) -> Localizer:
+    model: Localizer = find_part("localizer", settings.kind).load()(settings, phrases, regions)
     return model.to(choose_device(device))
 
 
@@ -67,18 +76,17 @@ def set_weights(model: torch.nn.Module, arrays: Mapping[str, np.ndarray]) -> Non
 
 
 def save_localizer(path: str | Path, model: Localizer, **notes: Any) -> None:
-    kind = type(model).__module__.rpartition(".")[2]
-    described = {
-        "settings": model.settings,
-        "strength": model.relation_weight,
-        "top_k": model.top_k,
-    }
-    write_arrays(path, weights_of(model), kind=kind, **described, **notes)
+    notes |= {"kind": model.settings.kind, "settings": model.settings.as_dict() | model.widths}
+    write_arrays(
+        path, weights_of(model), strength=model.relation_weight, top_k=model.top_k, **notes
+    )
 
 
 def load_localizer(path: str | Path, device: str = "cpu") -> Localizer:
     arrays, notes = read_arrays(path)
-    model = create_localizer(notes["kind"], notes["settings"], device)
+    stored = notes["settings"] | {"kind": notes["kind"]}
+    phrases, regions = stored.pop("phrases"), stored.pop("regions")
+    model = create_localizer(parse_settings("localizer", stored), phrases, regions, device)
     set_weights(model, arrays)
     model.relation_weight, model.top_k = notes["strength"], notes["top_k"]
     return model.eval()

@@ -31,6 +31,9 @@ from crossground.localization.models.shortlists import (
 )
 from crossground.localization.solvers.problem import MatchingProblem, PairTerm
 from crossground.runtime.devices import to_numpy
+from crossground.specs.part_settings import TrainingSettings
+from crossground.specs.parts import LocalizerPart
+from crossground.specs.settings import Count, setting
 
 OFF_THE_LIST = -1e4
 DROPOUT = 0.2
@@ -43,30 +46,23 @@ class _Outputs(NamedTuple):
     meanings: torch.Tensor
 
 
+class ContextualSettings(TrainingSettings):
+    width: Count = setting("Of the hidden layers", 128)
+    context: bool = setting("Read the phrase's meaning in its sentence", True)
+    geometry: bool = setting("Read a box's position, size and overlaps", True)
+    merging: bool = setting("Add unions of boxes, for plurals", True)
+    refinement: bool = setting("Move a box's edges", True)
+
+
 class ContextualLocalizer(Localizer):
-    """Re-scores each phrase's shortlist, and scores pairs of boxes for each kind of relation.
+    """Re-scores each phrase's shortlist, and scores pairs of boxes for each kind of relation."""
 
-    The switches are the ablations: `context` (the phrase's meaning in its sentence), `geometry`
-    (box position, size and overlaps), `merging` (unions of boxes) and `refinement` (moving edges).
-    """
-
-    def __init__(
-        self,
-        phrases: int,
-        regions: int,
-        width: int = 128,
-        context: bool = True,
-        geometry: bool = True,
-        merging: bool = True,
-        refinement: bool = True,
-    ) -> None:
-        super().__init__()
-        switches = {"context": context, "geometry": geometry, "merging": merging}
-        self.settings = {"phrases": phrases, "regions": regions, "width": width}
-        self.settings |= switches | {"refinement": refinement}
-        self.aligned, self.context = regions, context and phrases > regions
-        self.geometry, self.merging, self.refinement = geometry, merging, refinement
-        cues = SCORE_FEATURES + geometry * (BOX_FEATURES + OVERLAP_FEATURES)
+    def __init__(self, settings: ContextualSettings, phrases: int, regions: int) -> None:
+        super().__init__(settings, phrases, regions)
+        self.aligned, self.context = regions, settings.context and phrases > regions
+        self.geometry, self.merging = settings.geometry, settings.merging
+        self.refinement, width = settings.refinement, settings.width
+        cues = SCORE_FEATURES + self.geometry * (BOX_FEATURES + OVERLAP_FEATURES)
         self.phrase_net = nn.Sequential(
             nn.Dropout(DROPOUT),
             nn.Linear(phrases if self.context else regions, 2 * width),
@@ -202,4 +198,12 @@ def _standard(rows: torch.Tensor) -> torch.Tensor:
     return layer_norm(rows, rows.shape[-1:])
 
 
-PART = ContextualLocalizer
+PART = LocalizerPart(
+    name="contextual",
+    code="ContextualLocalizer",
+    label="Contextual",
+    summary="A small trained head that re-scores a frozen detector's best boxes.",
+    settings=ContextualSettings,
+    needs_shared_space=True,
+    place=2,
+)

@@ -23,6 +23,9 @@ from crossground.localization.models.visual_pc import fit_visual_pc, labelled_pa
 from crossground.localization.solvers.exact import solve_exactly
 from crossground.localization.solvers.problem import MatchingProblem, PairTerm, top_regions
 from crossground.runtime.devices import to_numpy
+from crossground.specs.part_settings import CcaStartSettings
+from crossground.specs.parts import LocalizerPart
+from crossground.specs.settings import NotNegative, setting
 
 CHUNK_IMAGES = 10
 
@@ -44,17 +47,21 @@ class _Values(NamedTuple):
     layout: np.ndarray
 
 
-class LinearLocalizer(Localizer):
-    """`geometry` adds box position and size to the region and pair features. `margin` is asked of
-    each phrase over its wrong regions. The paper has neither."""
+class LinearSettings(CcaStartSettings):
+    margin: NotNegative = setting(
+        "Asked of each phrase over its wrong regions; the paper has none", 0.0
+    )
+    geometry: bool = setting("Add box position and size to the features; the paper does not", False)
 
-    def __init__(
-        self, phrases: int, regions: int, embedding: int, geometry: bool = False, margin: float = 0
-    ) -> None:
-        super().__init__()
-        self.settings = {"phrases": phrases, "regions": regions, "embedding": embedding}
-        self.settings |= {"geometry": geometry, "margin": margin}
-        self.geometry, self.margin = geometry, margin
+
+class LinearLocalizer(Localizer):
+    def __init__(self, settings: LinearSettings, phrases: int, regions: int) -> None:
+        super().__init__(settings, phrases, regions)
+        self.geometry, self.margin, embedding = (
+            settings.geometry,
+            settings.margin,
+            settings.embedding,
+        )
         self.phrase_mean, self.region_mean = (nn.Buffer(torch.zeros(n)) for n in (phrases, regions))
         self.phrase_map, self.region_map = (nn.Linear(n, embedding) for n in (phrases, regions))
         self.box_map = nn.Linear(BOX_FEATURES, embedding, bias=False)
@@ -195,4 +202,11 @@ def training_candidates(example: Example, sentence: Sentence) -> tuple[np.ndarra
     return columns, overlap[:, columns] <= HIT
 
 
-PART = LinearLocalizer
+PART = LocalizerPart(
+    name="linear",
+    code="LinearLocalizer",
+    label="Linear",
+    summary="The paper's model: the cosine of two linear embeddings, starting from CCA.",
+    settings=LinearSettings,
+    place=1,
+)

@@ -1,1 +1,1 @@
-"""One module for each value of `localization.solver`; its `PART` solves a `MatchingProblem`."""
+"""The matching problem, and one module for each value of `localization.solver`."""

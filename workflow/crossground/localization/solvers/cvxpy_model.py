@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 
 from crossground.localization.solvers.problem import MatchingProblem
+from crossground.specs.parts import SolverPart
 
 
 def solve_program(problem: MatchingProblem, integer: bool = False) -> tuple[np.ndarray, float]:
@@ -32,4 +33,10 @@ def solve_with_cvxpy(problem: MatchingProblem) -> np.ndarray:
     return y.argmax(axis=1)
 
 
-PART = solve_with_cvxpy
+PART = SolverPart(
+    name="cvxpy_model",
+    code="solve_with_cvxpy",
+    label="CVXPY",
+    summary="The linear program, or the integer one where that is fractional.",
+    place=3,
+)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from crossground.localization.solvers.problem import MatchingProblem
+from crossground.specs.parts import SolverPart
 
 SLACK = 1e-12
 
@@ -114,4 +115,10 @@ def _place(regions: list[int], region: int | None) -> slice:
     return slice(start, start + 1)
 
 
-PART = solve_exactly
+PART = SolverPart(
+    name="exact",
+    code="solve_exactly",
+    label="Exact",
+    summary="Branch and bound over the relations. Training always uses it.",
+    place=1,
+)

@@ -7,6 +7,7 @@ import highspy
 import numpy as np
 
 from crossground.localization.solvers.problem import MatchingProblem
+from crossground.specs.parts import SolverPart
 
 ZERO = 1e-6
 
@@ -73,4 +74,10 @@ def solve_by_lp_and_search(problem: MatchingProblem) -> np.ndarray:
     return search_support(problem, relax(problem))
 
 
-PART = solve_by_lp_and_search
+PART = SolverPart(
+    name="lp_search",
+    code="solve_by_lp_and_search",
+    label="LP and search",
+    summary="The paper's method. It may miss the optimum.",
+    place=2,
+)

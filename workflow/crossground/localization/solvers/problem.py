@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossground.errors import InputError
-from crossground.specs.catalogue import load_part
+from crossground.specs.catalogue import find_part
 
 UNMATCHED = -1
 
@@ -65,7 +65,7 @@ def solve_problem(problem: MatchingProblem, solver: Solver) -> np.ndarray:
 
 
 def load_solver(name: str) -> Solver:
-    solver: Solver = load_part("localization.solvers", name)
+    solver: Solver = find_part("solvers", name).load()
     return solver
 
 
@@ -76,10 +76,22 @@ def solve(
     top_k: int | None = None,
     solver: str = "exact",
 ) -> np.ndarray:
-    """Each phrase's region in the best matching; -1 for those left over when regions run out.
+    """Gives each phrase a region of its own, for the highest total score.
 
-    `scores` is phrases x regions. A relation is (phrase, other phrase, bonus), with a non-negative
-    regions x regions bonus. With `top_k`, it counts only within the two phrases' best regions.
+    It maximises sum_i scores[i, r_i] + sum over the relations (i, j, bonus) of bonus[r_i, r_j].
+
+    Args:
+        scores: Phrases x regions.
+        relations: (Phrase, other phrase, bonus), with a regions x regions bonus of at least 0.
+        top_k: If given, a relation counts only within its two phrases' `top_k` best regions.
+        solver: `exact`, `lp_search` or `cvxpy_model`.
+
+    Returns:
+        Each phrase's region r_i; -1 for those left over when regions run out.
+
+    Example:
+        >>> solve([[0.9, 0.8], [0.7, 0.1]]).tolist()
+        [1, 0]
     """
     weights = np.asarray(scores, float)
     if weights.ndim != 2 or not np.isfinite(weights).all():

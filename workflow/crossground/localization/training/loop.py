@@ -1,7 +1,5 @@
 """The training loop that both stages and all models share."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -14,45 +12,30 @@ from crossground.localization.models.base import Localizer
 from crossground.localization.training.checkpoints import Checkpoint
 from crossground.runtime.devices import prefetch, repeatable, training_precision
 from crossground.runtime.progress import progress
+from crossground.specs.part_settings import TrainingSettings
 
 MOMENTUM = 0.9
 DECAY_EPOCHS = 40
 
 
-@dataclass
-class Schedule:
-    """`sgd` is the paper's: momentum, and a rate times (1 - epoch / 40). `adam` is AdamW, with a
-    rate that falls linearly to zero."""
+def create_optimizer(model: Localizer, settings: TrainingSettings) -> torch.optim.Optimizer:
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    if settings.optimizer == "sgd":
+        return torch.optim.SGD(trained, momentum=MOMENTUM, weight_decay=settings.weight_decay)
+    return torch.optim.AdamW(trained, weight_decay=settings.weight_decay)
 
-    optimizer: str = "adam"
-    learning_rate: float = 1e-3
-    weight_decay: float = 0.0
-    batch_images: int = 50
-    bipartite_epochs: int = 3
-    structured_epochs: int = 2
-    structured_learning_rate: float | None = None  # the same, by default
 
-    @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Schedule":
-        return cls(**{f.name: settings[f.name] for f in fields(cls) if f.name in settings})
-
-    def create_optimizer(self, model: Localizer) -> torch.optim.Optimizer:
-        trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        if self.optimizer == "sgd":
-            return torch.optim.SGD(trained, momentum=MOMENTUM, weight_decay=self.weight_decay)
-        return torch.optim.AdamW(trained, weight_decay=self.weight_decay)
-
-    def rate(self, epoch: int, done: float) -> float:
-        """`done` is the share of all steps taken so far."""
-        share = max(1 - epoch / DECAY_EPOCHS, 0) if self.optimizer == "sgd" else 1 - done
-        return self.learning_rate * share
+def learning_rate(settings: TrainingSettings, epoch: int, done: float) -> float:
+    """`done` is the share of all steps taken so far."""
+    share = max(1 - epoch / DECAY_EPOCHS, 0) if settings.optimizer == "sgd" else 1 - done
+    return settings.learning_rate * share
 
 
 def train(
     model: Localizer,
     training: Examples,
     validation: Examples,
-    schedule: Schedule,
+    settings: TrainingSettings,
     epochs: int,
     seed: int,
     checkpoint: Checkpoint | None = None,
@@ -61,14 +44,14 @@ def train(
 
     Order and dropout follow from the seed and the step alone, so a resumed run is the same run.
     """
-    optimizer, ids = schedule.create_optimizer(model), training.boxed_ids
+    optimizer, ids = create_optimizer(model, settings), training.boxed_ids
     state = checkpoint.restore(model, optimizer) if checkpoint else None
     if state:
         print(f"Resuming at step {state['step']}")
     else:
         start = {"epoch": 0, "loss": None, "accuracy": _validate(model, validation)}
         state = {"step": 0, "loss": 0.0, "curve": [start]}
-    steps = -(-len(ids) // schedule.batch_images)
+    steps = -(-len(ids) // settings.batch_images)
 
     def load(batch: np.ndarray) -> list[Any]:
         return [model.prepare(training.for_training(ids[place])) for place in batch]
@@ -79,7 +62,7 @@ def train(
         loaded = prefetch(load, batches, model.device)
         for batch in progress(loaded, f"Epoch {epoch + 1}/{epochs}", len(batches)):
             for group in optimizer.param_groups:
-                group["lr"] = schedule.rate(epoch, state["step"] / (epochs * steps))
+                group["lr"] = learning_rate(settings, epoch, state["step"] / (epochs * steps))
             torch.manual_seed(seed * 1_000_003 + state["step"])
             with repeatable(model.device):
                 state["loss"] += _step(model, optimizer, batch)

@@ -1,7 +1,6 @@
 """The stages of training: CCA, then bipartite matching, then structured matching."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,12 @@ from crossground.localization.models.base import (
     weights_of,
 )
 from crossground.localization.training.checkpoints import Checkpoint
-from crossground.localization.training.loop import Schedule, train
-
-NOT_THE_MODELS = {"kind", "ridge", "embedding", *(field.name for field in fields(Schedule))}
+from crossground.localization.training.loop import train
+from crossground.specs.part_settings import TrainingSettings
 
 
 def new_localizer(
-    settings: Mapping[str, Any],
+    settings: TrainingSettings,
     training: Examples,
     cca: Mapping[str, np.ndarray] | None,
     seed: int,
@@ -30,15 +28,11 @@ def new_localizer(
 ) -> Localizer:
     """A model that fits the features, starting from the CCA weights if there are any."""
     example = training.for_inference(training.ids[0])
-    options = {key: value for key, value in settings.items() if key not in NOT_THE_MODELS}
-    options |= {
-        "phrases": example.sentences[0].vectors.shape[1],
-        "regions": example.vectors.shape[1],
-    }
-    if cca:
-        options["embedding"] = len(cca["phrase_map.weight"])
+    widths = example.sentences[0].vectors.shape[1], example.vectors.shape[1]
+    if cca:  # its rank may be lower than was asked for
+        settings = settings.model_copy(update={"embedding": len(cca["phrase_map.weight"])})
     torch.manual_seed(seed)
-    model = create_localizer(settings["kind"], options, device)
+    model = create_localizer(settings, *widths, device)
     if cca:
         set_weights(model, weights_of(model) | dict(cca))
     return model
@@ -48,19 +42,18 @@ def train_structured(
     model: Localizer,
     training: Examples,
     validation: Examples,
-    schedule: Schedule,
+    settings: TrainingSettings,
     lambdas: Sequence[float],
     seed: int,
     checkpoint: Checkpoint | None = None,
 ) -> dict[str, Any]:
     """Readies the pair scorers, then trains with relations. Lambda is chosen before and after."""
-    schedule = replace(
-        schedule, learning_rate=schedule.structured_learning_rate or schedule.learning_rate
-    )
+    rate = settings.structured_learning_rate or settings.learning_rate
+    settings = settings.model_copy(update={"learning_rate": rate})
     measured = model.start_relations(training, validation, seed)
     _choose_lambda(model, validation, lambdas)
     curve = train(
-        model, training, validation, schedule, schedule.structured_epochs, seed + 1, checkpoint
+        model, training, validation, settings, settings.structured_epochs, seed + 1, checkpoint
     )
     by_lambda = _choose_lambda(model, validation, lambdas)
     return {

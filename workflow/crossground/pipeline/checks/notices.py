@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from crossground.data.file_names import ARCHIVES
 from crossground.pipeline.checks import needs
-from crossground.pipeline.experiments import matchers_of, runs
-from crossground.pipeline.hardware import find_gpu, memory_mb
-from crossground.pipeline.sources import PUBLIC, Sources
+from crossground.pipeline.sources import Sources
+from crossground.runtime.hardware import find_gpu, memory_mb
 from crossground.runtime.precision import choose_precision
+from crossground.specs.experiments import runs
 from crossground.store.place import VARIABLE, is_writable, nearest_existing
 
 LONG_HOURS = 4
@@ -35,23 +35,16 @@ class Machine(NamedTuple):
     submits: bool = False
 
 
-def captioned_datasets(sources: Sources) -> list[str]:
-    """The data sets to measure image specificity on: those with many captions an image."""
-    config = sources.config
-    wanted = config["retrieval"]["image_specificity"]
-    if not wanted or (wanted == "if_installed" and not sources.has_wordnet()):
-        return []
-    names = dict(runs(config, "retrieval"))
-    return [name for name in names if config["datasets"][name]["format"] == "pascal50s"]
-
-
 def findings(sources: Sources, machine: Machine) -> Iterator[Finding]:
     device, gpu = _device(sources, machine)
     yield device
-    for dataset, features in runs(sources.config, "retrieval"):
-        if not matchers_of(sources.config, features):
-            text = "No matcher will run: zero_shot needs one SigLIP model for images and texts."
-            yield Finding("warning", f"{dataset}, {features}", f"{text} Add to retrieval.matchers.")
+    for run in runs(sources.config, "retrieval"):
+        if not run.matchers:
+            listed = " and ".join(sources.config.retrieval.matchers)
+            text = f"No matcher will run: {listed} needs one model for both images and texts."
+            yield Finding(
+                "warning", ", ".join(run.names.values()), f"{text} Add to retrieval.matchers."
+            )
     if sources.generated:
         text = "This run uses generated data: its figures say nothing about real pictures."
         yield Finding("warning", "Data", text)
@@ -61,10 +54,7 @@ def findings(sources: Sources, machine: Machine) -> Iterator[Finding]:
         yield _memory(sources)
     yield from _disks(sources, estimate)
     yield from _local_copies(sources)
-    if (
-        sources.config["retrieval"]["image_specificity"] == "if_installed"
-        and not sources.has_wordnet()
-    ):
+    if sources.config.retrieval.image_specificity == "if_installed" and not sources.has_wordnet():
         text = (
             "It is not installed, so image specificity is left out. Install Debian's "
             "wordnet-base, or set retrieval.image_specificity to true to download it."
@@ -75,7 +65,7 @@ def findings(sources: Sources, machine: Machine) -> Iterator[Finding]:
 
 def _device(sources: Sources, machine: Machine) -> tuple[Finding, bool]:
     """And whether jobs will have a GPU."""
-    asked = sources.config["device"]
+    asked = sources.config.device
     if machine.submits:
         wanted = asked == "cuda"
         text = (
@@ -84,7 +74,7 @@ def _device(sources: Sources, machine: Machine) -> tuple[Finding, bool]:
             else "No job asks for a GPU; device=cuda does."
         )
         return Finding("ok", "Device", text), wanted
-    precision = choose_precision(sources.config["precision"], "cpu", "transformer")
+    precision = choose_precision(sources.config.precision, "cpu", "transformer")
     processor = f"Encoding in {precision} on {_cores(machine)}."
     if asked == "cpu":
         return Finding("ok", "Device", processor), False
@@ -110,21 +100,21 @@ def _memory(sources: Sources) -> Finding:
 
 def _disks(sources: Sources, estimate: needs.Estimate) -> Iterator[Finding]:
     """One finding for each file system that the run writes to."""
-    downloads = needs.missing_downloads(sources, bool(captioned_datasets(sources)))
+    downloads = needs.missing_downloads(sources)
     models = needs.MODEL_GB * len(needs.missing_models(sources))
     features = sum(
         max(0, size - sum(p.stat().st_size for p in sources.store.glob(f"{start}-*/[0-9]*")) / 1e9)
         for start, size in estimate.feature_gb.items()
     )
-    exported = 0 if Path(sources.results, "models").exists() else len(needs.all_runs(sources))
+    exported = 0 if Path(sources.paths.results, "models").exists() else len(runs(sources.config))
     wanted = [
         (sources.store, features, f"feature_store or {VARIABLE}"),
         (
-            Path(sources.resources),
+            Path(sources.paths.resources),
             sum(needs.DOWNLOAD_GB.get(name, 0) for name in downloads) + 2 * models,
             "resources_dir",
         ),
-        (Path(sources.results), needs.MODEL_GB * exported, "another working folder"),
+        (Path(sources.paths.results), needs.MODEL_GB * exported, "another working folder"),
     ]
     disks = defaultdict(list)
     for folder, size, setting in wanted:
@@ -144,19 +134,20 @@ def _disks(sources: Sources, estimate: needs.Estimate) -> Iterator[Finding]:
 
 
 def _local_copies(sources: Sources) -> Iterator[Finding]:
-    for dataset, form, local in needs.public_datasets(sources):
-        settings, topic = sources.config["datasets"][dataset], f"{dataset}, {form}"
+    for run in needs.distinct_data(sources):
+        if not (public := run.format.public):
+            continue
+        local, topic = sources.local_copy(run.dataset), f"{run.dataset}, {run.form}"
         if local is None:
-            yield Finding(
-                "ok", topic, f"No local copy; downloads go to {sources.resources}/downloads."
-            )
+            text = f"No local copy; downloads go to {sources.paths.resources}/downloads."
+            yield Finding("ok", topic, text)
             continue
         lacking = []
         if (names := needs.names_in(local)) is not None:
-            files = PUBLIC[settings["format"], form][1]
+            files = public.files[run.form]
             lacking = [n for n in files if "." in n and not n.endswith(ARCHIVES) and n not in names]
-            found, expected = needs.images_among(names), needs.image_count(settings) or 0
-            if form == "raw" and found < expected:
+            found, expected = needs.images_among(names), needs.image_count(run) or 0
+            if run.form == "raw" and found < expected:
                 lacking.append(f"images: it has {found:,} of the data set's {expected:,}")
         if lacking:
             remedy = "Complete it (docs/data.md), move it away to download, or drop the experiment."

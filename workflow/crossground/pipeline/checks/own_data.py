@@ -6,24 +6,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from crossground.errors import InputError
-from crossground.pipeline.checks.needs import all_runs
+from crossground.pipeline.checks.needs import distinct_data
 from crossground.pipeline.checks.notices import Finding
-from crossground.pipeline.experiments import form_of
-from crossground.pipeline.sources import PUBLIC, Sources
+from crossground.pipeline.sources import Sources
+from crossground.specs.catalogue import parse_settings
+from crossground.specs.parts import Form
 
 SECONDS, LINES = 10, 4
 
 
 def own_data_findings(sources: Sources) -> Iterator[Finding]:
-    settings = sources.config["datasets"]
-    forms = {name: form_of(features) for name, features in all_runs(sources)}
-    own = [name for name, form in forms.items() if (settings[name]["format"], form) not in PUBLIC]
+    own = [run for run in distinct_data(sources) if not run.format.public]
     if not own:
         return
     deadline = time.monotonic() + SECONDS
     with multiprocessing.get_context("fork").Pool(len(own)) as pool:  # a thread cannot be stopped
         jobs = {
-            name: (sources.roots(name, forms[name]), settings[name], forms[name]) for name in own
+            run.dataset: (sources.roots(run.dataset, run.form), run.data.as_dict(), run.form)
+            for run in own
         }
         answers = {name: pool.apply_async(_fault, job) for name, job in jobs.items()}
         for name, answer in answers.items():
@@ -36,11 +36,12 @@ def own_data_findings(sources: Sources) -> Iterator[Finding]:
                 yield Finding("fault" if fault else "ok", name, fault or "Every row can be read.")
 
 
-def _fault(roots: list[str], settings: dict[str, Any], form: str) -> str | None:
+def _fault(roots: list[str], settings: dict[str, Any], form: Form) -> str | None:
+    from crossground.data.files import Files
     from crossground.data.reading import read_dataset
 
     try:
-        read_dataset(roots, settings, form)
+        read_dataset(Files(roots), parse_settings("formats", settings), form)
     except InputError as error:
         return "\n        ".join(str(error).splitlines()[:LINES])
     return None

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import requests
 
 from crossground.pipeline.checks import needs
-from crossground.pipeline.checks.notices import Finding, captioned_datasets
+from crossground.pipeline.checks.notices import Finding
 from crossground.pipeline.sources import Sources
 from crossground.sources.download import RETRY_STATUS, local_file
 
@@ -15,7 +15,7 @@ A_PASCAL_IMAGE = {"category": "aeroplane", "name": "2008_000716.jpg"}  # the fir
 
 
 def address_findings(sources: Sources) -> Iterator[Finding]:
-    downloads = needs.missing_downloads(sources, bool(captioned_datasets(sources)))
+    downloads = needs.missing_downloads(sources)
     mirrors = {name: sources.mirrors(name)["urls"] for name in downloads}
     with ThreadPoolExecutor(32) as pool:
         models = {name: pool.submit(_model_fault, name) for name in needs.missing_models(sources)}

@@ -10,9 +10,19 @@ from crossground.errors import InputError
 def average_precision(
     scores: np.ndarray, query_labels: np.ndarray, gallery_labels: np.ndarray
 ) -> np.ndarray:
-    """AP over the whole ranking for each row of `scores` (queries x gallery).
+    """Each query's average precision: the mean, over its relevant items, of the share of relevant
+    items at that rank or above. A tie counts as the mean over all its orders.
 
-    An item is relevant if it has the query's label. A query with none gets NaN.
+    Args:
+        scores: Queries x gallery; higher comes first.
+        query_labels, gallery_labels: An item is relevant if it has the query's label.
+
+    Returns:
+        One value for each query; NaN for a query with nothing relevant.
+
+    Example:
+        >>> average_precision([[0.9, 0.5, 0.1]], ["a"], ["a", "b", "a"]).round(3).tolist()
+        [0.833]
     """
     scores, gallery_labels = np.asarray(scores), np.asarray(gallery_labels)
     if scores.shape != (len(query_labels), len(gallery_labels)):

@@ -1,6 +1,6 @@
 """Ranks the test gallery for every test query, a block of queries at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from crossground.retrieval.collection import DIRECTIONS, Collection, Samples
 from crossground.retrieval.evaluation.metrics import average_precision, partner_ranks
+from crossground.retrieval.evaluation.tuning import Point
 from crossground.retrieval.matchers.base import Matcher, compare
-from crossground.retrieval.rerankers.class_evidence import ClassEvidence
-from crossground.retrieval.rerankers.cross_specificity import CrossSpecificity, cross_specificity
-from crossground.retrieval.rerankers.gallery import USES_GALLERY_LABELS, Gallery
+from crossground.retrieval.rerankers.base import Gallery
+from crossground.retrieval.rerankers.cross_specificity import cross_specificity
 from crossground.runtime.progress import progress
+from crossground.specs.parts import RerankerPart
 
 BLOCK_CELLS = 10_000_000
 TOP = 8
@@ -39,34 +40,24 @@ SPECIFICITY = pa.schema(
 
 
 def rank_queries(
-    matcher: Matcher,
-    evidence: ClassEvidence,
-    training: Collection,
-    test: Collection,
-    rerankers: Sequence[str],
-    regressions: Mapping[str, CrossSpecificity],
+    gallery: Gallery, test: Collection, rerankers: Sequence[tuple[RerankerPart, Point]]
 ) -> pd.DataFrame:
-    """`regressions` has cross-specificity's settings for each direction to rank in."""
-    frames = []
-    for direction, regression in regressions.items():
-        queries, items = (test.samples(modality) for modality in DIRECTIONS[direction])
-        gallery = Gallery(items.vectors, direction, matcher, evidence, training, regression)
-        reranks = {
-            name: gallery.reranker(name, items.labels if USES_GALLERY_LABELS[name] else None)
-            for name in dict.fromkeys(["none", "cross_specificity", *rerankers])
-        }
-        step = max(1, BLOCK_CELLS // len(items))
-        groups = pd.factorize(np.concatenate([queries.groups, items.groups]))[0]
-        for start in progress(range(0, len(queries), step), f"Ranking {direction}"):
-            block = queries[start : start + step]
-            partners = groups[start : start + len(block), None] == groups[len(queries) :]
-            similarity = gallery.similarity(block.vectors)
-            for name, rerank in reranks.items():
-                frame = judge(rerank(block.vectors, similarity), block, items, partners)
-                labelled = USES_GALLERY_LABELS[name]
-                frames.append(
-                    frame.assign(reranker=name, uses_gallery_labels=labelled, direction=direction)
-                )
+    """A row for each re-ranker and query, in the gallery's direction. It holds `test`'s items."""
+    queries, items = (test.samples(modality) for modality in DIRECTIONS[gallery.direction])
+    built = [
+        (part, part.load()(gallery.as_seen_by(part, items.labels), **point))
+        for part, point in rerankers
+    ]
+    step, frames = max(1, BLOCK_CELLS // len(items)), []
+    groups = pd.factorize(np.concatenate([queries.groups, items.groups]))[0]
+    for start in progress(range(0, len(queries), step), f"Ranking {gallery.direction}"):
+        block = queries[start : start + step]
+        partners = groups[start : start + len(block), None] == groups[len(queries) :]
+        similarity = gallery.similarity(block.vectors)
+        for part, reranker in built:
+            frame = judge(reranker.scores(block.vectors, similarity), block, items, partners)
+            flags = {"reranker": part.name, "uses_gallery_labels": part.reads_gallery_labels}
+            frames.append(frame.assign(**flags, direction=gallery.direction))
     return pd.concat(frames, ignore_index=True)
 
 

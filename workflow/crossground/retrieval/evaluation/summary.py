@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from crossground.numerics.bootstrap import paired_gain
 from crossground.retrieval.evaluation.metrics import recall_at
+from crossground.specs.parts import BASELINE
 
 METHOD = ["dataset", "features", "matcher", "reranker", "uses_gallery_labels", "direction"]
 _METHOD_TYPES = dict.fromkeys(METHOD, pa.string()) | {"uses_gallery_labels": pa.bool_()}
@@ -25,7 +26,7 @@ TABLE = pa.schema(
 def with_gains(queries: pd.DataFrame) -> pd.DataFrame:
     """Adds each query's `gain` in AP over the same matcher with no re-ranker."""
     key = ["dataset", "features", "matcher", "direction", "seed", "query_id"]
-    baseline = queries[queries["reranker"] == "none"].set_index(key)["ap"].rename("baseline")
+    baseline = queries[queries["reranker"] == BASELINE].set_index(key)["ap"].rename("baseline")
     joined = queries.join(baseline, on=key, validate="many_to_one")
     return joined.assign(gain=(joined["ap"] - joined["baseline"]).round(12))
 
@@ -37,7 +38,7 @@ def retrieval_metrics(queries: pd.DataFrame) -> pd.DataFrame:
     values = {
         "map": queries["ap"].fillna(0),
         "no_relevant_item": queries["ap"].isna(),
-        "better_than_baseline": (queries["gain"] > 0).where(queries["reranker"] != "none"),
+        "better_than_baseline": (queries["gain"] > 0).where(queries["reranker"] != BASELINE),
         **{f"recall_at_{k}": recall_at(k, above, tied) for k in (1, 5, 10)},
     }
     wide = queries[[*METHOD, "seed"]].assign(**values).astype(dict.fromkeys(values, float))
@@ -53,7 +54,7 @@ def retrieval_table(queries: pd.DataFrame) -> pd.DataFrame:
         by_seed = group.groupby("seed")["ap"].mean()
         row = dict(zip(METHOD, key, strict=True))
         row |= {"map": by_seed.mean(), "map_sd": by_seed.std(), "seeds": len(by_seed)}
-        if row["reranker"] != "none":
+        if row["reranker"] != BASELINE:
             gain = paired_gain(group["gain"].to_numpy(), group["query_id"].to_numpy())
             row |= {"gain": gain.gain, "gain_low": gain.low, "gain_high": gain.high}
             row["better_than_baseline"] = (group["gain"] > 0).mean()

@@ -1,16 +1,20 @@
 """Chooses settings by cross-validation inside the training split."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.model_selection import ParameterGrid
 
 from crossground.retrieval.collection import DIRECTIONS, Collection, Samples
 from crossground.retrieval.evaluation.metrics import average_precision
-from crossground.retrieval.matchers.base import Grid, Matcher, compare
-from crossground.retrieval.rerankers.cross_specificity import CrossSpecificity
+from crossground.retrieval.matchers.base import Matcher
+from crossground.retrieval.rerankers.base import Gallery
 from crossground.runtime.progress import progress
+from crossground.specs.part_settings import Grid
+from crossground.specs.parts import RerankerPart
 
+Point = dict[str, Any]  # a value for each setting of a grid
 MAX_QUERIES, MAX_GALLERY = 500, 5000  # of each held-out fold
 
 
@@ -31,7 +35,7 @@ def tune(
 ) -> tuple[Matcher, float, list[Fold]]:
     """The best setting refitted on all of `training`, its cross-validated mAP, and its folds."""
     swept = [
-        [Fold(matcher, *parts) for matcher in kind.sweep(parts[0], {**kind.grid, **grid})]
+        [Fold(matcher, *parts) for matcher in kind.sweep(parts[0], grid.as_dict())]
         for parts in progress(training.folds(folds, seed), "Folds", folds)
     ]
     by_setting = list(zip(*swept, strict=True))
@@ -43,13 +47,17 @@ def tune(
     return matcher, float(max(scores)), list(best)
 
 
-def tune_penalties(folds: Sequence[Fold], choices: Sequence[float], seed: int) -> dict[str, float]:
-    """The best `c` for cross-specificity's regressions, in each direction."""
-    chosen = {}
+def tune_reranker(
+    part: RerankerPart, grid: Grid, folds: Sequence[Fold], seed: int
+) -> dict[str, Point]:
+    """For each direction, the point of the grid with the best mAP over the matcher's folds."""
+    points, chosen = list(ParameterGrid(grid.as_dict())), {}
     for direction in DIRECTIONS:
-        scores = np.mean([_reranked_maps(fold, direction, choices, seed) for fold in folds], axis=0)
-        print(f"{direction} mAP by c: {dict(zip(choices, scores.round(4).tolist(), strict=True))}")
-        chosen[direction] = choices[int(scores.argmax())]
+        maps = [_reranked_maps(part, points, fold, direction, seed) for fold in folds]
+        scores = np.mean(maps, axis=0)
+        for point, score in zip(points, scores, strict=True):
+            print(f"{score:.4f} {part.name}, {direction} {point}")
+        chosen[direction] = points[int(scores.argmax())]
     return chosen
 
 
@@ -67,20 +75,11 @@ def _mean_map(fold: Fold) -> float:
     return total / len(DIRECTIONS)
 
 
-def _reranked_maps(fold: Fold, direction: str, choices: Sequence[float], seed: int) -> list[float]:
-    (asked, searched), (queries, gallery) = DIRECTIONS[direction], fold.samples(direction)
-    training = fold.fitted_on.samples(asked)
-    known, items = (
-        fold.matcher.embed(training.vectors, asked, direction),
-        fold.matcher.embed(gallery.vectors, searched, direction),
-    )
-    similarity = compare(fold.matcher.embed(queries.vectors, asked, direction), items)
-    regressions = (
-        CrossSpecificity(c, seed).fit_lookup(
-            lambda rows, columns: compare(known[rows], items[columns]),
-            training.labels,
-            gallery.labels,
-        )
-        for c in choices
-    )
-    return [_map(fitted.transform(similarity), queries, gallery) for fitted in regressions]
+def _reranked_maps(
+    part: RerankerPart, points: Sequence[Point], fold: Fold, direction: str, seed: int
+) -> list[float]:
+    queries, items = fold.samples(direction)
+    gallery = Gallery(items.vectors, direction, fold.matcher, fold.fitted_on, seed)
+    similarity, seen = gallery.similarity(queries.vectors), gallery.as_seen_by(part, items.labels)
+    rerankers = (part.load()(seen, **point) for point in points)
+    return [_map(own.scores(queries.vectors, similarity), queries, items) for own in rerankers]

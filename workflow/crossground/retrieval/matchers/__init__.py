@@ -1,1 +1,1 @@
-"""One module for each name in `retrieval.matchers`."""
+"""One module for each name in `retrieval.matchers`, and what they share."""

@@ -1,9 +1,10 @@
 """The protocol that every matcher follows."""
 
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,25 +13,28 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossground.errors import InputError
 from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection, finite_matrix
-from crossground.specs.catalogue import load_part
+from crossground.specs.catalogue import find_part
 from crossground.store.files import read_arrays, write_arrays
-
-Grid = Mapping[str, Sequence[Any]]
 
 
 class Matcher(BaseEstimator):
     """Embeds two modalities so that their similarity is (1 + dot product) / 2.
 
-    A subclass gives `_fit`, `_embed` and the `grid` to tune over. What it learns goes in array
-    attributes whose names end in an underscore; those are what is saved.
+    A subclass gives `_fit` and `_embed`, and takes a point of its grid as keywords. What it learns
+    goes in array attributes whose names end in an underscore; those are what is saved.
     """
 
-    grid: ClassVar[Grid] = {}
-    needs_labels: ClassVar[bool] = True
-
     def fit(self, images: Any, texts: Any, labels: Any = None, text_labels: Any = None) -> Self:
-        """`images` is n x d and `texts` n x e, paired by row. Give `text_labels` if unpaired."""
-        if labels is None and self.needs_labels:
+        """Learns from vectors.
+
+        Args:
+            images: n x d.
+            texts: n x e, paired with the images by row; or m x e, with `text_labels`.
+            labels: The n classes. Matchers that learn from pairs alone need none.
+            text_labels: The m classes of texts that are not paired.
+        """
+        record = getattr(sys.modules[type(self).__module__], "PART", None)
+        if labels is None and getattr(record, "needs_classes", False):
             raise InputError(f"{type(self).__name__} needs labels")
         return self.fit_collection(Collection.from_arrays(images, texts, labels, text_labels))
 
@@ -41,7 +45,10 @@ class Matcher(BaseEstimator):
         return self
 
     def embed(self, vectors: Any, modality: str, direction: str = "i2t") -> np.ndarray:
-        """One modality alone: `images` or `texts`. Most matchers ignore the direction."""
+        """Rows of one modality, `images` or `texts`, in the shared space: n x d becomes n x k.
+
+        Most matchers ignore the direction.
+        """
         check_is_fitted(self)
         if modality not in MODALITIES or direction not in DIRECTIONS:
             raise InputError("the modality is images or texts, and the direction i2t or t2i")
@@ -59,7 +66,7 @@ class Matcher(BaseEstimator):
         )
 
     @classmethod
-    def sweep(cls, training: Collection, grid: Grid) -> Iterator[Self]:
+    def sweep(cls, training: Collection, grid: Mapping[str, Sequence[Any]]) -> Iterator[Self]:
         """A fitted matcher for each point of the grid."""
         shared: dict[Any, Any] = {}
         for settings in ParameterGrid({name: list(values) for name, values in grid.items()}):
@@ -92,7 +99,7 @@ def save_matcher(path: str | Path, name: str, matcher: Matcher, **notes: Any) ->
 
 def load_matcher(path: str | Path) -> Matcher:
     learned, notes = read_arrays(path)
-    matcher: Matcher = load_part("retrieval.matchers", notes["matcher"])(**notes["settings"])
+    matcher: Matcher = find_part("matchers", notes["matcher"]).load()(**notes["settings"])
     for name, array in learned.items():
         setattr(matcher, name, array)
     return matcher

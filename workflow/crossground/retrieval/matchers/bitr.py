@@ -1,17 +1,31 @@
 """Bilateral image-text retrieval: our reconstruction of Verma and Jawahar's method."""
 
-from typing import Any, ClassVar
+from typing import Any, Literal, get_args
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from crossground.errors import InputError
 from crossground.retrieval.collection import DIRECTIONS, Collection
-from crossground.retrieval.matchers.base import Grid, Matcher, unit
+from crossground.retrieval.matchers.base import Matcher, unit
 from crossground.retrieval.matchers.cca import CCA
 from crossground.retrieval.matchers.structural_svm import fit_structural_svm
+from crossground.specs.part_settings import (
+    Grid,
+)
+from crossground.specs.parts import (
+    MatcherPart,
+)
+from crossground.specs.settings import (
+    Count,
+    NotNegative,
+    Positive,
+    Values,
+    setting,
+)
 
-LOSSES = ("manhattan", "euclidean", "cosine")
+Loss = Literal["manhattan", "euclidean", "cosine"]
+LOSSES = get_args(Loss)
 
 
 def output_losses(outputs: np.ndarray, loss: str) -> np.ndarray:
@@ -30,15 +44,13 @@ class BITR(Matcher):
 
     Its inputs are unit-length CCA projections, or with `components=None` the unit-length features.
     Scores are mapped so that those of the training samples span [0, 1].
-    """
 
-    grid: ClassVar[Grid] = {
-        "c": (0.1, 3.0),
-        "loss": LOSSES,
-        "components": (10, 20),
-        "ridge": (1e-2, 1e-1),
-    }
-    needs_labels = False
+    Args:
+        c: W minimises |W|^2 / 2 + c * mean_i max_j (loss(y_i, y_j) + x_i' W (y_j - y_i)).
+        loss: `manhattan`, `euclidean` (squared) or `cosine`.
+        components, ridge: Those of the CCA.
+        tolerance: The duality gap to stop at, as a share of the objective.
+    """
 
     def __init__(
         self,
@@ -89,4 +101,18 @@ class BITR(Matcher):
         return scored / max(high - low, 1e-12)
 
 
-PART = BITR
+class BitrGrid(Grid):
+    c: Values[Positive] = setting("The weight of the margin violations", (0.1, 3.0))
+    loss: Values[Loss] = setting("The distance that sets a margin", LOSSES)
+    components: Values[Count | None] = setting("Of the CCA in front; `null` for none", (10, 20))
+    ridge: Values[NotNegative] = setting("That CCA's", (1e-2, 1e-1))
+
+
+PART = MatcherPart(
+    name="bitr",
+    code="BITR",
+    label="BITR",
+    summary="A structural SVM that ranks a sample's own partner first.",
+    settings=BitrGrid,
+    place=50,
+)

@@ -1,22 +1,27 @@
 """Cluster canonical correlation analysis (Rasiwasia et al. 2014)."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from crossground.errors import InputError
 from crossground.numerics.cca import centre, sample_spectrum
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.matchers.base import Grid
 from crossground.retrieval.matchers.cca import CCA
-from crossground.retrieval.matchers.spectral import RIDGES
+from crossground.retrieval.matchers.spectral_grid import POWER, SpectralGrid
+from crossground.specs.parts import MatcherPart
+from crossground.specs.settings import (
+    NotNegative,
+    Values,
+    setting,
+)
 
 
 class C3A(CCA):
-    """CCA over every (image, text) of the same class, computed from class sums."""
+    """Maximises corr(x'a, y'b) over every image x and text y of the same class.
 
-    grid: ClassVar[Grid] = {"ridge": RIDGES, "components": (6, 10, 20, 40), "power": (0, 1, 2)}
-    needs_labels = True
+    It works from class sums, so the pairs are never listed. The arguments are those of `CCA`.
+    """
 
     def _prepare(self, training: Collection) -> tuple[np.ndarray, np.ndarray, Any]:
         modalities = training.images, training.texts
@@ -35,4 +40,16 @@ class C3A(CCA):
         return means[0], means[1], (*spectra, sums[0].T @ sums[1] / pairs)
 
 
-PART = C3A
+class C3aGrid(SpectralGrid):
+    power: Values[NotNegative] = setting(POWER, (0, 1, 2))
+
+
+PART = MatcherPart(
+    name="c3a",
+    code="C3A",
+    label="C3A",
+    summary="CCA over all pairs of one class.",
+    settings=C3aGrid,
+    needs_classes=True,
+    place=30,
+)

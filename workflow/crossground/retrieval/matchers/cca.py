@@ -1,20 +1,31 @@
 """Canonical correlation analysis."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from crossground.numerics.cca import Canonical, centre, sample_spectrum, solve_cca
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.matchers.base import Grid
-from crossground.retrieval.matchers.spectral import RIDGES, SpectralMatcher
+from crossground.retrieval.matchers.spectral import SpectralMatcher
+from crossground.retrieval.matchers.spectral_grid import POWER, SpectralGrid
+from crossground.specs.parts import MatcherPart
+from crossground.specs.settings import (
+    NotNegative,
+    Values,
+    setting,
+)
 
 
 class CCA(SpectralMatcher):
-    """Maximises corr(x'a, y'b) over the training pairs. It uses no labels."""
+    """Finds directions a and b that maximise corr(x'a, y'b) over the training pairs (x, y).
 
-    grid: ClassVar[Grid] = {"ridge": RIDGES, "components": (6, 10, 20, 40), "power": (1, 2)}
-    needs_labels = False
+    It uses no labels. Samples are compared by the cosine of their projections.
+
+    Args:
+        ridge: Times a covariance's largest eigenvalue, it is added to the diagonal.
+        components: How many directions to keep; all by default.
+        power: Each direction is scaled by its correlation to this power.
+    """
 
     def _prepare(self, training: Collection) -> tuple[np.ndarray, np.ndarray, Any]:
         images, texts = (samples.vectors.astype(np.float64) for samples in training.pairs())
@@ -30,4 +41,15 @@ class CCA(SpectralMatcher):
         return solve_cca(first, second, cross, self.ridge)
 
 
-PART = CCA
+class CcaGrid(SpectralGrid):
+    power: Values[NotNegative] = setting(POWER, (1, 2))
+
+
+PART = MatcherPart(
+    name="cca",
+    code="CCA",
+    label="CCA",
+    summary="Linear maps into a shared space, learned from pairs.",
+    settings=CcaGrid,
+    place=10,
+)

@@ -1,23 +1,32 @@
 """The three-view embedding of Gong et al. 2014."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from crossground.numerics.cca import Canonical, centre, sample_spectrum
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.matchers.base import Grid
-from crossground.retrieval.matchers.spectral import RIDGES, SpectralMatcher
+from crossground.retrieval.matchers.spectral import SpectralMatcher
+from crossground.retrieval.matchers.spectral_grid import POWER, SpectralGrid
+from crossground.specs.parts import MatcherPart
+from crossground.specs.settings import (
+    NotNegative,
+    Values,
+    setting,
+)
 
 
 class MVA(SpectralMatcher):
     """Solves S w = lambda D w over the views image, text and one-hot class.
 
     S is the joint covariance and D its block diagonal, both with the ridge.
-    """
 
-    grid: ClassVar[Grid] = {"ridge": RIDGES, "components": (6, 10, 20, 40), "power": (2, 4)}
+    Args:
+        ridge: Times a covariance's largest eigenvalue, it is added to the diagonal.
+        components: How many directions to keep; all by default.
+        power: Each direction is scaled by its eigenvalue to this power.
+    """
 
     def __init__(self, ridge: float = 1e-2, components: int | None = None, power: float = 4.0):
         super().__init__(ridge, components, power)
@@ -49,4 +58,16 @@ class MVA(SpectralMatcher):
         return Canonical(spectra[0].axes @ image, spectra[1].axes @ text, values[kept])
 
 
-PART = MVA
+class MvaGrid(SpectralGrid):
+    power: Values[NotNegative] = setting(POWER, (2, 4))
+
+
+PART = MatcherPart(
+    name="mva",
+    code="MVA",
+    label="MVA",
+    summary="Linear maps into a shared space, learned from pairs and from classes.",
+    settings=MvaGrid,
+    needs_classes=True,
+    place=40,
+)

@@ -1,13 +1,16 @@
 """Our matcher: the chance that two samples share a class, mixed with the pretrained similarity."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from crossground.retrieval.classifiers.logistic import posteriors
 from crossground.retrieval.classifiers.posterior import fit_posterior
 from crossground.retrieval.collection import MODALITIES, Collection
-from crossground.retrieval.matchers.base import Grid, Matcher, unit
+from crossground.retrieval.matchers.base import Matcher, unit
+from crossground.specs.part_settings import Grid
+from crossground.specs.parts import MatcherPart
+from crossground.specs.settings import NotNegative, Values, setting
 
 
 class PosteriorMatcher(Matcher):
@@ -16,8 +19,6 @@ class PosteriorMatcher(Matcher):
     The p are calibrated class posteriors, learned from every training caption. The cosine is
     between centred vectors, and counts only where the two modalities share a space.
     """
-
-    grid: ClassVar[Grid] = {"mix": (0.0, 0.1, 0.3, 1.0), "power": (0.75, 1.0)}
 
     def __init__(self, mix: float = 0.3, power: float = 0.75) -> None:
         self.mix, self.power = mix, power
@@ -42,4 +43,17 @@ class PosteriorMatcher(Matcher):
         return np.hstack([chances, np.sqrt(self.mix_) * centred]) / np.sqrt(1 + self.mix_)
 
 
-PART = PosteriorMatcher
+class PosteriorGrid(Grid):
+    mix: Values[NotNegative] = setting("The weight of the pretrained cosine", (0.0, 0.1, 0.3, 1.0))
+    power: Values[NotNegative] = setting("Below 1, it softens the probabilities", (0.75, 1.0))
+
+
+PART = MatcherPart(
+    name="posterior",
+    code="PosteriorMatcher",
+    label="Posterior",
+    summary="The chance that the two share a class, mixed with the pretrained similarity.",
+    settings=PosteriorGrid,
+    needs_classes=True,
+    place=60,
+)

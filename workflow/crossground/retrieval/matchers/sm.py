@@ -1,20 +1,26 @@
 """Semantic matching (Rasiwasia et al. 2010)."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from crossground.retrieval.classifiers.logistic import fit_logistic, posteriors
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.matchers.base import Grid, Matcher, unit
+from crossground.retrieval.matchers.base import Matcher, unit
+from crossground.specs.part_settings import Grid
+from crossground.specs.parts import MatcherPart
+from crossground.specs.settings import Positive, Values, setting
 
 INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 
 
 class SM(Matcher):
-    """The cosine between class posteriors, from one logistic classifier per modality."""
+    """Scores cos(p(class | image), p(class | text)), with a logistic classifier for each.
 
-    grid: ClassVar[Grid] = {"image_c": INVERSE_PENALTIES, "text_c": INVERSE_PENALTIES}
+    Args:
+        image_c, text_c: The inverse of each classifier's L2 penalty, on centred vectors of unit
+            mean square length.
+    """
 
     def __init__(self, image_c: float = 10.0, text_c: float = 10.0) -> None:
         self.image_c, self.text_c = image_c, text_c
@@ -33,4 +39,17 @@ class SM(Matcher):
         return unit(posteriors(vectors, weights))
 
 
-PART = SM
+class SmGrid(Grid):
+    image_c: Values[Positive] = setting("The image classifier's inverse penalty", INVERSE_PENALTIES)
+    text_c: Values[Positive] = setting("The text classifier's", INVERSE_PENALTIES)
+
+
+PART = MatcherPart(
+    name="sm",
+    code="SM",
+    label="SM",
+    summary="Compares the class probabilities of the image and of the text.",
+    settings=SmGrid,
+    needs_classes=True,
+    place=20,
+)

@@ -9,8 +9,6 @@ from crossground.numerics.cca import Canonical
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.matchers.base import Matcher, unit
 
-RIDGES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
-
 
 class SpectralMatcher(Matcher):
     """Keeps the first `components` directions (all by default), each times its strength^power.

@@ -7,12 +7,11 @@ import numpy as np
 from crossground.errors import InputError
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.matchers.base import Matcher, unit
+from crossground.specs.parts import MatcherPart
 
 
 class ZeroShot(Matcher):
     """The cosine of the vectors as they are."""
-
-    needs_labels = False
 
     def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
         if self.widths_[0] != self.widths_[1]:
@@ -22,4 +21,11 @@ class ZeroShot(Matcher):
         return unit(vectors)
 
 
-PART = ZeroShot
+PART = MatcherPart(
+    name="zero_shot",
+    code="ZeroShot",
+    label="Zero-shot",
+    summary="The pretrained model's own similarity, with no training.",
+    needs_shared_space=True,
+    place=0,
+)

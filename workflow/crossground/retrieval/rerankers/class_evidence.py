@@ -1,32 +1,32 @@
 """Our re-ranker for labelled galleries: classes by their evidence, items by their similarity."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
 from scipy.stats import rankdata
 
 from crossground.errors import InputError
-from crossground.retrieval.classifiers.posterior import FOLDS, ClassPosterior, fit_posterior
-from crossground.retrieval.collection import DIRECTIONS, Collection
-from crossground.retrieval.evaluation.metrics import average_precision
-from crossground.retrieval.matchers.base import unit
-from crossground.store.files import read_arrays, write_arrays
-
-WEIGHTS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
-SHARPNESS = (1.0, 4.0, 16.0)
-MAX_QUERIES = 500  # of each held-out fold
+from crossground.retrieval.rerankers.base import Gallery, Reranker
+from crossground.specs.parts import RerankerPart
 
 
 def rank_by_class(similarity: Any, class_scores: Any, gallery_classes: Any) -> np.ndarray:
     """Scores that order a gallery by class, and by similarity within a class.
 
-    `similarity` is queries x gallery, `class_scores` is queries x classes, and `gallery_classes`
-    holds each item's column in `class_scores`.
+    score[q, g] is the rank of class_scores[q, gallery_classes[g]] among the query's class scores,
+    plus similarity[q, g] scaled into [0, 1/2].
+
+    Args:
+        similarity: Queries x gallery.
+        class_scores: Queries x classes; higher is likelier.
+        gallery_classes: Each item's column in `class_scores`.
+
+    Returns:
+        Queries x gallery.
+
+    Example:
+        >>> rank_by_class([[0.9, 0.1, 0.5]], [[0.3, 0.7]], [0, 1, 1]).tolist()
+        [[1.5, 2.0, 2.25]]
     """
     similarity = np.asarray(similarity, float)
     if similarity.shape != (len(class_scores), len(gallery_classes)):
@@ -38,76 +38,23 @@ def rank_by_class(similarity: Any, class_scores: Any, gallery_classes: Any) -> n
     return rankdata(class_scores, "dense", axis=1)[:, gallery_classes] + within
 
 
-def gallery_evidence(
-    cosines: np.ndarray, columns: np.ndarray, classes: int, sharpness: float
-) -> np.ndarray:
-    """A soft maximum, over each class's gallery items, of the query's standardised cosines."""
-    centred = cosines - cosines.mean(axis=1, keepdims=True)
-    scaled = sharpness * centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-12)
-    evidence = np.zeros((len(cosines), classes))
-    for column in np.unique(columns):
-        own = scaled[:, columns == column]
-        evidence[:, column] = logsumexp(own, axis=1) - np.log(own.shape[1])
-    return evidence / sharpness
+class ClassEvidenceReranker(Reranker):
+    def __init__(self, gallery: Gallery) -> None:
+        self.columns = np.searchsorted(gallery.evidence.posterior.classes, gallery.labels)
+        self.class_scores = gallery.evidence.scorer(
+            gallery.vectors, self.columns, gallery.direction
+        )
+
+    def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
+        return rank_by_class(similarity, self.class_scores(queries), self.columns)
 
 
-@dataclass
-class ClassEvidence:
-    """A class's score is the query's log posterior plus a weight times its `gallery_evidence`.
-
-    The evidence needs a pretrained similarity. Without one the weight is 0, and the classes are
-    ordered as the label control orders them.
-    """
-
-    posterior: ClassPosterior
-    settings: dict[str, tuple[float, float]]  # weight and sharpness, by direction
-
-    @classmethod
-    def fit(cls, training: Collection, seed: int) -> "ClassEvidence":
-        """The settings are those with the best mAP when held-out training folds are the gallery."""
-        settings = dict.fromkeys(DIRECTIONS, (0.0, 1.0))
-        if training.aligned:
-            folds = [(fit_posterior(own, seed), held) for own, held in training.folds(FOLDS, seed)]
-            for direction in DIRECTIONS:
-                settings[direction] = max(
-                    product(WEIGHTS, SHARPNESS),
-                    key=lambda point, way=direction: sum(  # type: ignore[misc]
-                        cls(posterior, {way: point}).held_out_map(held, way)
-                        for posterior, held in folds
-                    ),
-                )
-        return cls(fit_posterior(training, seed), settings)
-
-    def scorer(
-        self, gallery: np.ndarray, columns: np.ndarray, direction: str
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from query vectors to their class scores against this gallery."""
-        weight, sharpness = self.settings[direction]
-        items = unit(gallery) if weight else gallery
-
-        def class_scores(queries: np.ndarray) -> np.ndarray:
-            scores = log_softmax(self.posterior.logits(queries, DIRECTIONS[direction][0]), axis=1)
-            if weight:
-                scores += weight * gallery_evidence(
-                    unit(queries) @ items.T, columns, scores.shape[1], sharpness
-                )
-            return scores
-
-        return class_scores
-
-    def held_out_map(self, held_out: Collection, direction: str) -> float:
-        queries, items = (held_out.samples(modality) for modality in DIRECTIONS[direction])
-        queries = queries.evenly_spaced(MAX_QUERIES)
-        items = items[np.isin(items.labels, self.posterior.classes)]
-        columns = np.searchsorted(self.posterior.classes, items.labels)
-        scores = self.scorer(items.vectors, columns, direction)(queries.vectors)[:, columns]
-        return float(np.nan_to_num(average_precision(scores, queries.labels, items.labels)).mean())
-
-    def save(self, path: str | Path) -> None:
-        weights = {"images": self.posterior.images, "texts": self.posterior.texts}
-        write_arrays(path, weights, classes=self.posterior.classes.tolist(), settings=self.settings)
-
-    @classmethod
-    def load(cls, path: str | Path) -> "ClassEvidence":
-        weights, notes = read_arrays(path)
-        return cls(ClassPosterior(np.array(notes["classes"]), **weights), notes["settings"])
+PART = RerankerPart(
+    name="class_evidence",
+    code="ClassEvidenceReranker",
+    label="Class evidence",
+    summary="Orders classes by the query and its nearest items, and each class by similarity.",
+    needs_classes=True,
+    reads_gallery_labels=True,
+    place=40,
+)

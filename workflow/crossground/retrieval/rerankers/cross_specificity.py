@@ -9,6 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossground.errors import InputError
 from crossground.retrieval.collection import finite_matrix
+from crossground.retrieval.matchers.base import compare
+from crossground.retrieval.rerankers.base import Gallery, Reranker
+from crossground.specs.part_settings import Grid
+from crossground.specs.parts import RerankerPart
+from crossground.specs.settings import Positive, Values, setting
 
 BLOCK_CELLS = 2_000_000
 CACHED_CELLS = 40_000  # Newton's arrays stay in the processor's cache
@@ -62,16 +67,23 @@ def cross_specificity(lookup: Lookup, other_labels: np.ndarray, labels: np.ndarr
 class CrossSpecificity(BaseEstimator):
     """Re-ranks a labelled gallery by the logit of P(match | similarity), fitted for each item.
 
-    An item's positives are its similarities to the training queries of its class. Its negatives
-    are those to as many from other classes, drawn once per class so that the gallery's order does
-    not matter. `c` is the inverse of the slope's L2 penalty, as in scikit-learn.
+    score[q, g] = a_g + b_g * similarity[q, g]. An item's positives are its similarities to the
+    training queries of its class. Its negatives are those to as many from other classes, drawn
+    once per class so that the gallery's order does not matter.
+
+    Args:
+        c: The inverse of the slope's L2 penalty, as in scikit-learn.
+        seed: For the draw of negatives.
+
+    Attributes:
+        coefficients_: Gallery x 2, holding a_g and b_g.
     """
 
     def __init__(self, c: float = 0.1, seed: int = 0) -> None:
         self.c, self.seed = c, seed
 
     def fit(self, similarity: Any, training_labels: Any, gallery_labels: Any) -> Self:
-        """`similarity` is training queries x gallery."""
+        """`similarity` is training queries x gallery; the labels are their classes."""
         similarity = finite_matrix(similarity, "numeric")
         if similarity.shape != (len(training_labels), len(gallery_labels)):
             raise InputError(f"a similarity of shape {similarity.shape} does not fit the labels")
@@ -115,3 +127,38 @@ def _classes(
 
 def _blocks(items: np.ndarray, width: int) -> list[np.ndarray]:
     return np.array_split(items, min(len(items), -(-len(items) * width // BLOCK_CELLS)))
+
+
+class SpecificityReranker(Reranker):
+    def __init__(self, gallery: Gallery, c: float = 0.1) -> None:
+        self.gallery = gallery
+        self.fitted = CrossSpecificity(c, gallery.seed).fit_lookup(
+            lambda rows, items: compare(gallery.training_queries[rows], gallery.embedded[items]),
+            gallery.training.samples(gallery.asked).labels,
+            self.classes(),
+        )
+
+    def classes(self) -> np.ndarray:
+        return self.gallery.labels
+
+    def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
+        return self.fitted.transform(similarity)
+
+
+class SpecificityGrid(Grid):
+    c: Values[Positive] = setting(
+        "The inverse of the regressions' penalty", (0.01, 0.1, 1, 10, 100)
+    )
+
+
+PART = RerankerPart(
+    name="cross_specificity",
+    code="SpecificityReranker",
+    label="Cross-specificity",
+    summary="Learns, for each gallery item, how high a similarity must be to mean a match.",
+    settings=SpecificityGrid,
+    needs_classes=True,
+    reads_gallery_labels=True,
+    always=True,
+    place=20,
+)

@@ -14,6 +14,7 @@ from crossground.retrieval.collection import Samples
 from crossground.retrieval.evaluation.queries import judge
 from crossground.retrieval.rerankers.cross_specificity import fit_regressions
 from crossground.runtime.progress import progress
+from crossground.specs.parts import BASELINE
 
 SCORES = pa.schema(
     {"dataset": pa.string(), "id": pa.string(), "label": pa.string(), "specificity": pa.float64()}
@@ -87,7 +88,7 @@ def rank_by_captions(
     baseline = similarity.between(asked, np.array(references)).astype(float)
     queries, items = _samples(texts.iloc[asked], "id"), _samples(texts.iloc[references], "image_id")
     partners = queries.groups[:, None] == items.groups
-    rankings = {"none": baseline, "image_specificity": intercepts + slopes * baseline}
+    rankings = {BASELINE: baseline, "image_specificity": intercepts + slopes * baseline}
     frames = [
         judge(s, queries, items, partners).assign(reranker=name) for name, s in rankings.items()
     ]

@@ -1,0 +1,112 @@
+"""Every path that the workflow writes. A name in braces is a wildcard."""
+
+from pathlib import Path
+
+
+class Layout:
+    def __init__(self, name: str, resources_dir: str, generated: bool) -> None:
+        self.results = out = f"results/{name}"
+        self.corpus = f"{out}/corpus"
+        self.resources = shared = f"{out}/resources" if generated else resources_dir
+        self.download = f"{shared}/downloads/{{name}}/{{file}}"
+        self.model = f"{shared}/models/{{name}}"
+        self.unpacked = f"{shared}/unpacked/{{name}}"
+
+        data = f"{out}/data/{{dataset}}"
+        self.samples = _tables(f"{data}/{{form}}", "images", "texts")
+        self.raw = _tables(f"{data}/raw", "images", "texts")
+        self.published = _tables(f"{data}/published", "images", "texts") | {
+            "image_vectors": f"{data}/published/images.safetensors",
+            "text_vectors": f"{data}/published/texts.safetensors",
+        }
+        self.split = f"{data}/{{form}}/split-{{seed}}.parquet"
+        self.raw_split = f"{data}/raw/split-{{seed}}.parquet"
+        self.scenes = _tables(data, "images", "sentences", "phrases", "corpus")
+        self.relations = f"{data}/relations.parquet"
+
+        features = f"{out}/features/{{dataset}}/{{features}}"
+        self.shard = {
+            role: f"{features}/{role}/{{shard}}.safetensors"
+            for role in ("images", "texts", "proposals", "regions")
+        }
+        self.topics = {
+            "model": f"{features}/topics/model-{{seed}}.safetensors",
+            "vectors": f"{features}/topics/texts-{{seed}}.safetensors",
+        }
+        self.phrase_encoder = f"{features}/phrase_encoder.safetensors"
+        self.phrase_vectors = f"{features}/phrases.safetensors"
+
+        split = f"{out}/retrieval/{{dataset}}/{{features}}/seed-{{seed}}"
+        self.matcher = f"{split}/{{matcher}}.safetensors"
+        self.classifiers = f"{split}/class-evidence.safetensors"
+        self.ranked = {
+            name: f"{split}/{{matcher}}.{name}.parquet" for name in ("queries", "specificity")
+        }
+        self.captions = {
+            "scores": f"{out}/metrics/image_specificity/{{dataset}}.parquet",
+            "queries": f"{out}/retrieval/{{dataset}}/captions.queries.parquet",
+        }
+        self.retrieval_metrics = {
+            "metrics": f"{out}/metrics/retrieval.parquet",
+            "table": f"{out}/tables/retrieval.parquet",
+            "queries": f"{out}/predictions/retrieval.parquet",
+            "specificity": f"{out}/metrics/specificity.parquet",
+        }
+        self.study = {"pairs": f"{out}/study/pairs.parquet", "page": f"{out}/study/rate.html"}
+        self.human_metrics = {
+            "human": f"{out}/metrics/human_specificity.parquet",
+            "agreement": f"{out}/metrics/rater_agreement.parquet",
+            "correlations": f"{out}/metrics/human_correlation.parquet",
+        }
+
+        trained = f"{out}/localization/{{dataset}}/{{features}}"
+        self.cca = f"{trained}/cca.safetensors"
+        self.stage = {
+            stage: f"{trained}/{stage}-{{variant}}.safetensors"
+            for stage in ("bipartite", "structured")
+        }
+        self.boxes = f"{trained}/{{method}}.predictions.parquet"
+        self.solver_audit = f"{trained}/solvers.parquet"
+        self.scored = _tables(trained, "predictions", "hits")
+        self.diagnostics = f"{trained}/diagnostics.parquet"
+        self.phrase_finder = f"{out}/localization/{{dataset}}/phrase-finder.safetensors"
+        self.localization_metrics = {
+            "metrics": f"{out}/metrics/localization.parquet",
+            "gains": f"{out}/metrics/localization_gains.parquet",
+            "diagnostics": f"{out}/metrics/localization_diagnostics.parquet",
+            "hits": f"{out}/metrics/localization_hits.parquet",
+            "predictions": f"{out}/predictions/localization.parquet",
+        }
+        self.report = f"{out}/report.html"
+
+    def exported(self, track: str) -> str:
+        return f"{self.results}/models/{track}/{{dataset}}/{{features}}"
+
+    def table(self, track: str, suffix: str) -> str:
+        return f"{self.results}/tables/{track}.{suffix}"
+
+    def figure(self, name: str) -> str:
+        return f"{self.results}/figures/{name}.png"
+
+    def run_figure(self, name: str) -> str:
+        return self.figure(f"{{dataset}}/{{features}}/{name}")
+
+    def log(self, rule: str, *wildcards: str) -> str:
+        return f"{self.results}/logs/{_job_name(rule, wildcards)}.log"
+
+    def benchmark(self, rule: str, *wildcards: str) -> str:
+        return f"{self.results}/benchmarks/{_job_name(rule, wildcards)}.tsv"
+
+    def is_made(self, path: str | Path) -> bool:
+        """Whether a rule makes this input, as opposed to the user."""
+        made = [f"{self.resources}/{name}" for name in ("downloads", "unpacked", "models")]
+        starts = tuple(f"{Path(folder).as_posix()}/" for folder in [*made, self.corpus])
+        return f"{Path(path).as_posix()}/".startswith(starts)
+
+
+def _tables(folder: str, *names: str) -> dict[str, str]:
+    return {name: f"{folder}/{name}.parquet" for name in names}
+
+
+def _job_name(rule: str, wildcards: tuple[str, ...]) -> str:
+    return "/".join([rule, *(f"{{{name}}}" for name in wildcards)])

@@ -1,0 +1,94 @@
+"""The plan for localization. A variant is `main` or one of the config's ablations."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from crossground.pipeline.code import code_fingerprint
+from crossground.pipeline.plan import Job, Plan, fill, filled, flat, for_runs
+from crossground.specs.catalogue import find_part
+from crossground.specs.experiments import runs
+
+FIGURES = ("training", "successes", "failures")
+SECOND_STAGE_ONLY = {"structured_epochs", "structured_learning_rate"}
+
+
+class LocalizationPlan:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.paths, self.settings = plan, plan.paths, plan.config.localization
+        self.runs = runs(plan.config, "localization")
+
+    def examples(self, job: Job) -> dict[str, str | list[str]]:
+        patterns = {name: self.paths.scenes[name] for name in ("images", "phrases")}
+        patterns |= {"relations": self.paths.relations, "phrase_vectors": self.paths.phrase_vectors}
+        return {**filled(patterns, job), "regions": self.plan.shards("regions", job)}
+
+    def corenlp(self, job: Job) -> str | list[str]:
+        return next(map(self.plan.timeless, self._corenlp()), [])
+
+    def corenlp_contents(self, job: Job) -> str | None:
+        return self.plan.sources.contents(self._corenlp())
+
+    def kind(self, job: Job) -> str:
+        return self.plan.run(job).parts.localizer_record().name
+
+    def cca_settings(self, job: Job) -> dict[str, Any]:
+        return self.plan.run(job).variants["main"].model_dump(include={"embedding", "ridge"})
+
+    def initial_cca(self, job: Job) -> str | list[str]:
+        needed = self.plan.run(job).parts.localizer_record().starts_from_cca
+        return self.paths.cca.format(**job) if needed else []
+
+    def bipartite_settings(self, job: Job) -> dict[str, Any]:
+        return self.plan.run(job).variants[job["variant"]].model_dump(exclude=SECOND_STAGE_ONLY)
+
+    def structured_settings(self, job: Job) -> dict[str, Any]:
+        return self.plan.run(job).variants[job["variant"]].as_dict()
+
+    def method_model(self, job: Job) -> str | list[str]:
+        if trained := self.plan.run(job).methods[job["method"]]:
+            return self.paths.stage[trained[0]].format(**job, variant=trained[1])
+        return self.initial_cca(job)
+
+    def final_model(self, job: Job) -> str:
+        return self.paths.stage["structured"].format(**job, variant="main")
+
+    def trained_models(self, job: Job) -> list[str]:
+        return fill(self.paths.stage.values(), job, variant=self.plan.run(job).variants)
+
+    def predictions(self, job: Job) -> list[str]:
+        return fill([self.paths.boxes], job, method=self.plan.run(job).methods)
+
+    def results(self, *patterns: str) -> list[str]:
+        return self.plan.finished(for_runs(patterns, self.runs))
+
+    def code(self, script: str, solves: bool = False) -> Callable[[Job], str]:
+        solver = [find_part("solvers", self.settings.solver).module] * solves
+        return lambda job: code_fingerprint(
+            script, self.plan.run(job).parts.localizer_record().module, *solver
+        )
+
+    def targets(self) -> list[str]:
+        if not self.runs:
+            return []
+        paths = self.paths
+        return [
+            *(paths.table("localization", suffix) for suffix in ("md", "tex")),
+            paths.figure("localization"),
+            *paths.localization_metrics.values(),
+            *for_runs([*map(paths.run_figure, FIGURES), paths.exported("localization")], self.runs),
+        ]
+
+    def steps(self) -> list[str]:
+        """The files on the way to the targets, so that a deleted one is rebuilt."""
+        paths, files = self.paths, []
+        for run in self.runs:
+            job = run.names
+            files += flat(self.examples(job), {"cca": self.initial_cca(job)})
+            files += [*self.trained_models(job), *self.predictions(job)]
+            files += self.plan.shards("proposals", job) if run.parts.proposals else []
+        once = [paths.phrase_encoder, paths.phrase_finder, paths.solver_audit, paths.diagnostics]
+        return files + self.results(*paths.scenes.values(), *paths.scored.values(), *once)
+
+    def _corenlp(self) -> Iterable[str]:
+        folder = self.settings.corenlp
+        return [self.plan.sources.file(folder, "localization.corenlp")] if folder else []

@@ -1,0 +1,66 @@
+"""What all stages' plans share. The Snakefile asks them for each job's inputs and parameters."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import product
+from typing import Any
+
+from crossground.pipeline.shortfall import Shortfall
+from crossground.pipeline.sources import Sources
+from crossground.pipeline.watch import watch_token
+from crossground.specs.config import Config
+from crossground.specs.experiments import Run, runs
+
+Job = Mapping[str, Any]  # a job's wildcards
+
+
+class Plan:
+    """`ancient` is Snakemake's mark for an input whose time does not count."""
+
+    def __init__(self, config: Config, ancient: Callable[[str], str]) -> None:
+        self.config, self._ancient = config, ancient
+        self.sources = Sources(config)
+        self.paths = self.sources.paths
+        self.shortfall = Shortfall.inherited()
+        for run in runs(config):
+            self.sources.roots(run.dataset, run.form)  # a missing file is an error at once
+
+    def run(self, job: Job) -> Run:
+        return Run(self.config, job["dataset"], job["features"])
+
+    def timeless(self, path: str) -> str:
+        """The time of a user's file says nothing; a parameter of the rule follows its contents."""
+        return path if self.paths.is_made(path) else self._ancient(path)
+
+    def watched(self, output: str) -> Callable[[Job], str]:
+        return lambda job: watch_token(output.format(**job), self.sources.store)
+
+    def finished(self, paths: Iterable[str]) -> list[str]:
+        """All of them, except when the results of a run that failed in part are gathered."""
+        missing = set(self.shortfall.files)
+        return [path for path in paths if path not in missing]
+
+    def shard_count(self, job: Job) -> int:
+        return self.config.datasets[job["dataset"]].shards
+
+    def shards(self, role: str, job: Job) -> list[str]:
+        return fill([self.paths.shard[role]], job, shard=range(self.shard_count(job)))
+
+
+def fill(patterns: Iterable[str], job: Job, **choices: Iterable[Any]) -> list[str]:
+    """Each pattern with the job's wildcards, and with each combination of the choices."""
+    points = [dict(zip(choices, own, strict=True)) for own in product(*choices.values())]
+    return [pattern.format(**{**job, **point}) for pattern in patterns for point in points]
+
+
+def filled(patterns: Mapping[str, str], job: Job, **values: Any) -> dict[str, str]:
+    return {name: pattern.format(**{**job, **values}) for name, pattern in patterns.items()}
+
+
+def for_runs(patterns: Iterable[str], these: Iterable[Run]) -> list[str]:
+    listed = list(patterns)
+    return [path for run in these for path in fill(listed, run.names)]
+
+
+def flat(*groups: Mapping[str, str | list[str]]) -> list[str]:
+    values = [own for group in groups for own in group.values()]
+    return [path for own in values for path in ([own] if isinstance(own, str) else own)]

@@ -1,0 +1,171 @@
+"""The plan for retrieval: one job for each data set, features, seed and matcher."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from crossground.errors import InputError
+from crossground.pipeline.code import code_fingerprint
+from crossground.pipeline.plan import Job, Plan, fill, filled, flat, for_runs
+from crossground.specs.catalogue import find_part
+from crossground.specs.experiments import Run, runs, seeds_of
+
+FIGURES = ("specificity_examples", "gains", "specificity_by_class", "rank_changes")
+
+
+class RetrievalPlan:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.paths, self.settings = plan, plan.paths, plan.config.retrieval
+        self.runs = runs(plan.config, "retrieval")
+        self.captioned = plan.sources.captioned_datasets()
+        if self.captioned:
+            plan.sources.wordnet()  # a missing folder is an error at once
+        self._rerankers = self.settings.reranker_records()
+        self.rerankers = [part.name for part in self._rerankers]
+        tuned = dict.fromkeys(part.tuned_as or part.name for part in self._rerankers)
+        self._tuned = [
+            part for name in tuned if (part := find_part("rerankers", name)).settings.model_fields
+        ]
+        self.reranker_grids = {
+            part.name: self.settings.grid_of(part).as_dict() for part in self._tuned
+        }
+
+    def tables(self, job: Job) -> dict[str, str]:
+        """Images, texts and the job's split; the first split for a job that has no seed."""
+        patterns = self.paths.samples | {"split": self.paths.split}
+        return filled(patterns, self._seeded(job), form=self.plan.run(job).form)
+
+    def collection(self, job: Job) -> dict[str, str | list[str]]:
+        if self.plan.run(job).form == "raw":
+            images, texts = self.plan.shards("images", job), self.plan.shards("texts", job)
+            texts = self._fitted_texts("vectors", job) or texts
+        else:
+            ready = filled(self.paths.published, job)
+            images, texts = [ready["image_vectors"]], [ready["text_vectors"]]
+        return {**self.tables(job), "image_vectors": images, "text_vectors": texts}
+
+    def aligned(self, job: Job) -> bool:
+        return self.plan.run(job).aligned
+
+    def grid(self, job: Job) -> dict[str, Any]:
+        return self.settings.grid_of(find_part("matchers", job["matcher"])).as_dict()
+
+    def fit_code(self, job: Job) -> str:
+        parts = [find_part("matchers", job["matcher"]), *self._tuned]
+        return code_fingerprint("fit_matcher", *(part.module for part in parts))
+
+    def rank_code(self, job: Job) -> str:
+        parts = [find_part("matchers", job["matcher"]), *self._rerankers]
+        return code_fingerprint("rank", *(part.module for part in parts))
+
+    def results(self, name: str) -> Callable[[Job], list[str]]:
+        return lambda job: _results([self.paths.ranked[name]], self.plan.run(job))
+
+    def finished_results(self, name: str) -> list[str]:
+        """A matcher counts only with all its seeds, so that every mean is over the same splits."""
+        pattern, whole = self.paths.ranked[name], set()
+        for run in self.runs:
+            for part in run.matchers:
+                own = fill([pattern], run.names, matcher=[part.name], seed=run.seeds)
+                whole |= set(own if self.plan.finished(own) == own else [])
+        return [path for run in self.runs for path in _results([pattern], run) if path in whole]
+
+    def caption_results(self) -> list[str]:
+        return fill([self.paths.captions["queries"]], {}, dataset=self.captioned)
+
+    def seeds(self, job: Job) -> list[int]:
+        return seeds_of(self.plan.config, job["dataset"])
+
+    def splits(self, job: Job) -> list[str]:
+        return fill([self.paths.raw_split], job, seed=self.seeds(job))
+
+    def wordnet(self, job: Job) -> str:
+        return self.plan.timeless(self.plan.sources.wordnet())
+
+    def wordnet_contents(self, job: Job) -> str | None:
+        return self.plan.sources.contents([self.plan.sources.wordnet()])
+
+    def exported(self, job: Job) -> dict[str, str | list[str]]:
+        matchers = [part.name for part in self.plan.run(job).matchers]
+        return self.collection(job) | {
+            "matchers": fill([self.paths.matcher], self._seeded(job), matcher=matchers),
+            "texts_fitted": self._fitted_texts("model", job),
+        }
+
+    def targets(self) -> list[str]:
+        if not self.runs:
+            return []
+        paths, raw = self.paths, [run for run in self.runs if run.form == "raw"]
+        study = self.settings.human_study
+        studied = study and study.dataset in [run.dataset for run in raw]
+        rated = [*paths.human_metrics.values(), paths.figure("human_correlation")]
+        return [
+            *(paths.table("retrieval", suffix) for suffix in ("md", "tex")),
+            paths.figure("retrieval"),
+            *paths.retrieval_metrics.values(),
+            *for_runs(map(paths.run_figure, FIGURES), self.runs),
+            *for_runs([paths.exported("retrieval")], raw),
+            *fill([paths.captions["scores"]], {}, dataset=self.captioned),
+            *(paths.study.values() if studied else []),
+            *(rated if study and studied and study.ratings else []),
+        ]
+
+    def steps(self) -> list[str]:
+        """The files on the way to the targets. Unless they are asked for too, Snakemake would
+        not rebuild one that was deleted."""
+        files = self.caption_results()
+        for run in self.runs:
+            files += _results([self.paths.matcher, *self.paths.ranked.values()], run)
+            for job in ({**run.names, "seed": seed} for seed in run.seeds):
+                files += [*flat(self.collection(job)), *fill([self.paths.classifiers], job)]
+                files += self._fitted_texts("model", job)
+        return files
+
+    def _seeded(self, job: Job) -> Job:
+        return {"seed": self.seeds(job)[0], **job}
+
+    def _fitted_texts(self, name: str, job: Job) -> list[str]:
+        run = self.plan.run(job)
+        fitted = run.form == "raw" and run.parts.record("texts").fitted_per_split
+        return fill([self.paths.topics[name]], self._seeded(job)) if fitted else []
+
+
+class StudyPlan:
+    """The human study, on the first split of its data set."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.study = plan, plan.config.retrieval.human_study
+
+    def seed(self, job: Job) -> int:
+        return self._run().seeds[0]
+
+    def tables(self, job: Job) -> dict[str, str]:
+        patterns = self.plan.paths.raw | {"split": self.plan.paths.raw_split}
+        return filled(patterns, self._run().names, seed=self.seed(job))
+
+    def specificity(self, job: Job) -> list[str]:
+        run, pattern = self._run(), self.plan.paths.ranked["specificity"]
+        return fill([pattern], run.names, seed=run.seeds[:1], matcher=_names(run))
+
+    def ratings(self, job: Job) -> list[str]:
+        return list(map(self.plan.timeless, self._ratings()))
+
+    def rating_contents(self, job: Job) -> str | None:
+        return self.plan.sources.contents(self._ratings())
+
+    def _run(self) -> Run:
+        if not self.study:
+            raise InputError("Set retrieval.human_study to a data set and its features.")
+        return Run(self.plan.config, self.study.dataset, self.study.features)
+
+    def _ratings(self) -> list[str]:
+        if not self.study or not self.study.ratings:
+            raise InputError("Set retrieval.human_study.ratings to the raters' CSV files.")
+        return [self.plan.sources.file(path, "ratings") for path in self.study.ratings]
+
+
+def _names(run: Run) -> list[str]:
+    return [part.name for part in run.matchers]
+
+
+def _results(patterns: Iterable[str], run: Run) -> list[str]:
+    return fill(patterns, run.names, seed=run.seeds, matcher=_names(run))

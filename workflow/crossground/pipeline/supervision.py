@@ -1,0 +1,80 @@
+"""What happens around the jobs: warnings, limits, sharing, and a report of a run that failed."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from logging import Logger
+from pathlib import Path
+from typing import Any
+
+from crossground.pipeline.checks.notices import Machine, findings
+from crossground.pipeline.plan import Plan
+from crossground.pipeline.resources import on_cluster
+from crossground.pipeline.sharing import SharedFiles
+from crossground.pipeline.shortfall import Shortfall, find_shortfall
+from crossground.runtime.hardware import memory_mb
+
+
+class Supervisor:
+    def __init__(self, workflow: Any, plan: Plan, logger: Logger) -> None:
+        self.workflow, self.plan, self.logger = workflow, plan, logger
+        self.shared = SharedFiles(workflow, plan.paths.is_made)
+        # Snakemake has no hook between choosing the executor and taking its lock.
+        if workflow.modifier.is_main_snakefile() and hasattr(workflow, "_build_dag"):
+            self._build_dag, workflow._build_dag = workflow._build_dag, self._build_supervised
+
+    def on_start(self) -> None:
+        self.shared.release_when_made()
+        # Under a rate limit, Snakemake 9.27 keeps a timer for every job that has ended, and 150 of
+        # them take half a core. No run reaches the default of 100 jobs a second, so it is lifted.
+        limit = getattr(self.workflow.scheduler, "job_rate_limiter", None)
+        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+            self.workflow.scheduler.job_rate_limiter = None
+
+    def on_error(self) -> None:
+        scheduler = self.workflow.scheduler
+        interrupted = scheduler.running or scheduler.open_jobs or scheduler._user_kill
+        if scheduler.failed and not interrupted and not self.plan.shortfall.failures:
+            shortfall, gathering = find_shortfall(self.workflow.dag, scheduler.failed)
+            gathered = gathering and self._gather_what_finished(shortfall, gathering)
+            self.logger.error(f"\n{shortfall}")
+            if gathered:
+                place = "report.html" if "report_page" in gathering else "tables"
+                self.logger.error(f"What did finish is in {self.plan.paths.results}/{place}")
+
+    def _build_supervised(self) -> None:
+        workflow, sources = self.workflow, self.plan.sources
+        executes = workflow.executor_plugin is not None and workflow.is_main_process
+        if not executes or self.plan.shortfall.failures:
+            self._build_dag()
+            return
+        limited = {"mem", "mem_mb", "mem_mib"} & set(workflow.global_resources)
+        if not on_cluster(workflow) and not limited:
+            workflow.register_resource("mem_mb", memory_mb())
+        shares = workflow.execution_settings.lock and not (workflow.dryrun or sources.generated)
+        if shares:
+            self.shared.wait_for_turn()
+        self._build_dag()
+        if shares:
+            self.shared.note_plan()
+        if len(workflow.dag):
+            cores = workflow.resource_settings.cores or 1  # a cluster's run may name none
+            for finding in findings(sources, Machine(cores, on_cluster(workflow))):
+                if finding.level != "ok":
+                    self.logger.warning(str(finding))
+
+    def _gather_what_finished(self, shortfall: Shortfall, rules: list[str]) -> bool:
+        """A second Snakemake runs the gathering rules alone, without the missing files."""
+        with tempfile.TemporaryDirectory() as folder:
+            settings = Path(folder, "config.json")
+            settings.write_text(json.dumps(self.plan.config.as_dict()), encoding="utf-8")
+            command = [sys.executable, "-m", "snakemake", *rules, "--allowed-rules", *rules]
+            command += ["--snakefile", self.workflow.main_snakefile, "--configfile", str(settings)]
+            command += ["--cores", "1", "--forceall", "--nolock", "--quiet", "rules", "progress"]
+            if methods := self.workflow.deployment_settings.deployment_method:
+                command += ["--sdm", *(method.item_to_choice() for method in methods)]
+            environment = os.environ | shortfall.save(Path(folder, "shortfall.json"))
+            environment.pop("SNAKEMAKE_PROFILE", None)
+            return subprocess.run(command, env=environment, check=False).returncode == 0

@@ -1,0 +1,71 @@
+"""What a re-ranker is given, and what it must give."""
+
+from copy import copy
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from crossground.retrieval.classifiers.evidence import ClassEvidence
+from crossground.retrieval.collection import DIRECTIONS, Collection
+from crossground.retrieval.matchers.base import Matcher, compare
+from crossground.specs.parts import RerankerPart
+
+
+class Gallery:
+    """The items searched in one direction, and all that was learned in training.
+
+    Attributes:
+        vectors: Items x features, as the encoder gave them.
+        embedded: The same in the matcher's space.
+        labels: Each item's true class, only for a re-ranker that says it reads them.
+        asked, searched: The modalities of the queries and of the items.
+    """
+
+    labels: np.ndarray
+
+    def __init__(
+        self,
+        vectors: np.ndarray,
+        direction: str,
+        matcher: Matcher,
+        training: Collection,
+        seed: int = 0,
+        evidence: ClassEvidence | None = None,
+    ) -> None:
+        self.vectors, self.direction, self.matcher = vectors, direction, matcher
+        self.training, self.seed, self._evidence = training, seed, evidence
+        self.asked, self.searched = DIRECTIONS[direction]
+        self.embedded = matcher.embed(vectors, self.searched, direction)
+
+    @cached_property
+    def evidence(self) -> ClassEvidence:
+        """Class posteriors for both modalities."""
+        return self._evidence or ClassEvidence.fit(self.training, self.seed)
+
+    @cached_property
+    def training_queries(self) -> np.ndarray:
+        """The training samples of the queries' modality, in the matcher's space."""
+        vectors = self.training.samples(self.asked).vectors
+        return self.matcher.embed(vectors, self.asked, self.direction)
+
+    def similarity(self, queries: np.ndarray) -> np.ndarray:
+        return compare(self.matcher.embed(queries, self.asked, self.direction), self.embedded)
+
+    def as_seen_by(self, part: RerankerPart, labels: np.ndarray) -> Self:
+        if not part.reads_gallery_labels:
+            return self
+        labelled = copy(self)
+        labelled.labels = labels
+        return labelled
+
+
+class Reranker:
+    """Reorders one gallery. A subclass takes a point of its grid as further keywords."""
+
+    def __init__(self, gallery: Gallery) -> None:
+        self.gallery = gallery
+
+    def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
+        """Queries x gallery, from the queries' vectors and the matcher's similarity."""
+        raise NotImplementedError

@@ -1,0 +1,86 @@
+"""Whether the parts that a config puts together fit."""
+
+from pydantic import ValidationError
+
+from crossground.errors import Faults
+from crossground.specs.config import Config
+from crossground.specs.experiments import PUBLISHED, Run, runs
+from crossground.specs.part_settings import CcaStartSettings, TrainingSettings
+from crossground.specs.settings import nearest
+
+NEEDED = {"retrieval": ("images", "texts"), "localization": ("regions", "phrases", "localizer")}
+# An ablation shares the main localizer's CCA.
+SHARED_WITH_MAIN = CcaStartSettings.model_fields.keys() - TrainingSettings.model_fields.keys()
+RESERVED_ABLATIONS = ("main", "no_relations")
+
+
+def check_experiments(config: Config, faults: Faults) -> None:
+    for number, experiment in enumerate(config.experiments):
+        where, dataset = f"experiments.{number}", experiment.dataset
+        if dataset not in config.datasets:
+            cause = nearest(dataset, config.datasets)
+            faults.add(where, f"'{dataset}' is not in datasets; {cause}")
+            continue
+        for features in experiment.features:
+            if mismatch := _mismatch(Run(config, dataset, features)):
+                faults.add(where, mismatch)
+    if not faults.messages and (study := config.retrieval.human_study) and study.ratings:
+        studied = {"dataset": study.dataset, "features": study.features}
+        if studied not in [run.names for run in runs(config, "retrieval")]:
+            cause = f"no experiment runs {study.features} on {study.dataset}"
+            faults.add("retrieval.human_study", cause)
+
+
+def check_ablations(config: Config, faults: Faults) -> None:
+    for features, ablations in config.localization.ablations.items():
+        where, parts = f"localization.ablations.{features}", config.features.get(features)
+        if not parts or not parts.localizer:
+            faults.add(where, f"'{features}' has no localizer in features")
+            continue
+        for name, changes in (ablations or {}).items():
+            if name in RESERVED_ABLATIONS:
+                faults.add(where, f"'{name}' is a method of every run; choose another name")
+            elif shared := changes.keys() & {"kind", *SHARED_WITH_MAIN}:
+                faults.add(f"{where}.{name}", f"'{min(shared)}' needs a feature set of its own")
+            else:
+                try:
+                    parts.ablated(changes)
+                except ValidationError as error:
+                    add_faults(error, faults, f"{where}.{name}")
+
+
+def add_faults(error: ValidationError, faults: Faults, *start: str) -> None:
+    for own in error.errors():
+        place = ".".join(str(step) for step in (*start, *own["loc"]) if step != "[key]")
+        faults.add(place or "top level", own["msg"])
+
+
+def _mismatch(run: Run) -> str | None:
+    if not run.format.has(run.form):
+        if run.form == "raw":
+            return f"{run.dataset} holds ready features; write features: [{PUBLISHED}]"
+        return f"{run.dataset} has no published features"
+    if run.form != "raw":
+        return None
+    if run.features not in run.config.features:
+        cause = nearest(run.features, run.config.features)
+        return f"'{run.features}' is not in features; {cause}"
+    track, where = run.format.track, f"features.{run.features}"
+    if missing := [role for role in NEEDED[track] if not getattr(run.parts, role)]:
+        return f"{where} lacks {' and '.join(missing)}, which {track} needs"
+    mismatch = _localizer_mismatch(run) if track == "localization" else None
+    return mismatch and f"{where}: {mismatch}"
+
+
+def _localizer_mismatch(run: Run) -> str | None:
+    regions, localizer = run.parts.record("regions"), run.parts.localizer_record()
+    if regions.proposes_boxes and run.parts.proposals:
+        return f"{regions.name} finds its own boxes; set proposals to null"
+    if not regions.proposes_boxes and not run.parts.proposals:
+        return f"{regions.name} regions need proposals"
+    if localizer.starts_from_cca and regions.proposes_boxes:
+        return f"{localizer.name} trains on true boxes, which {regions.name} cannot encode"
+    spaces = {regions.space, run.parts.record("phrases").space}
+    if localizer.needs_shared_space and (len(spaces) > 1 or None in spaces):
+        return f"{localizer.name} needs regions and phrases from one detector"
+    return None

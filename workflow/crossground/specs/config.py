@@ -1,0 +1,157 @@
+"""The whole config, once it is merged over config/config.yaml, which holds these keys' defaults."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from crossground.specs.catalogue import ROLES, find_part, list_parts, parse_settings
+from crossground.specs.named_parts import Grids, NameIn, SettingsIn
+from crossground.specs.part_settings import (
+    DatasetSettings,
+    EncoderSettings,
+    Grid,
+    TrainingSettings,
+)
+from crossground.specs.parts import EncoderPart, LocalizerPart, Part, RerankerPart, Role
+from crossground.specs.settings import (
+    Choices,
+    Count,
+    Distinct,
+    Name,
+    NotNegative,
+    Positive,
+    Settings,
+    Text,
+    Values,
+    Whole,
+    setting,
+)
+
+Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
+Address = Annotated[str, Field(pattern="^(https?|file):")]
+DownloadName = Annotated[str, Field(pattern=r"^[\w-]+/[\w-][\w.-]*$")]
+AblationName = Annotated[str, Field(pattern="^[a-z0-9_]+$")]
+
+
+class Generated(Settings):
+    seed: Whole = setting("For the drawings")
+    images_per_class: Count = setting("For retrieval", ge=6)
+    scenes: Count = setting("For localization", ge=20)
+
+
+class Experiment(Settings):
+    dataset: Name = setting("An entry of `datasets`. Its format decides the track")
+    features: Values[Name] = setting("Entries of `features`, or `published` for ready ones")
+
+
+class Download(Settings):
+    urls: Values[Address] = setting("Mirrors, in the order in which to try them")
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = setting("To check", None)
+    notice: str | None = setting("Shown before the download starts", None)
+
+
+class FeatureSet(Settings):
+    images: Annotated[EncoderSettings, SettingsIn("images")] | None = None
+    texts: Annotated[EncoderSettings, SettingsIn("texts")] | None = None
+    proposals: Annotated[EncoderSettings, SettingsIn("proposals")] | None = None
+    regions: Annotated[EncoderSettings, SettingsIn("regions")] | None = None
+    phrases: Annotated[EncoderSettings, SettingsIn("phrases")] | None = None
+    localizer: Annotated[TrainingSettings, SettingsIn("localizer")] | None = None
+
+    def encoders(self, roles: tuple[Role, ...] = ROLES) -> dict[Role, EncoderSettings]:
+        return {role: own for role in roles if (own := getattr(self, role))}
+
+    def record(self, role: Role) -> EncoderPart:
+        return find_part(role, self.encoders()[role].kind)
+
+    def localizer_record(self) -> LocalizerPart:
+        assert self.localizer
+        return find_part("localizer", self.localizer.kind)
+
+    def shares_space(self, first: Role, second: Role) -> bool:
+        """Whether the two encoders are towers of one model."""
+        spaces = {
+            (self.record(role).space, getattr(self.encoders()[role], "model", None))
+            for role in (first, second)
+        }
+        return len(spaces) == 1 and self.record(first).space is not None
+
+    def ablated(self, changes: dict[str, JsonValue]) -> TrainingSettings:
+        assert self.localizer
+        settings: TrainingSettings = parse_settings("localizer", self.localizer.as_dict() | changes)
+        return settings
+
+
+class HumanStudy(Settings):
+    dataset: Name = setting("Whose pairs people rate in [the human study](human-study.md)")
+    features: Name = setting("Whose automated scores the ratings are compared with")
+    ratings: Distinct[Text] = setting("The raters' files")
+
+
+class Retrieval(Settings):
+    seeds: Choices[Whole] = setting("One split, topic model and draw of negatives for each")
+    matchers: Choices[Annotated[str, NameIn("matchers")]] = setting("Those to run")
+    rerankers: Distinct[Annotated[str, NameIn("rerankers")]] = setting("Those to run")
+    folds: Count = setting("For cross-validation inside the training split", ge=2)
+    grids: Annotated[dict[str, Grid], Grids()] = setting(
+        "For a matcher or a re-ranker, the values to try of each setting"
+    )
+    specificity_c: Values[Positive] = setting("The default of `grids.cross_specificity.c`")
+    extra_captions: Whole | None = setting(
+        "How many further captions of each image a pretrained encoder reads; `null` for all"
+    )
+    image_specificity: Literal[True, False, "if_installed"] = setting(
+        "`if_installed` runs it only where WordNet needs no download"
+    )
+    wordnet: Text | None = setting("WordNet's folder")
+    human_study: HumanStudy | None = setting("`null` leaves it out")
+
+    def grid_of(self, part: Part) -> Grid:
+        released_key = {"cross_specificity": {"c": self.specificity_c}}
+        grid = self.grids.get(part.name)
+        given = grid.model_dump(exclude_unset=True) if grid else {}
+        return part.settings.model_validate(released_key.get(part.name, {}) | given)  # type: ignore[return-value]
+
+    def reranker_records(self) -> list[RerankerPart]:
+        always = [name for name, part in list_parts("rerankers").items() if part.always]
+        return [find_part("rerankers", name) for name in dict.fromkeys([*always, *self.rerankers])]
+
+
+class Localization(Settings):
+    solver: Annotated[str, NameIn("solvers")] = setting("For test predictions")
+    top_k: Count = setting("How many of each phrase's best regions a relation sees")
+    lambdas: Values[NotNegative] = setting("The relations' weights to try on validation")
+    grouping: Literal["none", "annotated_chains"] = setting(
+        "`annotated_chains` gives coreferent phrases one box. That reads the test annotation, and "
+        "result rows say so"
+    )
+    corenlp: Text | None = setting(
+        "A folder with CoreNLP's `coref` output for each caption, as "
+        "`<image id>_<sentence>.txt.json`; it replaces our resolver"
+    )
+    ablations: dict[str, dict[AblationName, dict[str, JsonValue]] | None] = setting(
+        "Under `<features>.<name>`, localizer settings to change. Each adds the methods "
+        "`bipartite_<name>` and `structured_<name>`"
+    )
+    checkpoint_every: Count = setting("Training steps between checkpoints")
+
+
+class Config(Settings):
+    name: Name = setting("The run writes to `results/<name>/`")
+    experiments: Values[Experiment] = setting("What to run")
+    data_dir: Text | None = setting("A folder of [local copies](data.md)")
+    resources_dir: Text = setting("Where downloads and models go")
+    feature_store: Text | None = setting("Where [encoded features](store.md) are kept")
+    device: Literal["auto", "cpu", "cuda", "mps"] = setting("Where networks run")
+    precision: Precision = setting("[For the encoders](store.md#precision)")
+    gpu_partition: Text | None = setting("The Slurm partition for jobs that ask for a GPU")
+    batch_size: Count = setting("Images in a forward pass")
+    threads: Count = setting("Threads of a numerical job; see [scale](scale.md)")
+    seed: Whole = setting("For localization")
+    max_unpacked_gb: Positive = setting("The most that one archive may unpack to")
+    generated: Generated | None = setting("Draws the demo's data in place of every download")
+    downloads: dict[DownloadName, Download] = setting("Each file that a run may fetch")
+    datasets: dict[Name, Annotated[DatasetSettings, SettingsIn("formats")]]
+    features: dict[Name, FeatureSet]
+    retrieval: Retrieval
+    localization: Localization

@@ -1,0 +1,106 @@
+"""Which data sets, features and methods a config asks for."""
+
+from dataclasses import dataclass
+
+from crossground.specs.catalogue import find_part
+from crossground.specs.config import Config, FeatureSet
+from crossground.specs.part_settings import (
+    DatasetSettings,
+    EncoderSettings,
+    RetrievalData,
+    TrainingSettings,
+)
+from crossground.specs.parts import Form, FormatPart, MatcherPart, Role, Track
+
+PUBLISHED = "published"
+ENCODERS: dict[Track, tuple[Role, ...]] = {
+    "retrieval": ("images", "texts"),
+    "localization": ("proposals", "regions", "phrases"),
+}
+
+
+def form_of(features: str) -> Form:
+    return "published" if features == PUBLISHED else "raw"
+
+
+def format_of(config: Config, dataset: str) -> FormatPart:
+    return find_part("formats", config.datasets[dataset].format)
+
+
+def seeds_of(config: Config, dataset: str) -> list[int]:
+    data = config.datasets[dataset]
+    return list((isinstance(data, RetrievalData) and data.seeds) or config.retrieval.seeds)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One data set with one set of features."""
+
+    config: Config
+    dataset: str
+    features: str
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {"dataset": self.dataset, "features": self.features}
+
+    @property
+    def data(self) -> DatasetSettings:
+        return self.config.datasets[self.dataset]
+
+    @property
+    def format(self) -> FormatPart:
+        return format_of(self.config, self.dataset)
+
+    @property
+    def form(self) -> Form:
+        return form_of(self.features)
+
+    @property
+    def parts(self) -> FeatureSet:
+        return self.config.features[self.features] if self.form == "raw" else FeatureSet()
+
+    @property
+    def encoders(self) -> dict[Role, EncoderSettings]:
+        """Those that its track uses."""
+        return self.parts.encoders(ENCODERS[self.format.track])
+
+    @property
+    def seeds(self) -> list[int]:
+        return seeds_of(self.config, self.dataset)
+
+    @property
+    def aligned(self) -> bool:
+        """Whether images and texts come from the two towers of one model."""
+        return self.form == "raw" and self.parts.shares_space("images", "texts")
+
+    @property
+    def matchers(self) -> list[MatcherPart]:
+        listed = (find_part("matchers", name) for name in self.config.retrieval.matchers)
+        return [part for part in listed if self.aligned or not part.needs_shared_space]
+
+    @property
+    def variants(self) -> dict[str, TrainingSettings]:
+        """The localizer as configured, and its ablations."""
+        ablations = self.config.localization.ablations.get(self.features) or {}
+        return {name: self.parts.ablated(own) for name, own in {"main": {}, **ablations}.items()}
+
+    @property
+    def methods(self) -> dict[str, tuple[str, str] | None]:
+        """Each localization method, with the stage and variant of its trained model."""
+        untrained = "cca" if self.parts.localizer_record().starts_from_cca else "zero_shot"
+        trained = {
+            stage if variant == "main" else f"{stage}_{variant}": (stage, variant)
+            for variant in self.variants
+            for stage in ("bipartite", "structured")
+        }
+        return {untrained: None, **trained, "structured_no_relations": ("structured", "main")}
+
+
+def runs(config: Config, track: Track | None = None) -> list[Run]:
+    """Each run once, retrieval first; or those of one track."""
+    pairs = dict.fromkeys((e.dataset, name) for e in config.experiments for name in e.features)
+    found = [Run(config, *pair) for pair in pairs]
+    return [
+        run for own in ([track] if track else ENCODERS) for run in found if run.format.track == own
+    ]

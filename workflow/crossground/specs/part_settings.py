@@ -1,0 +1,103 @@
+"""What the settings of each kind of part start from."""
+
+from typing import Literal
+
+from crossground.specs.settings import (
+    Choices,
+    Count,
+    Model,
+    NotNegative,
+    Positive,
+    Settings,
+    Text,
+    Whole,
+    setting,
+)
+
+
+class Grid(Settings):
+    """For a matcher or a re-ranker: the values to try for each keyword of its class."""
+
+
+class EncoderSettings(Settings):
+    kind: str
+
+    @property
+    def reads_sentence(self) -> bool:
+        """Whether a phrase's vector depends on its sentence. If not, it is encoded alone."""
+        return False
+
+
+class PretrainedSettings(EncoderSettings):
+    model: Model = setting("A Hugging Face name with an optional `@revision`, or a folder")
+
+
+class TrainingSettings(Settings):
+    kind: str
+    optimizer: Literal["adam", "sgd"] = setting(
+        "`sgd` is the paper's, with momentum and a rate times (1 - epoch / 40). `adam` is AdamW, "
+        "with a rate that falls to zero",
+        "adam",
+    )
+    learning_rate: Positive = setting("At the start of each stage", 1e-3)
+    structured_learning_rate: Positive | None = setting("If the second stage's differs", None)
+    weight_decay: NotNegative = setting("The optimizer's", 0.0)
+    batch_images: Count = setting("Images in a step", 50)
+    bipartite_epochs: Whole = setting("Epochs without relations", 3)
+    structured_epochs: Whole = setting("Further epochs with them", 2)
+
+
+class CcaStartSettings(TrainingSettings):
+    """For a localizer whose weights start from CCA between phrases and their true regions."""
+
+    embedding: Count = setting("The width of the shared space", 256)
+    ridge: Positive = setting("CCA's ridge, as a share of the largest variance", 0.01)
+
+
+class DatasetSettings(Settings):
+    format: str
+    shards: Count = setting("How many jobs share the encoding", 4)
+
+    @property
+    def subset_size(self) -> int | None:
+        """How many images are used, if that is not all of them."""
+        return None
+
+    def files(self) -> list[str]:
+        """The user's files and folders that the reader is given. By default, its `path`."""
+        return [path] if (path := getattr(self, "path", None)) else []
+
+    def for_reader(self) -> dict[str, object]:
+        """Without what only later rules use, so that changing that reads nothing again."""
+        return self.model_dump(mode="json", exclude={"shards", "seeds", "split"})
+
+
+class Split(Settings):
+    test: Positive = setting("The share to test on", 0.25, lt=1)
+    val: NotNegative = setting("The share to set aside", 0.0, lt=1)
+    balanced: bool = setting("Take those shares of every class", True)
+
+
+class RetrievalData(DatasetSettings):
+    seeds: Choices[Whole] | None = setting("Replaces `retrieval.seeds`", None)
+    split: Split = setting("Used where the data has no split of its own", Split())
+
+
+class PublicRetrievalData(RetrievalData):
+    path: Text | None = setting("A [local copy](data.md): a folder or an archive", None)
+
+
+class LocalizationData(DatasetSettings):
+    rescale_images: bool = setting("Accept images whose size is not the annotated one", False)
+
+
+class OwnLocalizationData(LocalizationData):
+    image_dir: Text | None = setting("Where image paths start, if not beside the file", None)
+
+
+class Columns(Settings):
+    id: Text | None = setting("A name for each row", None)
+    image: Text | None = setting("The image's path", None)
+    text: Text | None = setting("The text", None)
+    label: Text | None = setting("The class", None)
+    split: Text | None = setting("`train`, `val` or `test`", None)

@@ -1,0 +1,183 @@
+"""The records with which parts describe themselves. docs/extending.md shows their use."""
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from crossground.specs.part_settings import (
+    CcaStartSettings,
+    DatasetSettings,
+    EncoderSettings,
+    Grid,
+    RetrievalData,
+    TrainingSettings,
+)
+from crossground.specs.settings import Settings
+
+Role = Literal["images", "texts", "proposals", "regions", "phrases"]
+Track = Literal["retrieval", "localization"]
+Form = Literal["raw", "published"]  # images and texts, or their ready features
+BASELINE = "none"  # the re-ranker that gains are measured against
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """What the config, the plan, the docs and the report know of a part.
+
+    Attributes:
+        name: Its name in the config, and in the files that it writes.
+        code: The name of its class or function, in the module that holds this record.
+        label: Its name for readers.
+        summary: A sentence on what it does.
+        settings: The model of its settings.
+        place: Parts are listed by this, and then by name.
+    """
+
+    name: str
+    code: str
+    label: str
+    summary: str
+    settings: type[Settings] = Settings
+    place: int = 100
+    group: str = field(default="", init=False)  # the list or role of the config that names it
+    module: str = ""  # set by the catalogue
+
+    def load(self, code: str | None = None) -> Any:
+        """Imports the part's module, and returns its class or function."""
+        return getattr(importlib.import_module(self.module), code or self.code)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatcherPart(Part):
+    """A subclass of `Matcher`.
+
+    Attributes:
+        needs_classes: It learns from the classes of the training samples.
+        needs_shared_space: It runs only where one model encodes both images and texts.
+    """
+
+    settings: type[Grid] = Grid
+    needs_classes: bool = False
+    needs_shared_space: bool = False
+    group: str = field(default="matchers", init=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RerankerPart(Part):
+    """A subclass of `Reranker`.
+
+    Attributes:
+        needs_classes: It learns from the classes of the training samples.
+        reads_gallery_labels: It is given the true class of every item. Its results say so.
+        always: It runs whether the config lists it or not.
+        tuned_as: Another re-ranker, whose tuned settings it takes.
+    """
+
+    settings: type[Grid] = Grid
+    needs_classes: bool = False
+    reads_gallery_labels: bool = False
+    always: bool = False
+    tuned_as: str | None = None
+    group: str = field(default="rerankers", init=False)
+
+
+class Cost(NamedTuple):
+    """For one image or text: processor seconds in float32, and megabytes of features."""
+
+    seconds: float = 0.0
+    megabytes: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderPart(Part):
+    """A class that follows its role's protocol in `encoders/protocols.py`.
+
+    Attributes:
+        role: The key of a feature set that may name it.
+        version: Raise it whenever the output changes, or the store serves the old features.
+        network: A network gets the GPU and a precision; only a transformer gets `int8`.
+        sensitive: bfloat16 costs it over 0.2 points on validation, so is not its default.
+        space: Two encoders of one model that name the same space give comparable vectors.
+        fitted_per_split: A text encoder that learns from each split's training texts.
+        proposes_boxes: A region encoder that finds its own boxes.
+        reads_id: A proposer that looks its boxes up by the image's id.
+        cost: For the estimates of `crossground check`.
+        implied: Settings that a stored model was made with, if it does not name them.
+    """
+
+    role: Role
+    settings: type[EncoderSettings] = EncoderSettings
+    version: int = 1
+    network: Literal["transformer", "convolutional"] | None = None
+    sensitive: bool = False
+    space: str | None = None
+    fitted_per_split: bool = False
+    proposes_boxes: bool = False
+    reads_id: bool = False
+    cost: Cost = field(default_factory=Cost)
+    implied: Mapping[str, object] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "group", self.role)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalizerPart(Part):
+    """A subclass of `Localizer`.
+
+    Attributes:
+        needs_shared_space: It starts from the dot product of phrase and region vectors.
+    """
+
+    settings: type[TrainingSettings] = TrainingSettings
+    needs_shared_space: bool = False
+    group: str = field(default="localizer", init=False)
+
+    @property
+    def starts_from_cca(self) -> bool:
+        return issubclass(self.settings, CcaStartSettings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolverPart(Part):
+    """A function from a `MatchingProblem` to each phrase's region."""
+
+    group: str = field(default="solvers", init=False)
+
+
+class PublicData(NamedTuple):
+    """A data set that can be downloaded: for each form, its entries `<folder>/<file>` of the
+    config's downloads. The counts are for estimates; a long text counts once for each chunk."""
+
+    folder: str
+    files: Mapping[Form, tuple[str, ...]]
+    images: int
+    texts_per_image: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormatPart(Part):
+    """A function from `Files` and its settings to a track's tables. The settings' base class
+    (`RetrievalData` or `LocalizationData`) decides the track.
+
+    Attributes:
+        raw: Whether `code` reads images and texts. If not, it reads ready features.
+        published: The reader of ready features, for a raw data set that has some too.
+        public: Where it is downloaded from, if there is no local copy.
+        many_captions: Each image has further captions, so image specificity can be measured.
+    """
+
+    settings: type[DatasetSettings]
+    raw: bool = True
+    published: str | None = None
+    public: PublicData | None = None
+    many_captions: bool = False
+    group: str = field(default="formats", init=False)
+
+    @property
+    def track(self) -> Track:
+        return "retrieval" if issubclass(self.settings, RetrievalData) else "localization"
+
+    def has(self, form: Form) -> bool:
+        return self.raw if form == "raw" else not self.raw or self.published is not None
