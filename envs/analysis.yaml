@@ -17,6 +17,7 @@ dependencies:
       - pillow==13.0.0
       - platformdirs==4.16.0
       - pyarrow==27.0.0
+      - pydantic==2.14.4
       - pyyaml==6.0.5
       - requests==2.34.2
       - safetensors==0.8.0

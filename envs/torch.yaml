@@ -20,11 +20,13 @@ dependencies:
       - platformdirs==4.16.0
       - protobuf==7.37.1
       - pyarrow==27.0.0
+      - pydantic==2.14.4
       - pyyaml==6.0.5
       - requests==2.34.2
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - sentence-transformers==6.3.0
       - sentencepiece==0.2.3
       - threadpoolctl==3.8.0
       - timm==1.0.32

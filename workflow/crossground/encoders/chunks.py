@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -24,13 +23,10 @@ def _halve(text: str, fits: Callable[[str], bool]) -> list[str]:
 
 
 def encode_chunked(
-    texts: Sequence[str], tokenizer: Any, limit: int, encode: Callable[[list[str]], np.ndarray]
+    texts: Sequence[str], fits: Callable[[str], bool], encode: Callable[[list[str]], np.ndarray]
 ) -> np.ndarray:
     """The unit-length mean of each text's unit-length chunk vectors, weighted by root length."""
-    chunks = [
-        chunk(text, lambda piece: len(tokenizer(piece, verbose=False).input_ids) <= limit)
-        for text in texts
-    ]
+    chunks = [chunk(text, fits) for text in texts]
     pieces = [piece for own in chunks for piece in own]
     vectors = encode(pieces)
     vectors *= np.sqrt([[len(piece) + 1] for piece in pieces], dtype=np.float32) / np.linalg.norm(

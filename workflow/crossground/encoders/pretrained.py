@@ -15,11 +15,17 @@ from crossground.runtime.devices import ShrinkingBatches, encoding, to_numpy
 TEXT_BATCH = 64
 
 
-def load_transformer(class_name: str, folder: str, device: torch.device) -> Any:
+def quieten_transformers() -> None:
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+
+
+def load_transformer(class_name: str, folder: str, device: torch.device) -> Any:
+    import transformers
+
+    quieten_transformers()
     try:
         network, report = getattr(transformers, class_name).from_pretrained(
             folder, local_files_only=True, dtype=torch.float32, output_loading_info=True

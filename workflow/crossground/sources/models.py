@@ -5,7 +5,7 @@ from pathlib import Path
 from crossground.errors import InputError
 from crossground.store.atomic import atomic, copy
 
-MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "[0-9]_*/model.safetensors"]
 
 
 def fetch_model(name: str, target: Path) -> None:

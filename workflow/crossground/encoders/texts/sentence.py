@@ -1,49 +1,74 @@
-"""A sentence encoder: any Transformers text model, pooled as its own configuration says."""
+"""A sentence encoder, run by sentence-transformers with the model's own layers and prompts."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import torch
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
 from crossground.encoders.chunks import encode_chunked
 from crossground.encoders.fast_layers import speed_up
-from crossground.encoders.pretrained import (
-    encode_distinct,
-    load_tokenizer,
-    load_transformer,
-    read_json,
-)
+from crossground.encoders.pretrained import encode_distinct, quieten_transformers, read_json
+from crossground.errors import InputError
 from crossground.runtime.devices import choose_device
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Cost, EncoderPart
+from crossground.specs.settings import Text, setting, unknown
+
+
+class SentenceSettings(PretrainedSettings):
+    prompt: Text | None = setting("The name of one of the model's prompts; else its default", None)
+    pooling: Literal["model", "plain"] = setting(
+        "`plain` takes the first token or the mean, with no further layer or prompt", "model"
+    )
 
 
 class SentenceTexts:
-    def __init__(self, settings: PretrainedSettings, device: str, precision: str) -> None:
-        model = settings.model
+    def __init__(self, settings: SentenceSettings, device: str, precision: str) -> None:
         self.device, self.precision = choose_device(device), precision
-        self.network = load_transformer("AutoModel", model, self.device)
-        speed_up(self.network, precision)
-        self.tokenizer = load_tokenizer(model)
-        longest = min(self.tokenizer.model_max_length, self.network.config.max_position_embeddings)
-        self.limit = read_json(model, "sentence_bert_config.json").get("max_seq_length", longest)
-        self.first_token = read_json(model, "1_Pooling/config.json").get("pooling_mode_cls_token")
+        self.network = _load(settings, self.device).eval().requires_grad_(False)
+        if hasattr(self.network[0], "auto_model"):
+            speed_up(self.network[0].auto_model, precision)
+        prompts, name = self.network.prompts, settings.prompt or self.network.default_prompt_name
+        if name and name not in prompts:
+            raise InputError(f"{settings.model}: {unknown('prompt', name, prompts)}")
+        self.prompt = prompts[name] if name else ""
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
+        def fits(text: str) -> bool:
+            tokens = self.network.tokenizer(self.prompt + text, verbose=False).input_ids
+            return len(tokens) <= self.network.max_seq_length
+
         return encode_chunked(
             texts,
-            self.tokenizer,
-            self.limit,
-            lambda pieces: encode_distinct(pieces, self._forward, self.device, self.precision),
+            fits,
+            lambda own: encode_distinct(own, self._forward, self.device, self.precision),
         )
 
     def _forward(self, texts: list[str]) -> torch.Tensor:
-        tokens = self.tokenizer(texts, padding=True, return_tensors="pt").to(self.device)
-        states = self.network(**tokens).last_hidden_state.float()
-        if self.first_token:
-            return states[:, 0]
-        mask = tokens.attention_mask[..., None]
-        return (states * mask).sum(dim=1) / mask.sum(dim=1)
+        options = {"batch_size": len(texts), "convert_to_tensor": True, "show_progress_bar": False}
+        return self.network.encode(texts, prompt=self.prompt or None, **options)
+
+
+def _load(settings: SentenceSettings, device: torch.device) -> Any:
+    quieten_transformers()
+    folder, weights = settings.model, {"dtype": torch.float32, "use_safetensors": True}
+    try:
+        if settings.pooling == "model":
+            local = str(Path(folder).resolve(strict=True))
+            return SentenceTransformer(
+                local, device=str(device), local_files_only=True, model_kwargs=weights
+            )
+        longest = read_json(folder, "sentence_bert_config.json").get("max_seq_length")
+        first = read_json(folder, "1_Pooling/config.json").get("pooling_mode_cls_token")
+        tokens = Transformer(folder, model_kwargs=weights, max_seq_length=longest)
+        pooling = Pooling(tokens.get_embedding_dimension(), "cls" if first else "mean")
+        return SentenceTransformer(modules=[tokens, pooling], device=str(device))
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{folder}: cannot be loaded as a sentence encoder ({error})") from None
 
 
 PART = EncoderPart(
@@ -52,7 +77,9 @@ PART = EncoderPart(
     code="SentenceTexts",
     label="Sentence encoder",
     summary="Any sentence-transformers model. Long texts are chunked and averaged.",
-    settings=PretrainedSettings,
+    settings=SentenceSettings,
+    version=2,
+    implied={"pooling": "plain"},
     network="transformer",
     cost=Cost(0.01, 0.003),
     place=3,

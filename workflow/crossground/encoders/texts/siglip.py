@@ -24,8 +24,7 @@ class SiglipTexts:
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         return encode_chunked(
             texts,
-            self.tokenizer,
-            self.limit,
+            lambda text: len(self.tokenizer(text, verbose=False).input_ids) <= self.limit,
             lambda pieces: encode_distinct(pieces, self._forward, self.device, self.precision),
         )
 
