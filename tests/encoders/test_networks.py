@@ -8,12 +8,15 @@ import pytest
 import torch
 import transformers
 from PIL import Image, ImageDraw
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
 
 from crossground.data.boxes import from_unit, iou
 from crossground.data.images import load_image
 from crossground.demo.networks import write_seeded_network
 from crossground.encoders.image_extraction import image_rows
 from crossground.encoders.region_extraction import NO_BOXES, Request, encode_regions
+from crossground.sources.models import fetch_model
 from helpers import create_encoder, refusal
 from networks import TEXT, VISION, save
 
@@ -62,6 +65,29 @@ def test_a_sentence_encoder_averages_its_tokens_without_the_padding(tmp_path):
         ["dog", "a red ball"]
     )
     assert found[0] == pytest.approx((mean / mean.norm()).numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("pooling", ["model", "plain"])
+def test_a_sentence_encoders_own_pooling_dense_layer_and_prompt(tmp_path, pooling):
+    network, tokenizer, folder = save(
+        transformers.BertModel(transformers.BertConfig(**TEXT)), tmp_path / "bert"
+    )
+    dense = modules.Dense(16, 3).requires_grad_(False)
+    layers = [modules.Transformer(folder), modules.Pooling(16, "max"), dense]
+    whole = SentenceTransformer(modules=layers, prompts={"all": "red "}, default_prompt_name="all")
+    whole.save(str(tmp_path / "made"), create_model_card=False)
+    fetch_model(str(tmp_path / "made"), tmp_path / "m")
+    settings = {"kind": "sentence", "model": str(tmp_path / "m")}
+    settings |= {"pooling": pooling} if pooling == "plain" else {}
+    encoder = create_encoder("texts", settings)
+    text = "dog" if pooling == "plain" else "red dog"
+    states = network(**tokenizer(text, return_tensors="pt")).last_hidden_state[0]
+    own = states.mean(dim=0) if pooling == "plain" else dense.linear(states.amax(dim=0)).tanh()
+    assert encoder.encode(["dog", "a ball"])[0] == pytest.approx(
+        (own / own.norm()).numpy(), abs=1e-5
+    )
+    long = encoder.encode([f"a dog a {ending}" for ending in ("dog", "ball")])
+    assert np.abs(long[0] - long[1]).max() > 1e-5  # the prompt pushes no word out
 
 
 def test_owlvit_vectors_give_the_models_own_logits_and_boxes(picture, tmp_path):
@@ -198,3 +224,26 @@ def test_a_users_proposals(picture, tmp_path):
     proposer = create_encoder("proposals", {"kind": "file", "file": str(path), "count": 1})
     assert proposer.propose(load_image(picture), "007").tolist() == [[1, 2, 30, 119]]
     assert "no proposals for image '7'" in refusal(proposer.propose, load_image(picture), "7")
+
+
+@pytest.mark.parametrize(
+    ("listed", "asked", "found"),
+    [
+        (["7.jpg"], "7", 0),
+        (["7"], "photos/7.JPG", 0),
+        (["a\\7.jpg", "b/7.jpg"], "/home/x/a/7.jpg", 0),
+        (["7.png", "7.jpg"], "7.jpg", 1),
+        (["3.1", "3.11"], "3.11.jpg", 1),
+        (["7.png", "7.jpg"], "7", "could be '7.png' or '7.jpg'"),
+        (["a/7.jpg"], "b/7.jpg", "no proposals"),
+    ],
+)
+def test_proposals_are_found_with_or_without_folder_and_extension(tmp_path, listed, asked, found):
+    rows = [f"{name},{n},0,9,9" for n, name in enumerate(listed)]
+    (path := tmp_path / "p.csv").write_text("\n".join(["image_id,x1,y1,x2,y2", *rows]))
+    propose = create_encoder("proposals", {"kind": "file", "file": str(path)}).propose
+    image = Image.new("RGB", (20, 20))
+    if isinstance(found, str):
+        assert found in refusal(propose, image, asked)
+    else:
+        assert propose(image, asked).tolist() == [[found, 0, 9, 9]]

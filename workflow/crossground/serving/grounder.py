@@ -63,7 +63,7 @@ class Grounder:
         """A box for each phrase. Put [brackets] around phrases to choose them yourself."""
         text, spans = self._phrases_of(caption)
         picture = load_image(image)
-        proposed = self._proposer.propose(picture, Path(image).stem) if self._proposer else NO_BOXES
+        proposed = self._proposer.propose(picture, str(image)) if self._proposer else NO_BOXES
         request = Request(image, picture.size, proposed)
         boxes, vectors = next(self._encode_regions([request]))
         # Rounded as the workflow stores them, so that both give the same boxes.

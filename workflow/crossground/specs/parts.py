@@ -101,7 +101,7 @@ class EncoderPart(Part):
         space: Two encoders of one model that name the same space give comparable vectors.
         fitted_per_split: A text encoder that learns from each split's training texts.
         proposes_boxes: A region encoder that finds its own boxes.
-        reads_id: A proposer that looks its boxes up by the image's id.
+        reads_id: A proposer that looks its boxes up by the image's id, or by its path.
         cost: For the estimates of `crossground check`.
         implied: Settings that a stored model was made with, if it does not name them.
     """

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from crossground.data.cells import portable
+from crossground.data.file_names import IMAGE_SUFFIXES
 from crossground.data.records import read_records
 from crossground.errors import Faults, InputError
 from crossground.specs.part_settings import EncoderSettings
@@ -36,12 +39,41 @@ class ProposalsFile:
                 faults.add(where, f"the box {[x1, y1, x2, y2]} is inverted")
             self.boxes[record["image_id"]].append([x1, y1, x2, y2])
         faults.raise_any()
+        self._by_stem = defaultdict(list)
+        for key in self.boxes:
+            self._by_stem[_Name.of(key).stem].append(key)
 
     def propose(self, image: Image.Image, image_id: str) -> np.ndarray:
-        if image_id not in self.boxes:
-            raise InputError(f"{self.file}: no proposals for image '{image_id}'")
         last = [image.width - 1, image.height - 1] * 2
-        return np.clip(self.boxes[image_id][: self.count], 0, last).astype(np.int32)
+        return np.clip(self.boxes[self._listed(image_id)][: self.count], 0, last).astype(np.int32)
+
+    def _listed(self, image_id: str) -> str:
+        """The file's id for an image. Either may leave out leading folders, or the extension."""
+        if image_id in self.boxes:
+            return image_id
+        asked = _Name.of(image_id)
+        found = [key for key in self._by_stem[asked.stem] if _Name.of(key).agrees_with(asked)]
+        if len(found) > 1:
+            raise InputError(f"{self.file}: '{image_id}' could be '{found[0]}' or '{found[1]}'")
+        if not found:
+            raise InputError(f"{self.file}: no proposals for image '{image_id}'")
+        return found[0]
+
+
+class _Name(NamedTuple):
+    folders: list[str]  # the innermost first
+    stem: str
+    suffix: str
+
+    @classmethod
+    def of(cls, image_id: str) -> "_Name":
+        *folders, name = portable(image_id).split("/")
+        suffix = next((own for own in IMAGE_SUFFIXES if name.lower().endswith(own)), "")
+        return cls(folders[::-1], name[: len(name) - len(suffix)], suffix)
+
+    def agrees_with(self, other: "_Name") -> bool:
+        pairs = zip(self.folders, other.folders, strict=False)
+        return all(a == b for a, b in pairs) and len({self.suffix, other.suffix} - {""}) < 2
 
 
 PART = EncoderPart(
