@@ -13,11 +13,12 @@ from crossground import BITR, C3A, CCA, MVA, SM, PosteriorMatcher, average_preci
 from crossground.retrieval.classifiers.experts import RIDGES, discriminants
 from crossground.retrieval.classifiers.posterior import fit_posterior
 from crossground.retrieval.collection import Collection
-from crossground.retrieval.evaluation.tuning import tune
+from crossground.retrieval.evaluation.tuning import tune, tune_reranker
 from crossground.retrieval.matchers.base import load_matcher, save_matcher
 from crossground.retrieval.matchers.bitr import LOSSES, output_losses
 from crossground.retrieval.matchers.cca import CcaGrid
 from crossground.retrieval.matchers.structural_svm import fit_structural_svm
+from crossground.specs.catalogue import list_parts
 from helpers import refusal, two_views
 
 MATCHERS = {
@@ -161,3 +162,29 @@ def test_posteriors_approach_the_true_ones_of_unbalanced_gaussians():
     found = fit_posterior(Collection.from_arrays(x, x, labels, None)).predict(x, "images")
     true = shares * np.exp(-((x[:, None] - centres) ** 2).sum(axis=2) / 2)
     assert np.abs(found - true / true.sum(axis=1, keepdims=True)).mean() < 0.015
+
+
+def test_the_posterior_mixes_in_the_cosine_through_the_public_fit():
+    x, _, labels = two_views(8)
+    y = x + np.random.default_rng(0).normal(0, 0.1, x.shape)
+    alone, mixed = (
+        2 * PosteriorMatcher(mix).fit(x, y, labels).similarity(x, y) - 1 for mix in (0, 3)
+    )
+    cosines = cosine_similarity(x - x.mean(axis=0), y - y.mean(axis=0))
+    assert mixed == pytest.approx((alone + 3 * cosines) / 4)
+    apart = [PosteriorMatcher(mix).fit(x, y, labels, aligned=False) for mix in (0, 3)]
+    assert apart[0].similarity(x, y) == pytest.approx(apart[1].similarity(x, y))
+
+
+@pytest.mark.parametrize("part", list_parts("matchers").values(), ids=lambda part: part.name)
+def test_two_classes_of_two_samples_can_be_tuned_on(part):
+    x = np.eye(2)[[0, 0, 1, 1]] + np.random.default_rng(0).normal(0, 0.05, (4, 2))
+    training = Collection.from_arrays(
+        x, x[:, ::-1] if part.needs_classes else x, list("aabb"), None
+    )
+    training.aligned = True
+    matcher, _, folds = tune(part.load(), training, part.settings(), 3, 0)
+    for reranker in list_parts("rerankers").values():
+        tune_reranker(reranker, reranker.settings(), folds, 0)
+    scores = matcher.similarity(x, training.texts.vectors)
+    assert average_precision(scores, list("aabb"), list("aabb")).mean() == 1

@@ -7,11 +7,13 @@ import pytrec_eval
 from sklearn.linear_model import LogisticRegression
 
 from crossground import C3A, CCA, CrossSpecificity, average_precision, rank_by_class
-from crossground.retrieval.classifiers.evidence import ClassEvidence
+from crossground.retrieval.classifiers.evidence import ClassEvidence, gallery_evidence
 from crossground.retrieval.collection import DIRECTIONS, Collection
 from crossground.retrieval.evaluation import queries as evaluation
 from crossground.retrieval.evaluation.metrics import partner_ranks, recall_at
 from crossground.retrieval.evaluation.summary import retrieval_metrics
+from crossground.retrieval.evaluation.tuning import tune, tune_reranker
+from crossground.retrieval.matchers.cca import CcaGrid
 from crossground.retrieval.rerankers.base import Gallery
 from crossground.retrieval.rerankers.cross_specificity import cross_specificity, fit_regressions
 from crossground.specs.catalogue import list_parts
@@ -146,3 +148,28 @@ def test_nan_is_an_input_error():
     ]
     for call in calls:
         assert "NaN" in refusal(*call), call[0]
+
+
+def test_gallery_evidence_by_hand():
+    # The cosines standardise to -1, 1, 1 and -1. The third class has no item.
+    found = gallery_evidence(np.array([[0.1, 0.5, 0.5, 0.1]]), np.array([0, 0, 0, 1]), 3, 2.0)
+    assert found[0] == pytest.approx([np.log((np.exp(-2) + 2 * np.exp(2)) / 3) / 2, -1, 0])
+
+
+def test_the_penalty_is_the_one_with_the_best_held_out_map():
+    x, y, labels = two_views(3, 90)
+    folds = tune(CCA, Collection.from_arrays(x, y, labels, None), CcaGrid(), 3, 0)[2]
+    part, choices = list_parts("rerankers")["cross_specificity"], (1e-3, 1e4, 1)
+    chosen = tune_reranker(part, part.settings(c=choices), folds, 0)
+    for direction, (asked, searched) in DIRECTIONS.items():
+        maps = np.zeros(len(choices))
+        for matcher, fitted_on, held_out in folds:
+            known, queries = fitted_on.samples(asked), held_out.samples(asked)
+            items = held_out.samples(searched)
+            before, now = (
+                matcher.similarity(s.vectors, items.vectors, direction) for s in (known, queries)
+            )
+            for n, c in enumerate(choices):
+                scores = CrossSpecificity(c).fit(before, known.labels, items.labels).transform(now)
+                maps[n] += average_precision(scores, queries.labels, items.labels).mean()
+        assert len(set(maps)) == 3 and chosen[direction] == {"c": choices[maps.argmax()]}

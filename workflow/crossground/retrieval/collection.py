@@ -81,6 +81,9 @@ class Collection:
     def with_captions(self, modality: str) -> Samples:
         return self.images if modality == "images" else self.texts + self.captions
 
+    def has_two_classes(self) -> bool:
+        return all(len(np.unique(own.labels)) > 1 for own in (self.images, self.texts))
+
     def pairs(self) -> tuple[Samples, Samples]:
         """Corresponding rows. An unpaired text takes an image of its class, each in turn."""
         row_of = {group: row for row, group in enumerate(self.images.groups)}

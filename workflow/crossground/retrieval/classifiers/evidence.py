@@ -48,7 +48,11 @@ class ClassEvidence:
         """The settings are those with the best mAP when held-out training folds are the gallery."""
         settings = dict.fromkeys(DIRECTIONS, (0.0, 1.0))
         if training.aligned:
-            folds = [(fit_posterior(own, seed), held) for own, held in training.folds(FOLDS, seed)]
+            folds = [
+                (fit_posterior(own, seed), held)
+                for own, held in training.folds(FOLDS, seed)
+                if own.has_two_classes()
+            ]
             for direction in DIRECTIONS:
                 settings[direction] = max(
                     product(WEIGHTS, SHARPNESS),

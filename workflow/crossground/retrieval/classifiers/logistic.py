@@ -30,5 +30,9 @@ def fit_logistic(
     return weights
 
 
+def class_logits(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return vectors @ weights[:-1] + weights[-1]
+
+
 def posteriors(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return softmax(vectors @ weights[:-1] + weights[-1], axis=1)
+    return softmax(class_logits(vectors, weights), axis=1)

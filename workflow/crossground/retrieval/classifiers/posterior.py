@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 from crossground.retrieval.classifiers.experts import fit_experts
+from crossground.retrieval.classifiers.logistic import class_logits, posteriors
 from crossground.retrieval.collection import MODALITIES, Collection
 
 FOLDS = 3
@@ -21,11 +22,10 @@ class ClassPosterior:
     texts: np.ndarray
 
     def logits(self, vectors: np.ndarray, modality: str) -> np.ndarray:
-        weights = self.images if modality == "images" else self.texts
-        return vectors @ weights[:-1] + weights[-1]
+        return class_logits(vectors, getattr(self, modality))
 
     def predict(self, vectors: np.ndarray, modality: str) -> np.ndarray:
-        return softmax(self.logits(vectors, modality), axis=1)
+        return posteriors(vectors, getattr(self, modality))
 
 
 def fit_posterior(training: Collection, seed: int = 0) -> ClassPosterior:
@@ -35,8 +35,11 @@ def fit_posterior(training: Collection, seed: int = 0) -> ClassPosterior:
 
 def _fit(training: Collection, modality: str, classes: np.ndarray, seed: int) -> np.ndarray:
     """Mixes the experts' logits, with the weights under which held-out samples are likeliest."""
-    logits, labels = [], []
+    final = fit_experts(training, modality, classes)
+    logits, labels = [np.empty((len(final), 0, len(classes)))], [np.empty(0, int)]
     for fitted_on, held_out in training.folds(FOLDS, seed):
+        if not fitted_on.has_two_classes():
+            continue
         experts, samples = (
             fit_experts(fitted_on, modality, classes),
             held_out.with_captions(modality),
@@ -53,5 +56,7 @@ def _fit(training: Collection, modality: str, classes: np.ndarray, seed: int) ->
         return value, np.tensordot(stacked, softmax(mixed, axis=1)) - earned + mix
 
     start = np.full(len(stacked), 0.3)
+    if not len(true):  # too few samples to hold any out
+        return np.tensordot(start, final, 1)
     mix = minimize(loss, start, jac=True, bounds=[(0, None)] * len(start)).x
-    return np.tensordot(mix, fit_experts(training, modality, classes), 1)
+    return np.tensordot(mix, final, 1)

@@ -24,7 +24,15 @@ class Matcher(BaseEstimator):
     goes in array attributes whose names end in an underscore; those are what is saved.
     """
 
-    def fit(self, images: Any, texts: Any, labels: Any = None, text_labels: Any = None) -> Self:
+    def fit(
+        self,
+        images: Any,
+        texts: Any,
+        labels: Any = None,
+        text_labels: Any = None,
+        *,
+        aligned: bool | None = None,
+    ) -> Self:
         """Learns from vectors.
 
         Args:
@@ -32,11 +40,18 @@ class Matcher(BaseEstimator):
             texts: n x e, paired with the images by row; or m x e, with `text_labels`.
             labels: The n classes. Matchers that learn from pairs alone need none.
             text_labels: The m classes of texts that are not paired.
+            aligned: Whether one model encoded both, so that their cosine means something. By
+                default, whether d equals e.
         """
         record = getattr(sys.modules[type(self).__module__], "PART", None)
         if labels is None and getattr(record, "needs_classes", False):
             raise InputError(f"{type(self).__name__} needs labels")
-        return self.fit_collection(Collection.from_arrays(images, texts, labels, text_labels))
+        training = Collection.from_arrays(images, texts, labels, text_labels)
+        alike = training.images.vectors.shape[1] == training.texts.vectors.shape[1]
+        if aligned and not alike:
+            raise InputError("aligned images and texts must have the same number of features")
+        training.aligned = alike if aligned is None else aligned
+        return self.fit_collection(training)
 
     def fit_collection(self, training: Collection, shared: dict[Any, Any] | None = None) -> Self:
         """`shared` keeps work that other settings can reuse on the same training data."""

@@ -18,6 +18,10 @@ class PosteriorMatcher(Matcher):
 
     The p are calibrated class posteriors, learned from every training caption. The cosine is
     between centred vectors, and counts only where the two modalities share a space.
+
+    Args:
+        mix: The cosine's weight.
+        power: Below 1, it softens the posteriors.
     """
 
     def __init__(self, mix: float = 0.3, power: float = 0.75) -> None:
