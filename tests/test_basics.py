@@ -1,3 +1,4 @@
+import doctest
 from threading import get_ident
 
 import numpy as np
@@ -6,6 +7,7 @@ import torch
 from PIL import Image
 from scipy import stats
 
+import crossground
 from crossground.data import images
 from crossground.data.boxes import from_unit, iou, to_unit
 from crossground.numerics.bootstrap import paired_gain
@@ -81,3 +83,10 @@ def test_the_interval_matches_scipy_and_respects_clusters():
     assert plain[1:] == pytest.approx(tuple(expected), abs=0.015)
     # Copies of one observation are no new evidence.
     assert paired_gain(np.repeat(values, 5), np.repeat(np.arange(200), 5)) == pytest.approx(plain)
+
+
+@pytest.mark.parametrize("name", ["solve", "average_precision", "rank_by_class"])
+def test_the_examples_in_the_docstrings(name):
+    public = getattr(crossground, name)
+    (examples,) = doctest.DocTestFinder().find(public, globs={name: public})
+    assert doctest.DocTestRunner().run(examples) == (0, 1)

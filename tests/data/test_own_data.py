@@ -29,7 +29,7 @@ def folder(tmp_path):
 
 
 def read(path, **settings):
-    return read_dataset([path], {"format": "table", **settings})
+    return read_dataset([path], {"format": "table", "path": str(path), **settings})
 
 
 SAVED = {
@@ -115,7 +115,7 @@ def write_jsonl(folder, phrases):
     rows = zip(ROWS["image"], ("train", "val", "test"), strict=False)
     lines = [json.dumps({"image": i, "split": s, "sentences": [sentence]}) for i, s in rows]
     (folder / "scenes.jsonl").write_text("\n".join(lines))
-    return [folder / "scenes.jsonl"], {"format": "jsonl"}
+    return [folder / "scenes.jsonl"], {"format": "jsonl", "path": str(folder / "scenes.jsonl")}
 
 
 def test_json_lines_and_coco_give_the_same_tables(folder):
@@ -139,7 +139,7 @@ def test_json_lines_and_coco_give_the_same_tables(folder):
             {"image_id": 7, "bbox": [2.0, 3.0, 10.0, 20.0], "tokens_positive": [[14, 17]]},
         ]
         path.write_text(json.dumps({"images": [image], "annotations": boxes}))
-    found = read_dataset(paths, {"format": "coco"})
+    found = read_dataset(paths, {"format": "coco"} | {path.stem: str(path) for path in paths})
     for name in ("images", "sentences", "phrases"):
         pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name))
 

@@ -43,3 +43,21 @@ def test_the_protocols_by_hand():
 def test_a_missing_prediction_is_an_error():
     scored = accuracy.scored_phrases(IMAGES, PHRASES, RELATIONS)
     assert "image a, sentence 0, phrase 3" in refusal(accuracy.find_hits, scored, PREDICTIONS[:3])
+
+
+def test_gains_by_hand():
+    # Three images of two phrases each; the first phrase of each is in a possessive relation.
+    right = {"cca": "000010", "bipartite": "101010", "bipartite_x": "101011"}
+    phrases = pd.DataFrame({"image_id": list("aabbcc"), "pc": [True, False] * 3})
+    hits = pd.concat(
+        phrases.assign(method=name, merged=[hit == "1" for hit in own], any_box=True)
+        for name, own in right.items()
+    ).assign(dataset="d", features="f", types=[["people"]] * 18)
+    gains = accuracy.localization_gains(hits).set_index(["protocol", "subset", "baseline"])
+    assert set(gains["method"]) == {"bipartite"}
+    found = gains[["gain", "low", "high", "n"]].apply(tuple, axis=1)
+    # Whole images are drawn, and each gains 1/2, 1/2 or 0.
+    assert found["merged", "all", "cca"] == pytest.approx((1 / 3, 0, 1 / 2, 6))
+    assert found["merged", "pc", "cca"] == pytest.approx((2 / 3, 0, 1, 3))
+    assert found["merged", "all", "bipartite_x"] == pytest.approx((-1 / 6, -1 / 2, 0, 6))
+    assert found["any_box", "all", "cca"] == (0, 0, 0, 6)

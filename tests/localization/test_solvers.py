@@ -51,6 +51,23 @@ def brute_force(scores, relations, top_k):
     )
 
 
+def problem_of(scores, relations, top_k):
+    tops = [top_regions(row, top_k) for row in scores]
+    terms = [PairTerm(a, b, tops[a], tops[b], g[np.ix_(tops[a], tops[b])]) for a, b, g in relations]
+    spare = np.zeros((len(scores), max(0, len(scores) - scores.shape[1])))
+    return MatchingProblem(np.hstack([scores, spare]), terms)
+
+
+def best_within_the_lp(scores, relations, top_k):
+    """The paper's search may miss the optimum, but not the best matching that its LP allows."""
+    y = relax(problem_of(scores, relations, top_k))
+    return max(
+        value(scores, relations, top_k, [n if n < scores.shape[1] else -1 for n in choice])
+        for choice in permutations(range(y.shape[1]), len(y))
+        if y[range(len(y)), choice].min() > 1e-6
+    )
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(
     ("solver", "cases"), [("exact", 120), ("cvxpy_model", 15), ("lp_search", 30)]
@@ -63,7 +80,7 @@ def test_solvers_against_brute_force(solver, cases, shape):
         assert len(set(matched)) == len(matched) == min(scores.shape)
         found, optimum = value(*case, choice), brute_force(*case)
         if solver == "lp_search" and relations:
-            assert found <= optimum + 1e-9  # its search may miss; the next test says when not
+            assert found == pytest.approx(best_within_the_lp(*case)), seed
         else:
             assert found == pytest.approx(optimum), seed
 
@@ -71,17 +88,10 @@ def test_solvers_against_brute_force(solver, cases, shape):
 def test_the_two_lps_agree_and_a_whole_solution_is_optimal():
     fractional = misses = 0
     for seed in range(1, 120):
-        scores, relations, top_k = case = random_case(seed, SHAPES["cycle"])
+        scores, *_ = case = random_case(seed, SHAPES["cycle"])
         if seed % 3 == 0 or len(scores) > scores.shape[1]:
             continue
-        tops = [top_regions(row, top_k) for row in scores]
-        problem = MatchingProblem(
-            scores,
-            [
-                PairTerm(a, b, tops[a], tops[b], g[np.ix_(tops[a], tops[b])])
-                for a, b, g in relations
-            ],
-        )
+        problem = problem_of(*case)
         y, (expected, bound), optimum = relax(problem), solve_program(problem), brute_force(*case)
         assert y == pytest.approx(expected, abs=1e-6) and bound >= optimum - 1e-9
         missed = problem.value(search_support(problem, y)) < optimum - 1e-9

@@ -3,6 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from crossground import CCA
@@ -10,10 +11,15 @@ from crossground.data.boxes import from_unit, iou, to_unit
 from crossground.data.tables import PHRASES
 from crossground.demo.features import write_scene_features
 from crossground.localization.examples import Example, Examples, Sentence
-from crossground.localization.inference import predict, scored_sentences
+from crossground.localization.inference import accuracies, predict, scored_sentences
 from crossground.localization.language.relations import Relation
 from crossground.localization.models import visual_pc
-from crossground.localization.models.base import load_localizer, save_localizer, weights_of
+from crossground.localization.models.base import (
+    create_localizer,
+    load_localizer,
+    save_localizer,
+    weights_of,
+)
 from crossground.localization.models.geometry import PAIR_FEATURES, pair_features
 from crossground.localization.models.linear import LinearLocalizer, LinearSettings
 from crossground.localization.models.shortlists import shortlist
@@ -133,10 +139,13 @@ def test_training_learns_and_the_saved_model_predicts_the_same(files, kind, tmp_
         curve[-1]["accuracy"] > curve[0]["accuracy"] + 0.05 and curve[-1]["loss"] < curve[1]["loss"]
     )
     before = {name: array.copy() for name, array in weights_of(model).items()}
-    train_structured(model, training, validation, SCHEDULE, [0.1, 1], 0)
-    assert any(
-        (array != before[name]).any() for name, array in weights_of(model).items() if "pair" in name
-    )
+    notes = train_structured(model, training, validation, SCHEDULE, [30, 0.1, 1], 0)
+    changed = {name for name, array in weights_of(model).items() if (array != before[name]).any()}
+    paired = {name for name in before if name.startswith("pair")}
+    assert paired <= changed and (changed == paired) == (kind == "contextual")  # the rest is frozen
+    chosen = accuracies(model, validation, [model.relation_weight])[0]
+    assert chosen == max(accuracies(model, validation, [30, 0.1, 1]))
+    assert dict(notes["lambdas"])[model.relation_weight] == chosen
     save_localizer(tmp_path / "m", model)
     ours, loaded = (
         predict(scored_sentences(own, validation, True), own.relation_weight, solve_exactly)
@@ -229,3 +238,38 @@ def test_a_true_box_one_pixel_over_the_edge_is_still_its_own_column():
     sentence = Sentence(0, np.zeros((1, 2)), [], np.arange(1), np.array([[30, -1, 60, 9]]))
     example = Example("a", (60, 10), boxes, np.zeros((3, 2)), [sentence], proposals=1)
     assert example.truth_columns(sentence).tolist() == [2]
+
+
+def contextual_case(refinement):
+    """Untrained, its scores are the dot products. Of each phrase's boxes only one overlaps well."""
+    boxes = np.array([[0, 0, 9, 9], [20, 0, 29, 9], [40, 0, 49, 9], [0, 0, 99, 99]])
+    logits = np.array([[2, 1, 0, -1], [0.5, 0, 1.5, -2]], "f4")
+    truth = np.array([[20, 0, 27, 9], [40, 0, 49, 9]])  # IoUs of 0.8 with box 1, and 1 with box 2
+    sentence = Sentence(0, logits, [Relation(0, 1, "on")], np.arange(2), truth)
+    settings = {"kind": "contextual", "merging": False, "refinement": refinement}
+    model = create_localizer(parse_settings("localizer", settings), 4, 4).eval()
+    batch = [model.prepare(Example("a", (100, 100), boxes, np.eye(4), [sentence], 4))]
+    chances = softmax(logits, axis=1)
+    return model, batch, -np.log(chances[0, 1] * chances[1, 2]) + 4 * (1 - 0.8)
+
+
+@pytest.mark.parametrize("refinement", [False, True])
+def test_the_contextual_loss_by_hand(refinement):
+    model, batch, expected = contextual_case(refinement)
+    (loss,) = model.losses(batch * 2)
+    # The truth lies inside box 1, so its generalised IoU is its IoU.
+    assert loss.item() == pytest.approx(2 * (expected + refinement * 4 * (1 - 0.8)), rel=1e-4)
+
+
+def test_the_contextual_pair_loss_against_enumeration():
+    model, batch, _ = contextual_case(False)
+    model.start_relations(None, None, 0)
+    torch.manual_seed(0)
+    torch.nn.init.normal_(model.pair_scorer.out)
+    boxes = np.array([[0, 0, 9, 9], [20, 0, 29, 9], [40, 0, 49, 9], [0, 0, 99, 99]])
+    sentence = Sentence(0, batch[0].phrases, [Relation(0, 1, "on")], np.arange(2))
+    problem = model.score(Example("a", (100, 100), boxes, np.eye(4), [sentence], 4))[0].problem
+    values = np.array([[problem.value(np.array([a, b])) for b in range(4)] for a in range(4)])
+    assert np.ptp(problem.terms[0].bonus) > 0.1
+    (loss,) = model.losses(batch)
+    assert loss.item() == pytest.approx(-np.log(softmax(values)[1, 2]) + 4 * 0.2, rel=1e-4)

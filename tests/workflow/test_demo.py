@@ -4,13 +4,14 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
 from crossground import Grounder, Searcher
 from crossground.data.tables import span_pairs
-from crossground.store.files import read_table, table_notes
+from crossground.store.files import read_arrays, read_table, table_notes
 from helpers import ROOT, command, refusal
 
 DEMO = ["--configfile", "config/demo.yaml"]
@@ -202,3 +203,16 @@ def test_ratings_give_the_human_figure(run, demo, tmp_path):
     )
     assert (correlations["spearman"] > 0.9).all() and (correlations["p_value"] < 1e-6).all()
     assert Image.open(copy / "results/demo/figures/human_correlation.png").width > 1000
+
+
+def test_the_matcher_with_the_best_validation_score_is_exported(run):
+    folder = run / "models/retrieval/pascal50s/classic"
+    fitted = {
+        path.stem: read_arrays(path)
+        for path in run.glob("retrieval/pascal50s/classic/seed-0/*.safetensors")
+        if path.stem != "class-evidence"
+    }
+    scores = {name: notes["cross_validated_map"] for name, (_, notes) in fitted.items()}
+    exported = json.loads((folder / "model.json").read_text())["matcher"]
+    assert scores[exported] == max(scores.values()) > min(scores.values())
+    np.testing.assert_equal(read_arrays(folder / "matcher.safetensors")[0], fitted[exported][0])

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from graphlib import TopologicalSorter
+from itertools import product
 
 import pandas as pd
 import pytest
@@ -15,28 +16,38 @@ import yaml
 from crossground.store.files import read_table
 from helpers import ROOT, command, planned_jobs
 
-END = {"report_page": 1, "all": 1}
-RETRIEVAL_END = {"retrieval_metrics": 1, "retrieval_tables": 1, "export_retrieval": 1} | END
-LOCALIZATION_END = (
-    dict.fromkeys(
-        "audit_solvers score_localization localization_diagnostics localization_metrics "
-        "localization_tables localization_figures export_localization".split(),
-        1,
-    )
-    | END
-)
+DATA_END = ("retrieval_metrics", "retrieval_tables")
+MATCHERS = ("cca", "sm", "c3a", "mva", "bitr", "posterior")
+
+
+def job_names(rule, run="", **choices):
+    """As their logs are named."""
+    return {"/".join(filter(None, [rule, run, *own])) for own in product(*choices.values())}
+
+
+def gathering(*rules):
+    return {*rules, "report_page"}
 
 
 @pytest.fixture
-def plan(demo, tmp_path):
-    def planned(*arguments, **changes):
+def dry_run(demo, tmp_path):
+    def output(*arguments, **changes):
         (tmp_path / "c.yaml").write_text(yaml.safe_dump(changes))
         configs = ["--configfile", "config/demo.yaml", tmp_path / "c.yaml"]
-        return planned_jobs(
-            command("snakemake", "-n", "-q", "rules", *arguments, *configs, cwd=demo).stdout
-        )
+        return command("snakemake", "-n", *arguments, *configs, cwd=demo).stdout
 
-    return planned
+    return output
+
+
+@pytest.fixture
+def plan(dry_run):
+    return lambda *arguments: planned_jobs(dry_run("-q", "rules", *arguments))
+
+
+@pytest.fixture
+def jobs(dry_run):
+    logs = re.compile(r"log: results/demo/logs/(\S+)\.log")
+    return lambda **changes: set(logs.findall(dry_run(**changes)))
 
 
 @pytest.fixture
@@ -58,45 +69,45 @@ def test_a_second_run_does_nothing_even_after_a_comment_or_a_new_batch_size(demo
     assert "Nothing to be done" in command("snakemake", *arguments, cwd=demo).stdout
 
 
-def test_one_matchers_setting(plan):
-    expected = {"fit_matcher": 3, "rank": 3, "retrieval_figures": 2} | RETRIEVAL_END
-    assert plan(retrieval={"grids": {"sm": {"text_c": [5]}}}) == expected
+def test_one_matchers_setting(jobs):
+    runs = ["pascal50s/classic", "wikipedia/published"]
+    splits = ["pascal50s/classic/0", "pascal50s/classic/1", "wikipedia/published/0"]
+    expected = {f"{rule}/{split}/sm" for rule in ("fit_matcher", "rank") for split in splits}
+    expected |= job_names("retrieval_figures", run_names=runs) | {f"export_retrieval/{runs[0]}"}
+    assert jobs(retrieval={"grids": {"sm": {"text_c": [5]}}}) == expected | gathering(*DATA_END)
 
 
-def test_lambda(plan):
-    assert (
-        plan(localization={"lambdas": [0.5]})
-        == {"train_structured": 1, "localize": 2} | LOCALIZATION_END
-    )
+def test_lambda(jobs):
+    steps = """train_structured/@/main localize/@/structured localize/@/structured_no_relations
+    audit_solvers/@ score_localization/@ localization_diagnostics/@ localization_figures/@
+    export_localization/@ localization_metrics localization_tables"""
+    expected = gathering(*steps.replace("@", "flickr30k/classic").split())
+    assert jobs(localization={"lambdas": [0.5]}) == expected
 
 
-def test_a_figures_code(plan, edit):
+def test_a_figures_code(jobs, edit):
     edit("reporting/retrieval_examples.py", "EXAMPLES = 4\n")
-    assert plan() == {"retrieval_figures": 2} | END
+    runs = ["pascal50s/classic", "wikipedia/published"]
+    assert jobs() == job_names("retrieval_figures", run_names=runs) | gathering()
 
 
-def test_an_encoders_code(plan, edit):
+def after_topics(*seeds):
+    run, found = "pascal50s/classic", gathering(*DATA_END, "retrieval_figures/pascal50s/classic")
+    for rule in ("fit_topics", "fit_classifiers"):
+        found |= job_names(rule, run, seed=seeds)
+    for rule in ("fit_matcher", "rank"):
+        found |= job_names(rule, run, seed=seeds, matcher=MATCHERS)
+    return found
+
+
+def test_an_encoders_code(jobs, edit):
     edit("encoders/texts/lda.py", "MAX_STEPS = 9\n")
-    own = {
-        "fit_topics": 2,
-        "fit_classifiers": 2,
-        "fit_matcher": 12,
-        "rank": 12,
-        "retrieval_figures": 1,
-    }
-    assert plan() == own | RETRIEVAL_END
+    assert jobs() == after_topics("0", "1") | {"export_retrieval/pascal50s/classic"}
 
 
-def test_a_new_seed_keeps_what_exists(plan):
-    own = dict.fromkeys(["split_samples", "fit_topics", "fit_classifiers", "image_specificity"], 1)
-    own |= {
-        "fit_matcher": 6,
-        "rank": 6,
-        "retrieval_figures": 1,
-        "retrieval_metrics": 1,
-        "retrieval_tables": 1,
-    }
-    assert plan(retrieval={"seeds": [0, 1, 2]}) == own | END
+def test_a_new_seed_keeps_what_exists(jobs):
+    own = {"split_samples/pascal50s/raw/2", "image_specificity/pascal50s"}
+    assert jobs(retrieval={"seeds": [0, 1, 2]}) == after_topics("2") | own
 
 
 def test_deleting_any_output_rebuilds_it(demo, plan, tmp_path):
