@@ -7,7 +7,7 @@ READY := .venv/.installed$(TORCH:%=-%)
 DATA ?= $(or $(CROSSGROUND_DATA),../shared/data)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test benchmark gpu-check rehearsal lint format
+.PHONY: install demo test docs benchmark gpu-check rehearsal lint format
 
 install: $(READY)
 
@@ -32,6 +32,11 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
+docs: $(READY)
+	sed '/^## Top level/,$$d' docs/configuration.md > docs/.configuration.md
+	$(BIN)/crossground config >> docs/.configuration.md
+	mv docs/.configuration.md docs/configuration.md
 
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --constraint $(if $(TORCH),.venv/pins.txt,envs/requirements.txt) --editable '.[benchmarks]'

@@ -1,11 +1,14 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import yaml
 
 from crossground.pipeline.sources import Sources
+from crossground.specs.catalogue import FOLDERS, find_part, list_parts
 from crossground.specs.loading import load_config
+from crossground.specs.manual import reference
 from helpers import ROOT, command, refusal
 
 
@@ -25,6 +28,13 @@ from helpers import ROOT, command, refusal
         ({"localization": {"ablations": {"clasic": {"a": {}}}}}, "'clasic' has no localizer"),
         ({"localization": {"ablations": {"classic": {"a": {"merging": False}}}}}, "'merging'"),
         ({"name": "../x"}, "name: "),
+        ({"device": "gpu"}, "device: unknown value 'gpu'; did you mean 'cpu'?"),
+        ({"threads": True}, "threads: expected a number, not true"),
+        ({"retrieval": {"seeds": 3}}, "retrieval.seeds: input should be a valid list; it is 3"),
+        ({"datasets": {"x": {"format": "tabel"}}}, "datasets.x: unknown value 'tabel'; did you"),
+        ({"datasets": {"x": {"format": "table"}}}, "datasets.x: the key 'path' is missing"),
+        ({"retrieval": {"grids": {"bitr": {"loss": ["cosin"]}}}}, "grids.bitr.loss.0: unknown"),
+        ({"features": {"classic": {"localizer": {"kind": "contextual"}}}}, "from one detector"),
     ],
 )
 def test_mistakes_are_explained(given, message):
@@ -91,3 +101,23 @@ def test_the_conda_environments_use_the_pinned_versions():
             set(map(canonical, yaml.safe_load(path.read_text())["dependencies"][-1]["pip"]))
             <= pinned
         )
+
+
+def test_the_configuration_page_is_up_to_date():
+    assert (ROOT / "docs/configuration.md").read_text("utf-8").endswith(reference()), "make docs"
+
+
+def test_a_dumped_config_loads_as_itself_and_yamls_text_for_a_number_is_a_number():
+    given = yaml.safe_load("retrieval: {specificity_c: [1e-4], grids: {sm: {text_c: [2]}}}")
+    config = load_config(load_config(given).as_dict())
+    assert config == load_config(given)
+    assert config.retrieval.grid_of(find_part("rerankers", "cross_specificity")).c == (0.0001,)
+
+
+@pytest.mark.parametrize("group", FOLDERS)
+def test_a_record_read_from_the_source_is_the_modules_own(group):
+    for name, part in list_parts(group).items():
+        own = part.load("PART")
+        assert part.module.endswith(f".{name}") and callable(part.load())
+        assert replace(part, module="", settings=own.settings) == own
+        assert part.settings.model_json_schema() == own.settings.model_json_schema()

@@ -1,0 +1,1 @@
+"""A package of one part of each kind, as another team would write it."""
