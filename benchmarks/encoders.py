@@ -27,8 +27,8 @@ from crossground.runtime.precision import has_bfloat16, has_vnni
 from crossground.runtime.process import keep_freed_memory, limit_threads
 from crossground.specs.loading import load_config
 from crossground.specs.parts import Role
-from crossground.store.files import read_table, write_table
 from crossground.store.namespace import read_entries
+from crossground.store.tables import read_table, write_table
 
 SCHEMA = pa.schema(
     dict.fromkeys(("model", "precision"), pa.string())

@@ -31,8 +31,8 @@ from crossground.runtime.process import keep_freed_memory, limit_threads
 from crossground.specs.catalogue import find_part
 from crossground.specs.loading import load_config
 from crossground.specs.parts import Role
-from crossground.store.files import read_table, write_table
 from crossground.store.shards import Shards
+from crossground.store.tables import read_table, write_table
 
 BATCH = 4
 PRECISIONS = {"classic": ["float32", "bfloat16"], "modern": ["float32", "bfloat16", "int8"]}

@@ -39,8 +39,9 @@ from crossground.retrieval.rerankers.base import Gallery
 from crossground.runtime.process import limit_threads
 from crossground.sources.unpack import unpack
 from crossground.specs.catalogue import find_part
-from crossground.store.files import read_arrays, read_table, write_arrays, write_table
+from crossground.store.arrays import read_arrays, write_arrays
 from crossground.store.shards import shard_slice, write_shard
+from crossground.store.tables import read_table, write_table
 
 SHARDS, PROPOSALS, PHRASE_WIDTH, EMBEDDING = 64, 100, 512, 64
 SETTINGS = LinearSettings(kind="linear", structured_epochs=1)

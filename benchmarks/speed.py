@@ -28,7 +28,7 @@ from crossground.localization.solvers.problem import load_solver
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.rerankers.cross_specificity import fit_regressions
 from crossground.runtime.process import limit_threads
-from crossground.store.files import write_table
+from crossground.store.tables import write_table
 
 SCHEMA = pa.schema(
     dict.fromkeys(("benchmark", "peer"), pa.string())

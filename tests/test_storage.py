@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from safetensors import SafetensorError
 
-from crossground.store import files as storage
+from crossground.store import arrays, stamps, tables
 from crossground.store.shards import Shards, shard_slice, write_shard
 from helpers import refusal
 
@@ -27,19 +27,19 @@ def test_shards_join_by_id_whatever_the_order(tmp_path):
 
 def test_a_newer_format_or_a_cut_file_is_refused(tmp_path, monkeypatch):
     path = tmp_path / "a.safetensors"
-    monkeypatch.setattr(storage, "FORMAT_VERSION", 99)
-    storage.write_arrays(path, {"a": np.ones(100)})
+    monkeypatch.setattr(stamps, "FORMAT_VERSION", 99)
+    arrays.write_arrays(path, {"a": np.ones(100)})
     monkeypatch.undo()
-    assert "format version 99" in refusal(storage.read_arrays, path)
+    assert "format version 99" in refusal(arrays.read_arrays, path)
     path.write_bytes(path.read_bytes()[:-8])
-    assert "not a readable" in refusal(storage.read_arrays, path)
+    assert "not a readable" in refusal(arrays.read_arrays, path)
 
 
 @pytest.mark.parametrize(
     "write",
     [
-        lambda path, values: storage.write_arrays(path, {"x": values}),
-        lambda path, values: storage.write_table(path, pd.DataFrame({"x": values}), SCHEMA),
+        lambda path, values: arrays.write_arrays(path, {"x": values}),
+        lambda path, values: tables.write_table(path, pd.DataFrame({"x": values}), SCHEMA),
     ],
 )
 def test_a_write_that_runs_out_of_room_keeps_the_old_file(tmp_path, write):

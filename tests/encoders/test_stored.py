@@ -14,7 +14,7 @@ from crossground.encoders.fast_layers import Int8Linear, has_integer_kernel
 from crossground.encoders.recipe import Recipe
 from crossground.runtime.precision import choose_precision
 from crossground.specs.catalogue import parse_settings
-from crossground.store.files import write_arrays
+from crossground.store.arrays import write_arrays
 from crossground.store.namespace import read_entries
 from helpers import all_encoders, command
 

@@ -30,7 +30,7 @@ from crossground.localization.training.loop import train
 from crossground.localization.training.stages import new_localizer, train_structured
 from crossground.specs.catalogue import parse_settings
 from crossground.specs.part_settings import TrainingSettings
-from crossground.store.files import read_table, write_table
+from crossground.store.tables import read_table, write_table
 from helpers import read_dataset, refusal
 
 SCHEDULE = TrainingSettings(kind="any", learning_rate=1e-2, batch_images=4, structured_epochs=1)

@@ -12,7 +12,8 @@ import yaml
 from PIL import Image
 
 from crossground.specs.loading import load_config
-from crossground.store.files import array_notes, read_table
+from crossground.store.arrays import array_notes
+from crossground.store.tables import read_table
 from helpers import ROOT, command, planned_jobs
 
 PAGE = (ROOT / "docs/extending.md").read_text("utf-8")

@@ -28,8 +28,8 @@ from crossground.runtime.hardware import memory_mb
 from crossground.sources.download import sha256_of
 from crossground.specs.home import HOME
 from crossground.specs.loading import load_config
-from crossground.store.files import read_table
 from crossground.store.shards import Shards
+from crossground.store.tables import read_table
 
 DEFAULTS = load_config({}).as_dict()
 EXPERIMENTS = {

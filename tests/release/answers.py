@@ -10,8 +10,9 @@ import timm
 import crossground
 from crossground import Grounder, Searcher
 from crossground.retrieval.matchers.base import load_matcher
-from crossground.store.files import read_arrays, read_table
+from crossground.store.arrays import read_arrays
 from crossground.store.shards import Shards
+from crossground.store.tables import read_table
 
 RUN = Path("results/release")
 PHOTOS = Path("data/pascal50s/images")

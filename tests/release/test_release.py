@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from crossground.specs.loading import load_config
-from crossground.store.files import read_arrays
+from crossground.store.arrays import read_arrays
 from helpers import ROOT, command, planned_jobs
 from release import answers
 

@@ -12,7 +12,8 @@ import yaml
 from crossground import Searcher
 from crossground.demo.networks import write_seeded_network
 from crossground.demo.pictures import draw_pictures
-from crossground.store.files import read_arrays, read_table
+from crossground.store.arrays import read_arrays
+from crossground.store.tables import read_table
 from helpers import ROOT, command, planned_jobs
 
 CONFIG = {

@@ -11,7 +11,8 @@ from PIL import Image
 
 from crossground import Grounder, Searcher
 from crossground.data.tables import span_pairs
-from crossground.store.files import read_arrays, read_table, table_notes
+from crossground.store.arrays import read_arrays
+from crossground.store.tables import read_table, table_notes
 from helpers import ROOT, command, refusal
 
 DEMO = ["--configfile", "config/demo.yaml"]

@@ -11,7 +11,7 @@ import pytest
 from crossground.pipeline.shortfall import without_force
 from crossground.runtime.hardware import memory_mb
 from crossground.specs.catalogue import find_part
-from crossground.store.files import read_table
+from crossground.store.tables import read_table
 from helpers import ROOT, command, planned_jobs
 from rehearsal.mirror import mirror
 

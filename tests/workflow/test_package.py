@@ -14,7 +14,7 @@ import yaml
 from crossground import Grounder, Searcher
 from crossground.demo.pictures import draw_pictures
 from crossground.specs.loading import load_config
-from crossground.store.files import read_table
+from crossground.store.tables import read_table
 from helpers import ROOT, command, planned_jobs, read_dataset
 from networks import TEXT, VISION, save
 

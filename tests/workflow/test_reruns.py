@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from crossground.store.files import read_table
+from crossground.store.tables import read_table
 from helpers import ROOT, command, planned_jobs
 
 DATA_END = ("retrieval_metrics", "retrieval_tables")
@@ -64,7 +64,7 @@ def edit(demo):
 
 
 def test_a_second_run_does_nothing_even_after_a_comment_or_a_new_batch_size(demo, edit):
-    edit("store/files.py", "# A remark.\n")
+    edit("store/arrays.py", "# A remark.\n")
     arguments = ["-c1", "--configfile", "config/demo.yaml", "--config", "batch_size=3"]
     assert "Nothing to be done" in command("snakemake", *arguments, cwd=demo).stdout
 

@@ -1,8 +1,8 @@
 from crossground.encoders.stored import image_vectors
 from crossground.pipeline.encoding import recipe_for, rows_ahead, rows_for
 from crossground.pipeline.job import job
-from crossground.store.files import read_table
 from crossground.store.shards import write_shard
+from crossground.store.tables import read_table
 
 with job(globals()) as rule, recipe_for(rule, "images") as recipe:
     images = read_table(rule.input.images)

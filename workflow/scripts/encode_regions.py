@@ -2,8 +2,8 @@ from crossground.encoders.scene_inputs import with_boxes, write_region_shard
 from crossground.encoders.stored import region_places
 from crossground.pipeline.encoding import recipe_for, rows_ahead, rows_for, watch_packs
 from crossground.pipeline.job import job
-from crossground.store.files import read_table
 from crossground.store.shards import Shards
+from crossground.store.tables import read_table
 
 with job(globals()) as rule, recipe_for(rule, "regions") as recipe:
     images, phrases = read_table(rule.input.images), read_table(rule.input.phrases)

@@ -2,8 +2,8 @@ from crossground.encoders.stored import text_vectors
 from crossground.encoders.text_extraction import texts_to_encode
 from crossground.pipeline.encoding import recipe_for, rows_ahead, rows_for
 from crossground.pipeline.job import job
-from crossground.store.files import read_table
 from crossground.store.shards import write_shard
+from crossground.store.tables import read_table
 
 with job(globals()) as rule, recipe_for(rule, "texts") as recipe:
     texts = texts_to_encode(read_table(rule.input.texts), rule.params.extra_captions)

@@ -1,6 +1,6 @@
 from crossground.localization.language.relations import RELATIONS, relation_table
 from crossground.pipeline.job import job
-from crossground.store.files import read_table, write_table
+from crossground.store.tables import read_table, write_table
 
 with job(globals()) as rule:
     relations = relation_table(read_table(rule.input.sentences), rule.input.corenlp or None)

@@ -1,7 +1,7 @@
 from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.training.initial_cca import fit_initial_cca
 from crossground.pipeline.job import device_of, inputs_as, job
-from crossground.store.files import write_arrays
+from crossground.store.arrays import write_arrays
 
 with job(globals()) as rule:
     training = Examples(inputs_as(SceneFiles, rule), "train", rule.params.grouping)

@@ -1,7 +1,8 @@
 from crossground.encoders.phrase_extraction import phrase_texts
 from crossground.pipeline.encoding import recipe_for
 from crossground.pipeline.job import job
-from crossground.store.files import read_table, write_arrays
+from crossground.store.arrays import write_arrays
+from crossground.store.tables import read_table
 
 with job(globals()) as rule, recipe_for(rule, "phrases") as recipe:
     corpus = read_table(rule.input.corpus)

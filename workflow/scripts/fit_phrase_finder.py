@@ -1,6 +1,7 @@
 from crossground.localization.language.phrase_finder import fit_phrase_finder, span_f1
 from crossground.pipeline.job import job
-from crossground.store.files import read_table, write_arrays
+from crossground.store.arrays import write_arrays
+from crossground.store.tables import read_table
 
 with job(globals()) as rule:
     weights = fit_phrase_finder(read_table(rule.input.corpus), rule.params.seed)

@@ -2,8 +2,9 @@ from crossground.encoders.stored import text_vectors
 from crossground.encoders.text_extraction import training_documents
 from crossground.pipeline.encoding import recipe_for
 from crossground.pipeline.job import job
-from crossground.store.files import read_table, write_arrays
+from crossground.store.arrays import write_arrays
 from crossground.store.shards import write_shard
+from crossground.store.tables import read_table
 
 with job(globals()) as rule, recipe_for(rule, "texts", rule.output.model) as recipe:
     texts = read_table(rule.input.texts)

@@ -2,7 +2,7 @@ from crossground.pipeline.job import is_generated, job
 from crossground.reporting.human_figure import human_figure
 from crossground.reporting.style import save_figure
 from crossground.retrieval.studies import human_study as study
-from crossground.store.files import read_table, read_tables, write_table
+from crossground.store.tables import read_table, read_tables, write_table
 
 with job(globals()) as rule:
     pairs = read_table(rule.input.pairs)

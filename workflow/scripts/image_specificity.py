@@ -11,7 +11,7 @@ from crossground.retrieval.studies.image_specificity import (
     rank_by_captions,
 )
 from crossground.retrieval.studies.wordnet import open_wordnet, word_similarities
-from crossground.store.files import read_table, write_table
+from crossground.store.tables import read_table, write_table
 
 with job(globals()) as rule:
     texts, wordnet = read_table(rule.input.texts), open_wordnet(rule.input.wordnet)

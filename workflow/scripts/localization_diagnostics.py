@@ -7,7 +7,8 @@ from crossground.localization.evaluation.diagnostics import (
     training_rows,
 )
 from crossground.pipeline.job import job
-from crossground.store.files import array_notes, read_table, write_table
+from crossground.store.arrays import array_notes
+from crossground.store.tables import read_table, write_table
 
 with job(globals()) as rule:
     tables = (read_table(rule.input[name]) for name in ("images", "phrases", "relations"))

@@ -1,7 +1,7 @@
 from crossground.pipeline.job import is_generated, job
 from crossground.reporting.localization_figures import panel_figure, training_figure
 from crossground.reporting.style import save_figure
-from crossground.store.files import read_table
+from crossground.store.tables import read_table
 
 with job(globals()) as rule:
     tables, run = (

@@ -1,7 +1,7 @@
 from crossground.localization.evaluation import accuracy
 from crossground.localization.evaluation.diagnostics import DIAGNOSTICS
 from crossground.pipeline.job import is_generated, job
-from crossground.store.files import read_tables, write_table
+from crossground.store.tables import read_tables, write_table
 
 with job(globals()) as rule:
     hits = read_tables(rule.input.hits, accuracy.HITS)

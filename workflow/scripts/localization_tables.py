@@ -4,7 +4,7 @@ from crossground.reporting.localization_tables import localization_tables
 from crossground.reporting.missing import empty_figure, missing_tables
 from crossground.reporting.style import save_figure
 from crossground.store.atomic import write_text
-from crossground.store.files import read_table
+from crossground.store.tables import read_table
 
 with job(globals()) as rule:
     metrics = read_table(rule.input.metrics)

@@ -2,7 +2,7 @@ from crossground.localization.evaluation.accuracy import PREDICTIONS
 from crossground.localization.evaluation.methods import localize
 from crossground.localization.examples import Examples, SceneFiles
 from crossground.pipeline.job import inputs_as, job
-from crossground.store.files import write_table
+from crossground.store.tables import write_table
 
 with job(globals()) as rule:
     test = Examples(inputs_as(SceneFiles, rule), "test", rule.params.grouping)

@@ -4,8 +4,8 @@ from crossground.encoders.scene_inputs import pictures_of
 from crossground.encoders.stored import proposal_boxes
 from crossground.pipeline.encoding import recipe_for, rows_for
 from crossground.pipeline.job import job
-from crossground.store.files import read_table
 from crossground.store.shards import write_shard
+from crossground.store.tables import read_table
 
 with job(globals()) as rule, recipe_for(rule, "proposals") as recipe:
     images = rows_for(rule, read_table(rule.input.images))

@@ -14,7 +14,8 @@ from crossground.retrieval.loading import SampleFiles, load_collection
 from crossground.retrieval.matchers.base import load_matcher
 from crossground.retrieval.rerankers.base import Gallery
 from crossground.specs.catalogue import find_part
-from crossground.store.files import array_notes, write_table
+from crossground.store.arrays import array_notes
+from crossground.store.tables import write_table
 
 with job(globals()) as rule:
     run = {**rule.wildcards, "seed": int(rule.wildcards.seed)}

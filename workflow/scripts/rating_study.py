@@ -3,7 +3,7 @@ from crossground.pipeline.job import is_generated, job
 from crossground.reporting.rating_page import rating_page
 from crossground.retrieval.studies.human_study import PAIRS, draw_pairs
 from crossground.store.atomic import write_text
-from crossground.store.files import read_table, write_table
+from crossground.store.tables import read_table, write_table
 
 with job(globals()) as rule:
     tables = RetrievalTables.read(rule.input.images, rule.input.texts)

@@ -3,7 +3,7 @@ from crossground.pipeline.job import is_generated, job
 from crossground.reporting.retrieval_examples import rank_changes, specificity_examples
 from crossground.reporting.retrieval_figures import class_figure, gains_figure
 from crossground.reporting.style import save_figure
-from crossground.store.files import read_tables
+from crossground.store.tables import read_tables
 
 with job(globals()) as rule:
     tables, run = (

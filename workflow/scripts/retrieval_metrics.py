@@ -6,7 +6,7 @@ from crossground.retrieval.evaluation.summary import (
     retrieval_metrics,
     retrieval_table,
 )
-from crossground.store.files import read_tables, write_table
+from crossground.store.tables import read_tables, write_table
 
 with job(globals()) as rule:
     queries, flags = (

@@ -5,7 +5,7 @@ from crossground.reporting.retrieval_figures import map_figure
 from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.reporting.style import save_figure
 from crossground.store.atomic import write_text
-from crossground.store.files import read_table
+from crossground.store.tables import read_table
 
 with job(globals()) as rule:
     summary = read_table(rule.input.table)

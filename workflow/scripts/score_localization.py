@@ -2,8 +2,8 @@ import pandas as pd
 
 from crossground.localization.evaluation import accuracy
 from crossground.pipeline.job import job
-from crossground.store.files import read_table, read_tables, write_table
 from crossground.store.shards import Shards
+from crossground.store.tables import read_table, read_tables, write_table
 
 with job(globals()) as rule:
     images, phrases = read_table(rule.input.images), read_table(rule.input.phrases)

@@ -1,7 +1,7 @@
 from crossground.data.splits import SPLIT, split_samples
 from crossground.data.tables import RetrievalTables
 from crossground.pipeline.job import job
-from crossground.store.files import write_table
+from crossground.store.tables import write_table
 
 with job(globals()) as rule:
     tables = RetrievalTables.read(rule.input.images, rule.input.texts)

@@ -5,7 +5,7 @@ from crossground.localization.training.loop import train
 from crossground.localization.training.stages import new_localizer
 from crossground.pipeline.job import device_of, inputs_as, job
 from crossground.specs.catalogue import parse_settings
-from crossground.store.files import read_arrays
+from crossground.store.arrays import read_arrays
 
 with job(globals()) as rule:
     settings, seed = parse_settings("localizer", rule.params.settings), rule.params.seed

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crossground.store.files import read_table, write_table
+from crossground.store.tables import read_table, write_table
 
 STRING, INT = pa.string(), pa.int32()
 SPLITS = ("train", "val", "test")

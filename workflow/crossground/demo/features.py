@@ -8,8 +8,8 @@ from crossground.data.boxes import enclose
 from crossground.data.tables import LocalizationTables, phrase_ids
 from crossground.localization.examples import SceneFiles
 from crossground.localization.language.relations import RELATIONS, relation_table
-from crossground.store.files import write_table
 from crossground.store.shards import write_shard
+from crossground.store.tables import write_table
 
 NOISE = 0.05
 

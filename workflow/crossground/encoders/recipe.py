@@ -15,8 +15,8 @@ from crossground.runtime.precision import choose_precision
 from crossground.specs.catalogue import find_part
 from crossground.specs.part_settings import EncoderSettings
 from crossground.specs.parts import EncoderPart, Role
+from crossground.store.arrays import Arrays, array_notes, read_arrays
 from crossground.store.digests import content_digest, digest
-from crossground.store.files import Arrays, array_notes, read_arrays
 from crossground.store.namespace import Namespace, read_entries
 from crossground.store.shards import mapped_arrays
 

@@ -13,8 +13,8 @@ import numpy as np
 from crossground.data.images import load_image
 from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
+from crossground.store.arrays import Arrays
 from crossground.store.digests import digest, file_digest
-from crossground.store.files import Arrays
 from crossground.store.namespace import read_entries
 from crossground.store.shards import Place
 

@@ -13,8 +13,8 @@ from crossground.data.boxes import enclose
 from crossground.encoders.phrase_extraction import PhraseVectors
 from crossground.errors import InputError
 from crossground.localization.language.relations import Relation
-from crossground.store.files import read_table
 from crossground.store.shards import Shards
+from crossground.store.tables import read_table
 
 NO_BOX = np.full(4, -1)
 

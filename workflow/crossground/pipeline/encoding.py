@@ -13,10 +13,10 @@ from crossground.pipeline.watch import watch
 from crossground.runtime.process import keep_freed_memory
 from crossground.specs.catalogue import parse_settings
 from crossground.specs.parts import Role
-from crossground.store.files import provenance
 from crossground.store.paths import from_project
 from crossground.store.place import store_folder
 from crossground.store.shards import Place, shard_slice
+from crossground.store.stamps import provenance
 
 
 @contextmanager

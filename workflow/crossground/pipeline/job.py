@@ -11,7 +11,7 @@ from typing import Any, TextIO, TypeVar
 from crossground.errors import InputError
 from crossground.runtime.hardware import own_gpu_kind
 from crossground.runtime.process import limit_threads
-from crossground.store.files import provenance
+from crossground.store.stamps import provenance
 from crossground.version import __version__
 
 LINES_ON_SCREEN = 40

@@ -17,7 +17,7 @@ from crossground.reporting.palette import COLOURS
 from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.specs.experiments import form_of
 from crossground.specs.home import HOME
-from crossground.store.files import read_table, table_notes
+from crossground.store.tables import read_table, table_notes
 from crossground.version import __version__
 
 LOCALIZATION_FIGURES = ("localization", "training", "successes", "failures")

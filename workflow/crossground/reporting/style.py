@@ -14,7 +14,7 @@ from matplotlib.rcsetup import cycler
 from crossground.reporting.names import GENERATED
 from crossground.reporting.palette import COLOURS, colour
 from crossground.store.atomic import atomic
-from crossground.store.files import stamp
+from crossground.store.stamps import stamp
 
 TITLE_SIZE = 11
 mpl.rcParams.update(

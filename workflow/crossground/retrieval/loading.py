@@ -9,8 +9,8 @@ import pandas as pd
 
 from crossground.data.splits import ids_in
 from crossground.retrieval.collection import Collection, Samples
-from crossground.store.files import read_table
 from crossground.store.shards import Shards
+from crossground.store.tables import read_table
 
 
 class SampleFiles(NamedTuple):

@@ -10,9 +10,10 @@ from crossground.encoders.recipe import Recipe
 from crossground.retrieval.collection import MODALITIES
 from crossground.retrieval.loading import SampleFiles, load_collection
 from crossground.serving.folder import new_folder
+from crossground.store.arrays import array_notes, write_arrays
 from crossground.store.atomic import copy
-from crossground.store.files import array_notes, read_table, write_arrays, write_table
 from crossground.store.paths import from_project
+from crossground.store.tables import read_table, write_table
 
 GALLERY = pa.schema(dict.fromkeys(("modality", "id", "label", "content"), pa.string()))
 

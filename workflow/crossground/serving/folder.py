@@ -13,8 +13,8 @@ from crossground.runtime.precision import precision_to_repeat
 from crossground.specs.catalogue import find_part
 from crossground.specs.parts import Role, Track
 from crossground.store.atomic import atomic, copy
-from crossground.store.files import parse_stamp, stamp
 from crossground.store.place import store_folder
+from crossground.store.stamps import parse_stamp, stamp
 
 DESCRIPTION = "model.json"
 

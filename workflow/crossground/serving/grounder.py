@@ -19,7 +19,7 @@ from crossground.localization.language.relations import find_relations
 from crossground.localization.models.base import load_localizer
 from crossground.localization.solvers.exact import solve_exactly
 from crossground.serving.folder import ModelFolder
-from crossground.store.files import read_arrays
+from crossground.store.arrays import read_arrays
 
 MARKED = re.compile(r"\[([^\[\]]*[^\[\]\s][^\[\]]*)\]")
 

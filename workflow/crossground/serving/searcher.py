@@ -14,8 +14,9 @@ from crossground.encoders.stored import image_vectors
 from crossground.errors import Faults, InputError
 from crossground.retrieval.matchers.base import load_matcher, unit
 from crossground.serving.folder import ModelFolder
-from crossground.store.files import read_arrays, read_table
+from crossground.store.arrays import read_arrays
 from crossground.store.place import is_writable, store_folder
+from crossground.store.tables import read_table
 
 BATCH = 8
 

@@ -15,9 +15,9 @@ from safetensors import SafetensorError
 
 from crossground.errors import InputError
 from crossground.runtime.progress import progress
+from crossground.store.arrays import Arrays, array_notes
 from crossground.store.atomic import write_text
 from crossground.store.digests import digest
-from crossground.store.files import Arrays, array_notes
 from crossground.store.locks import turn
 from crossground.store.place import VARIABLE
 from crossground.store.shards import Place, checksum, mapped_arrays, write_shard

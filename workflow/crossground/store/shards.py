@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossground.errors import InputError
-from crossground.store.files import Arrays, array_notes, read_arrays, write_arrays
+from crossground.store.arrays import Arrays, array_notes, read_arrays, write_arrays
 from crossground.store.paths import from_project
 
 DTYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8", "BOOL": "?"}

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import safetensors
 
+from crossground.store.arrays import array_notes
 from crossground.store.atomic import SCRATCH, is_abandoned
-from crossground.store.files import array_notes
 from crossground.store.namespace import DESCRIPTION, UNREADABLE, packs_in
 
 

@@ -18,7 +18,7 @@ from crossground.errors import InputError
 from crossground.specs.part_settings import EncoderSettings
 from crossground.specs.parts import Cost, EncoderPart
 from crossground.specs.settings import Count, Needs, Text, setting
-from crossground.store.files import prefixed, under
+from crossground.store.arrays import prefixed, under
 
 PCA_PHRASES = 20_000  # the commonest ones
 

@@ -8,7 +8,7 @@ from crossground.localization.models.base import load_localizer
 from crossground.localization.solvers.problem import load_solver
 from crossground.localization.training.stages import new_localizer
 from crossground.specs.catalogue import parse_settings
-from crossground.store.files import read_arrays
+from crossground.store.arrays import read_arrays
 
 
 def localize(

@@ -12,7 +12,7 @@ from crossground.localization.solvers.problem import MatchingProblem
 from crossground.runtime.devices import choose_device, to_device, to_numpy
 from crossground.specs.catalogue import find_part, parse_settings
 from crossground.specs.part_settings import TrainingSettings
-from crossground.store.files import read_arrays, write_arrays
+from crossground.store.arrays import read_arrays, write_arrays
 
 
 class Scored(NamedTuple):

@@ -11,7 +11,7 @@ import torch
 
 from crossground.localization.models.base import set_weights, weights_of
 from crossground.runtime.devices import to_numpy
-from crossground.store.files import prefixed, read_arrays, under, write_arrays
+from crossground.store.arrays import prefixed, read_arrays, under, write_arrays
 
 
 class Checkpoint:

@@ -12,7 +12,7 @@ from crossground.retrieval.classifiers.posterior import FOLDS, ClassPosterior, f
 from crossground.retrieval.collection import DIRECTIONS, Collection
 from crossground.retrieval.evaluation.metrics import average_precision
 from crossground.retrieval.matchers.base import unit
-from crossground.store.files import read_arrays, write_arrays
+from crossground.store.arrays import read_arrays, write_arrays
 
 WEIGHTS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 SHARPNESS = (1.0, 4.0, 16.0)

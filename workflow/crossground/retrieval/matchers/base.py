@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from crossground.errors import InputError
 from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection, finite_matrix
 from crossground.specs.catalogue import find_part
-from crossground.store.files import read_arrays, write_arrays
+from crossground.store.arrays import read_arrays, write_arrays
 
 
 class Matcher(BaseEstimator):
