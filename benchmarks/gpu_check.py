@@ -46,8 +46,8 @@ from crossground.store.namespace import read_entries
 ENCODERS: dict[str, tuple[Role, str, str]] = {
     "ResNet images": ("images", "timm", "resnet"),
     "VGG images": ("images", "timm", "vgg"),
-    "SigLIP images": ("images", "siglip", "siglip"),
-    "SigLIP texts": ("texts", "siglip", "siglip"),
+    "SigLIP images": ("images", "dual", "siglip"),
+    "SigLIP texts": ("texts", "dual", "siglip"),
     "MiniLM texts": ("texts", "sentence", "sentence"),
     "ResNet regions": ("regions", "roi_pooled", "resnet"),
     "Fast R-CNN regions": ("regions", "fast_rcnn", "vgg"),

@@ -14,6 +14,7 @@ dependencies:
       - numpy==2.4.6
       - opencv-contrib-python-headless==5.1.0.95
       - pandas==3.1.2
+      - pi-heif==1.4.0
       - pillow==13.0.0
       - platformdirs==4.16.0
       - pyarrow==27.0.0

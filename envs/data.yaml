@@ -8,6 +8,7 @@ dependencies:
       - huggingface-hub==2.8.0
       - numpy==2.4.6
       - pandas==3.1.2
+      - pi-heif==1.4.0
       - pillow==13.0.0
       - platformdirs==4.16.0
       - pyarrow==27.0.0

@@ -26,3 +26,19 @@ def save(network, folder):
     tokenizer.save_pretrained(folder)
     network.eval().requires_grad_(False).save_pretrained(folder)
     return network, tokenizer, str(folder)
+
+
+def save_dual(family, folder):
+    square, sizes = {"height": 32, "width": 32}, {"text_config": TEXT, "vision_config": VISION}
+    if family == "clip":
+        network = transformers.CLIPModel(transformers.CLIPConfig(**sizes, projection_dim=12))
+        processor = transformers.CLIPImageProcessorPil(size={"shortest_edge": 32}, crop_size=square)
+    elif family == "siglip2":
+        sizes["vision_config"] = TOWER | {"patch_size": 8, "num_patches": 16}
+        network = transformers.Siglip2Model(transformers.Siglip2Config(**sizes))
+        processor = transformers.Siglip2ImageProcessorPil(patch_size=8, max_num_patches=16)
+    else:
+        network = transformers.SiglipModel(transformers.SiglipConfig(**sizes))
+        processor = transformers.SiglipImageProcessorPil(size=square, resample=2)
+    processor.save_pretrained(folder)
+    return *save(network, folder), processor

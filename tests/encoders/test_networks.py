@@ -18,7 +18,7 @@ from crossground.encoders.image_extraction import image_rows
 from crossground.encoders.region_extraction import NO_BOXES, Request, encode_regions
 from crossground.sources.models import fetch_model
 from helpers import create_encoder, refusal
-from networks import TEXT, VISION, save
+from networks import TEXT, VISION, save, save_dual
 
 SQUARE = np.array([40, 30, 109, 89])
 
@@ -36,19 +36,19 @@ def picture(tmp_path):
     return tmp_path / "a.png"
 
 
-def test_siglip_towers_give_the_models_own_cosine(picture, tmp_path):
-    config = transformers.SiglipConfig(text_config=TEXT, vision_config=VISION)
-    network, tokenizer, folder = save(transformers.SiglipModel(config), tmp_path / "m")
+@pytest.mark.parametrize("family", ["siglip", "siglip2", "clip"])
+def test_dual_towers_give_the_models_own_vectors(picture, tmp_path, family):
+    network, tokenizer, folder, processor = save_dual(family, tmp_path / "m")
     images, texts = (
-        create_encoder(role, {"kind": "siglip", "model": folder}) for role in ("images", "texts")
+        create_encoder(role, {"kind": "dual", "model": folder}) for role in ("images", "texts")
     )
-    processor = transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32})
     tokens = tokenizer(["a dog", "a red ball"], padding="max_length", return_tensors="pt").input_ids
-    expected = network(tokens, processor(load_image(picture), return_tensors="pt").pixel_values)
+    expected = network(tokens, **processor(load_image(picture), return_tensors="pt"))
+    images.least_side = None
     assert np.array(list(image_rows(images, [picture], "cpu", 2))) == pytest.approx(
         expected.image_embeds.numpy(), abs=1e-4
     )
-    assert texts.encode(["a dog", "a red ball"]) == pytest.approx(
+    assert texts.encode(["A Dog", "a red ball"]) == pytest.approx(
         expected.text_embeds.numpy(), abs=1e-5
     )
     long = texts.encode(["a red dog " * 9 + ending for ending in ("dog", "ball")])

@@ -113,6 +113,7 @@ def fitted(own, folder):
 
 def output_of(role, kind, networks, photos, store, precision="float32"):
     models = {"timm": "resnet", "roi_pooled": "resnet", "fast_rcnn": "vgg", "sentence": "bert"}
+    models["dual"] = "siglip"
     model = networks / models.get(kind, kind) if RECORDS[role, kind].network else None
     settings = {
         "lda": {"topics": 2},

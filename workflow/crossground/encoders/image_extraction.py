@@ -1,13 +1,15 @@
 """Runs an image encoder over files, in batches, decoding ahead of the network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from crossground.data.images import load_image
 from crossground.encoders.protocols import ImageEncoder
+from crossground.errors import InputError
 from crossground.runtime.devices import (
     ShrinkingBatches,
     choose_device,
@@ -18,6 +20,38 @@ from crossground.runtime.devices import (
 )
 
 
+class ImageFile(NamedTuple):
+    path: str | Path
+    content: bytes | None = None  # if it has been read
+
+
+def rows_or_faults(
+    encoder: ImageEncoder,
+    files: Iterable[ImageFile],
+    device: str,
+    batch_size: int,
+    precision: str = "float32",
+) -> Iterator[np.ndarray | InputError]:
+    """Each file's vector, or why it cannot be read."""
+    where, least_side = choose_device(device), getattr(encoder, "least_side", None)
+
+    def prepare(file: ImageFile) -> torch.Tensor | InputError:
+        try:
+            image = load_image(file.path, least_side=least_side, content=file.content)
+        except InputError as error:
+            return error
+        return encoder.prepare(image)
+
+    def work(batch: Sequence[torch.Tensor | InputError]) -> list[np.ndarray | InputError]:
+        rows: Iterator[np.ndarray] = iter(())
+        if good := [own for own in batch if isinstance(own, torch.Tensor)]:
+            with encoding(where, precision):
+                rows = iter(to_numpy(encoder.encode(to_device(torch.stack(good), where))))
+        return [own if isinstance(own, InputError) else next(rows) for own in batch]
+
+    return ShrinkingBatches(work, batch_size)(prefetch(prepare, files, where, 2 * batch_size))
+
+
 def image_rows(
     encoder: ImageEncoder,
     paths: Sequence[str | Path],
@@ -25,13 +59,7 @@ def image_rows(
     batch_size: int,
     precision: str = "float32",
 ) -> Iterator[np.ndarray]:
-    where = choose_device(device)
-
-    def work(batch: Sequence[torch.Tensor]) -> np.ndarray:
-        with encoding(where, precision):
-            return to_numpy(encoder.encode(to_device(torch.stack(list(batch)), where)))
-
-    def prepare(path: str | Path) -> torch.Tensor:
-        return encoder.prepare(load_image(path))
-
-    return ShrinkingBatches(work, batch_size)(prefetch(prepare, paths, where, 2 * batch_size))
+    for row in rows_or_faults(encoder, map(ImageFile, paths), device, batch_size, precision):
+        if isinstance(row, InputError):
+            raise row
+        yield row

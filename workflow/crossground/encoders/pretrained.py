@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from safetensors import SafetensorError
 
 from crossground.errors import InputError
 from crossground.runtime.devices import ShrinkingBatches, encoding, to_numpy
@@ -22,20 +23,28 @@ def quieten_transformers() -> None:
     transformers.logging.disable_progress_bar()
 
 
-def load_transformer(class_name: str, folder: str, device: torch.device) -> Any:
+def load_transformer(class_name: str, folder: str, device: torch.device, **config: Any) -> Any:
     import transformers
 
     quieten_transformers()
     try:
         network, report = getattr(transformers, class_name).from_pretrained(
-            folder, local_files_only=True, dtype=torch.float32, output_loading_info=True
+            folder, local_files_only=True, dtype=torch.float32, output_loading_info=True, **config
         )
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{folder}: cannot be loaded as {class_name} ({error})") from None
     # Transformers fills missing weights at random. The pooler is never used here.
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"{folder}: is not a {class_name}; it lacks {missing[0]}")
     return network.eval().requires_grad_(False).to(device)
+
+
+def load_tower(class_name: str, folder: str, device: torch.device) -> Any:
+    """One tower of a dual encoder. CLIP's width is stated only in the whole model's config."""
+    width = {
+        key: own for key, own in read_json(folder, "config.json").items() if key == "projection_dim"
+    }
+    return load_transformer(class_name, folder, device, **width)
 
 
 def load_tokenizer(folder: str) -> Any:

@@ -19,6 +19,8 @@ State = tuple[dict[str, np.ndarray], dict[str, Any]]  # arrays, and notes that f
 
 
 class ImageEncoder(Protocol):
+    """If it has a `least_side`, a large image may be given to it reduced to that."""
+
     def prepare(self, image: Image.Image) -> "torch.Tensor":
         """The network's input. It is called on background threads."""
 
@@ -26,6 +28,8 @@ class ImageEncoder(Protocol):
 
 
 class TextEncoder(Protocol):
+    """If it has `knows(text)`, a query for which that is false matches nothing."""
+
     def encode(self, texts: Sequence[str]) -> np.ndarray: ...
 
 

@@ -55,6 +55,10 @@ class Recipe:
     def fits(self) -> Namespace:
         return self._namespace(holds="fits")
 
+    def derived(self, holds: str, **identity: Any) -> Namespace:
+        """A place for files that are made from this encoder, and are pruned with it."""
+        return self._namespace(holds=holds, **identity)
+
     @cached_property
     def encoder(self) -> Any:
         encoder = self._create()
@@ -82,6 +86,7 @@ class Recipe:
         settings = {
             key: value for key, value in self.settings.as_dict().items() if value is not None
         }
+        settings["kind"] = self.record.name
         label = str(settings.get("model", settings["kind"]))
         for key, path in self.files.items():
             settings[key] = content_digest(path, self.store, without=["REVISION"])

@@ -49,7 +49,10 @@ def find_part(group: str, name: str) -> Part:
     own = _own(group, name) if name.isidentifier() else None
     if own and own.name == name:
         return own
-    if name not in (known := list_parts(group)):
+    known = {
+        own: part for part in list_parts(group).values() for own in (part.name, *part.also_named)
+    }
+    if name not in known:
         raise InputError(unknown("value", name, known))
     return known[name]
 

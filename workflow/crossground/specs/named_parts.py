@@ -50,7 +50,10 @@ class SettingsIn:
         key = naming_key(self.group)
         return {
             "anyOf": [
-                {"properties": {key: {"const": name}}, "allOf": [_schema_of(part, handler)]}
+                {
+                    "properties": {key: {"enum": [name, *part.also_named]}},
+                    "allOf": [_schema_of(part, handler)],
+                }
                 for name, part in list_parts(self.group).items()
             ]
         }

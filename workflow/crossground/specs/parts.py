@@ -27,6 +27,7 @@ class Part:
 
     Attributes:
         name: Its name in the config, and in the files that it writes.
+        also_named: Other names that it answers to, such as a release's.
         code: The name of its class or function, in the module that holds this record.
         label: Its name for readers.
         summary: A sentence on what it does.
@@ -40,6 +41,7 @@ class Part:
     summary: str
     settings: type[Settings] = Settings
     place: int = 100
+    also_named: tuple[str, ...] = ()
     group: str = field(default="", init=False)  # the list or role of the config that names it
     module: str = ""  # set by the catalogue
 
@@ -100,6 +102,7 @@ class EncoderPart(Part):
         sensitive: bfloat16 costs it over 0.2 points on validation, so is not its default.
         space: Two encoders of one model that name the same space give comparable vectors.
         fitted_per_split: A text encoder that learns from each split's training texts.
+        exportable: A text encoder that `encoders/onnx_export.py` can export, for a quick start.
         proposes_boxes: A region encoder that finds its own boxes.
         reads_id: A proposer that looks its boxes up by the image's id, or by its path.
         cost: For the estimates of `crossground check`.
@@ -113,6 +116,7 @@ class EncoderPart(Part):
     sensitive: bool = False
     space: str | None = None
     fitted_per_split: bool = False
+    exportable: bool = False
     proposes_boxes: bool = False
     reads_id: bool = False
     cost: Cost = field(default_factory=Cost)

@@ -72,6 +72,9 @@ class LdaTexts:
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         return np.array([self._infer(text) for text in texts], np.float32)
 
+    def knows(self, text: str) -> bool:
+        return any(word in self.index for word in words(text))
+
     def _infer(self, text: str) -> np.ndarray:
         """The variational E-step of Hoffman et al. 2010."""
         bag = Counter(sorted(self.index[word] for word in words(text) if word in self.index))
