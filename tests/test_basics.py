@@ -1,10 +1,12 @@
 import doctest
+import io
+from pathlib import Path
 from threading import get_ident
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy import stats
 
 import crossground
@@ -90,3 +92,41 @@ def test_the_examples_in_the_docstrings(name):
     public = getattr(crossground, name)
     (examples,) = doctest.DocTestFinder().find(public, globs={name: public})
     assert doctest.DocTestRunner().run(examples) == (0, 1)
+
+
+def jpeg(image, **options):
+    image.save(stream := io.BytesIO(), "JPEG", **options)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_may_lack_its_end_mark_but_no_pixels(progressive):
+    whole = jpeg(Image.effect_noise((64, 64), 60), progressive=progressive)
+    found, expected = (images.load_image("a", content=own) for own in (whole[:-2], whole))
+    assert found.tobytes() == expected.tobytes()
+    for cut in (30, len(whole) // 2, len(whole) - 40):
+        assert "a: not a readable image" in refusal(images.load_image, "a", content=whole[:cut])
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_pillows_own_even_when_decoded_small(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    corners = Image.fromarray(np.array([[0, 80], [160, 240]], np.uint8)).resize((640, 320))
+    content = jpeg(corners, exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
+    small = images.load_image("a", least_side=70, content=content)
+    assert min(small.size) == 80
+    assert np.abs(np.asarray(small, int) - expected.reduce(4)).max() < 4
+
+
+def test_heic_odd_metadata_and_deep_pixels_load(tmp_path):
+    grey = Image.fromarray(GREY)
+    grey.save(tmp_path / "profile.png", icc_profile=bytes(3 << 20))
+    grey.save(tmp_path / "exif.png", exif=b"Exif\0\0junk")
+    Image.fromarray(GREY / np.float32(255)).save(tmp_path / "float.tif")
+    Image.fromarray(GREY.astype(np.int32)).save(tmp_path / "int.tif")
+    for path in tmp_path.iterdir():
+        assert (np.asarray(images.load_image(path)) == GREY[..., None]).all(), path
+    red = images.load_image(Path(__file__).with_name("red.heic"))
+    assert red.size == (32, 16) and red.getpixel((5, 5)) == pytest.approx((255, 0, 0), abs=8)

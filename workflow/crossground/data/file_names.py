@@ -6,7 +6,10 @@ from pathlib import Path
 
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?")
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif")
+IMAGE_SUFFIXES = tuple(
+    """.jpg .jpeg .png .heic .heif .hif .webp .avif .jfif .jpe .jif .pjpeg .mpo .gif .bmp .tif
+    .tiff .jp2 .ppm .pgm .tga""".split()
+)
 
 
 def is_archive(path: Path) -> bool:

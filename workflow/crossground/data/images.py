@@ -1,55 +1,137 @@
 """Opens any image as upright 8-bit RGB."""
 
+import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+import pi_heif
+from PIL import Image, PngImagePlugin
 
 from crossground.errors import InputError
 
-MAX_PIXELS = 80_000_000
+MAX_PIXELS = 250_000_000
 EXIF_ORIENTATION = 0x0112
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
+
+pi_heif.register_heif_opener()
+# Pillow refuses at twice its limit, and takes a large colour profile for an attack.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
-def load_image(path: str | Path, size: tuple[int, int] | None = None) -> Image.Image:
-    """The image as a viewer would show it, stretched to `size` (width, height) if given."""
-    image = _to_rgb(ImageOps.exif_transpose(_decode(path)[0]))
+def load_image(
+    path: str | Path,
+    size: tuple[int, int] | None = None,
+    *,
+    least_side: int | None = None,
+    content: bytes | None = None,
+) -> Image.Image:
+    """The image as a viewer would show it.
+
+    Args:
+        size: The width and height to stretch it to.
+        least_side: Lets a large image come out smaller, and sooner, with no side under this.
+        content: The file's bytes, if they have been read.
+    """
+    image, _ = _decode(path, least_side, content)
+    turn, image = UPRIGHT.get(_orientation(image)), _to_rgb(image)
+    if least_side and (factor := min(image.size) // least_side) > 1:
+        image = image.reduce(factor)
+    image = image if turn is None else image.transpose(turn)
     return image if size is None else image.resize(size, Image.Resampling.BICUBIC)
 
 
 def checked_size(path: str | Path) -> tuple[int, int]:
     """Upright width and height. The whole file is decoded, coarsely, to find damage."""
-    image, (width, height) = _decode(path, coarse=True)
-    sideways = image.getexif().get(EXIF_ORIENTATION) in (5, 6, 7, 8)
-    return (height, width) if sideways else (width, height)
+    image, (width, height) = _decode(path, 32)
+    return (height, width) if _orientation(image) in (5, 6, 7, 8) else (width, height)
 
 
-def _decode(path: str | Path, coarse: bool = False) -> tuple[Image.Image, tuple[int, int]]:
-    too_large = InputError(f"{path}: more than the limit of {MAX_PIXELS:,} pixels")
+def read_image_bytes(path: str | Path) -> bytes:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            with Image.open(path) as image:
-                size = image.size
-                if image.width * image.height > MAX_PIXELS:
-                    raise too_large
-                if coarse:
-                    image.draft(None, (32, 32))
-                image.load()
-                return image.copy(), size
-    except Image.DecompressionBombError:
-        raise too_large from None
+        return Path(path).read_bytes()
     except FileNotFoundError:
         raise InputError(f"{path}: no such image") from None
-    except (OSError, SyntaxError) as error:
-        raise InputError(f"{path}: not a readable image ({error})") from None
+    except OSError as error:
+        raise InputError(f"{path}: not a readable image ({error.strerror})") from None
+
+
+def _decode(
+    path: str | Path, least_side: int | None, content: bytes | None = None
+) -> tuple[Image.Image, tuple[int, int]]:
+    """The pixels, and the full size."""
+    content = read_image_bytes(path) if content is None else content
+    try:
+        return _pixels(content, least_side)
+    except Image.DecompressionBombError:
+        raise InputError(f"{path}: more than the limit of {MAX_PIXELS:,} pixels") from None
+    except Image.UnidentifiedImageError:
+        cause = "its format is unknown" if content else "the file is empty"
+    except Exception as error:  # each format's reader has errors of its own
+        if content.startswith(JPEG_START) and (whole := _without_end_mark(content, least_side)):
+            return whole
+        cause = str(error).strip()
+    raise InputError(f"{path}: not a readable image ({cause})")
+
+
+def _pixels(content: bytes, least_side: int | None) -> tuple[Image.Image, tuple[int, int]]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of size, which is checked here, and of odd metadata
+        image = Image.open(io.BytesIO(content))
+        size = image.size
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if least_side:
+            image.draft(None, (least_side, least_side))
+        image.load()
+    return image, size
+
+
+def _without_end_mark(
+    content: bytes, least_side: int | None
+) -> tuple[Image.Image, tuple[int, int]] | None:
+    """A JPEG that lacks only its end mark decodes alike whatever follows it. A cut one does not."""
+    with suppress(Exception):
+        first, second = (
+            _pixels(content + filler * 64 + JPEG_END, least_side) for filler in (b"\0", b"U")
+        )
+        return first if first[0].tobytes() == second[0].tobytes() else None
+    return None
+
+
+def _orientation(image: Image.Image) -> int:
+    with suppress(Exception), warnings.catch_warnings():  # damaged metadata spoils no pixel
+        warnings.simplefilter("ignore")
+        return int(image.getexif().get(EXIF_ORIENTATION, 1))
+    return 1
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):
-        # Pillow's own conversion clips 16-bit values at 255.
-        image = Image.fromarray(np.rint(np.asarray(image) / 257).clip(0, 255).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):
+        image = _to_eight_bits(
+            np.nan_to_num(np.asarray(image, float), posinf=0, neginf=0), image.mode
+        )
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_eight_bits(values: np.ndarray, mode: str) -> Image.Image:
+    """Pillow's own conversion clips at 255. Floats and 32-bit integers have no fixed white, so they
+    take the least usual one that holds them, or else their own range."""
+    low, high = min(values.min(), 0), values.max()
+    usual = [65535] if mode.startswith("I;16") else [1, 255, 65535]
+    white = next((own for own in usual if high <= own and not low), high)
+    return Image.fromarray(np.rint((values - low) * 255 / (white - low or 1)).astype(np.uint8))
