@@ -64,7 +64,7 @@ def test_a_table_reads_the_same_however_it_was_saved(folder, name):
 
 def test_column_names_are_settings(folder):
     ROWS.rename(columns={"text": "Légende"}).to_csv(path := folder / "t.csv", index=False)
-    assert "no header with the columns image, label, text" in refusal(read, path)
+    assert "no column 'text'; it has id, image, Légende, label" in refusal(read, path)
     assert list(read(path, columns={"text": "légende"}).texts["text"]) == list(ROWS["text"])
 
 
@@ -158,3 +158,35 @@ def test_json_lines_and_coco_give_the_same_tables(folder):
 def test_broken_scenes_name_their_line(folder, phrases, cause):
     lines = refusal(read_dataset, *write_jsonl(folder, phrases)).splitlines()
     assert any("scenes.jsonl, line 2: " in line and cause in line for line in lines)
+
+
+def test_a_shops_export_needs_only_settings(folder):
+    rows = pd.DataFrame(
+        {
+            "SKU": [f"s{n}" for n in range(6)],
+            "Base Image": ["/" + name for name in ROWS["image"][:5]]
+            + [str(folder / ROWS["image"][5])],
+            "name": "Tee",
+            "about": "<p>Soft &amp; <b>li</b>ght.</p><style>p{}</style><p>5 < 6<br/>ml</p>",
+            "categories": ["All/Men/Tees,All/Sale", "All/Women/ Tees "] * 3,
+            "kind": ["Main"] * 3 + ["7"] * 3,
+        }
+    )
+    pd.concat([rows, pd.DataFrame({"kind": ["variant"]})]).to_csv(path := folder / "t.csv")
+    settings = {
+        "columns": {
+            "id": "sku",
+            "image": "base_image",
+            "text": ["name", "about"],
+            "label": "categories",
+        },
+        "where": {"kind": ["main", 7]},
+        "strip_html": True,
+        "label_path": {"levels": [2, -1]},
+    }
+    tables = read(path, **settings)
+    assert list(tables.images["path"]) == [str(folder / name) for name in ROWS["image"]]
+    assert set(tables.texts["text"]) == {"Tee. Soft & light. 5 < 6 ml"}
+    assert list(tables.texts["label"]) == ["men/tees", "women/tees"] * 3
+    assert json.loads(tables.texts["columns"][1])["SKU"] == tables.texts["id"][1] == "s1"
+    assert "no row has" in refusal(read, path, **settings | {"where": {"kind": "other"}})

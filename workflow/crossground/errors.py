@@ -17,7 +17,15 @@ class Faults:
     def add(self, where: str | Path, cause: str) -> None:
         self.messages.append(f"{where}: {cause}")
 
+    def error(self) -> InputError:
+        count = f"{len(self.messages)} problem{'s' * (len(self.messages) > 1)}"
+        return InputError("\n  ".join([f"{self.subject} has {count}:", *self.messages]))
+
     def raise_any(self) -> None:
         if self.messages:
-            count = f"{len(self.messages)} problem{'s' * (len(self.messages) > 1)}"
-            raise InputError("\n  ".join([f"{self.subject} has {count}:", *self.messages]))
+            raise self.error()
+
+
+def printable(text: str) -> str:
+    """With nothing that a terminal would act on."""
+    return "".join(own if own.isprintable() else " " if own.isspace() else "?" for own in text)

@@ -1,12 +1,13 @@
 """Gives meaning to the cells of a user's table: paths, labels and splits."""
 
 import hashlib
+import os
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from crossground.data.records import fold
+from crossground.data.names import fold
 from crossground.errors import Faults
 from crossground.specs.part_settings import Columns
 
@@ -26,10 +27,12 @@ def portable(cell: str) -> str:
 
 
 def image_path(folder: Path, cell: str) -> Path:
-    """macOS stores accents decomposed, so a name is also tried in that form."""
-    path = folder / portable(cell)
-    decomposed = folder / unicodedata.normalize("NFD", portable(cell))
-    return decomposed if not path.exists() and decomposed.exists() else path
+    """An absolute path that exists is itself. Exports often start a relative one with a slash, and
+    macOS stores accents decomposed, so those forms are tried too."""
+    name = portable(cell)
+    forms = dict.fromkeys([name, unicodedata.normalize("NFD", name)])
+    tried = [folder / own for form in forms for own in dict.fromkeys([form, form.lstrip("/")])]
+    return next(filter(os.path.exists, tried), folder / name if name[:1] != "/" else tried[1])
 
 
 def split_name(cell: Any, where: str, faults: Faults) -> str:

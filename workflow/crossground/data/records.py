@@ -4,38 +4,28 @@ import csv
 import io
 import json
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
+from crossground.data.names import header
 from crossground.data.text_files import read_lines, read_text
 from crossground.errors import Faults, InputError
 
 DELIMITERS = ",;\t|"
+HEADER_LENGTH = 100_000
 TITLE_LINES = 20  # how far down the header may be
 Rows = Iterator[tuple[str, dict[str, Any]]]
 
 
-def fold(name: str) -> str:
-    """The form in which headers and labels are compared: no case, no stray spaces."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def _header(name: str) -> str:
-    return fold(name.replace("_", " "))
-
-
-def read_records(
-    path: Path, required: Mapping[str, str], optional: Mapping[str, str], faults: Faults
+def read_cells(
+    path: Path, needed: Iterable[str], faults: Faults
 ) -> list[tuple[str, dict[str, str]]]:
-    """Each row's place and cells, by role. The mappings go from a role to its column's name.
+    """The place and the cells of each row that has any, under the file's own names.
 
-    An optional column that the file lacks is left out. Values stay text, so 007 is not 7.
+    Values stay text, so 007 is not 7.
     """
-    needed = {_header(name) for name in required.values()}
+    wanted = {header(name): name for name in needed}
     if path.suffix.lower() == ".parquet":
         rows = list(_parquet_rows(path))
     elif path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
@@ -43,25 +33,44 @@ def read_records(
     elif path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path}: workbooks are not read; save the sheet as CSV")
     else:
-        rows = list(_delimited_rows(path, needed, faults))
+        rows = list(_delimited_rows(path, wanted, faults))
     if not rows:
         faults.raise_any()
         raise InputError(f"{path}: has no rows")
-    tidy = [(where, {_header(k): _text(v) for k, v in row.items()}) for where, row in rows]
-    present = {name for _, row in tidy for name in row}
-    if missing := sorted(needed - present):
-        raise InputError(f"{path}: no column '{missing[0]}'; it has {', '.join(sorted(present))}")
-    roles = {role: _header(name) for role, name in {**required, **optional}.items()}
-    records = []
-    for where, row in tidy:
-        if empty := [name for role, name in required.items() if not row.get(roles[role])]:
-            if any(row.values()):
-                faults.add(where, f"no value for {' or '.join(empty)}")
-            continue
-        records.append(
-            (where, {r: row.get(name, "") for r, name in roles.items() if name in present})
-        )
+    spellings = dict.fromkeys(name for _, row in rows for name in row)
+    names = {header(name): name for name in reversed(spellings)}
+    _require(path, wanted, list(spellings))
+    blank = {names[header(name)]: "" for name in spellings}
+    own_name = {name: names[header(name)] for name in spellings}
+    tidy = ((at, blank | {own_name[k]: _text(v) for k, v in row.items()}) for at, row in rows)
+    return [(where, row) for where, row in tidy if any(row.values())]
+
+
+def read_records(
+    path: Path, required: Mapping[str, str], optional: Mapping[str, str], faults: Faults
+) -> list[tuple[str, dict[str, str]]]:
+    """Each row's place and cells, by role. The mappings go from a role to its column's name.
+
+    An optional column that the file lacks is left out.
+    """
+    roles, records = {role: header(name) for role, name in {**required, **optional}.items()}, []
+    for where, cells in read_cells(path, required.values(), faults):
+        row = {header(name): cell for name, cell in cells.items()}
+        if empty := [name for role, name in required.items() if not row[roles[role]]]:
+            faults.add(where, f"no value for {' or '.join(empty)}")
+        else:
+            records.append(
+                (where, {role: row[name] for role, name in roles.items() if name in row})
+            )
     return records
+
+
+def _require(path: Path, wanted: Mapping[str, str], names: Sequence[str]) -> None:
+    if missing := sorted(wanted.keys() - set(map(header, names))):
+        lacking = " or ".join(f"'{wanted[name]}'" for name in missing)
+        raise InputError(
+            f"{path}: no column {lacking}; it has {', '.join(filter(None, names))[:1500]}"
+        )
 
 
 def json_rows(path: Path, faults: Faults) -> Rows:
@@ -85,6 +94,9 @@ def _text(value: Any) -> str:
 
 
 def _parquet_rows(path: Path) -> Rows:
+    import pyarrow as pa  # slow to import, and a search of a CSV file should start at once
+    import pyarrow.parquet as pq
+
     try:
         rows = pq.read_table(path).to_pylist()
     except (pa.ArrowInvalid, OSError) as error:
@@ -92,10 +104,11 @@ def _parquet_rows(path: Path) -> Rows:
     return ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
 
 
-def _delimited_rows(path: Path, needed: set[str], faults: Faults) -> Rows:
+def _delimited_rows(path: Path, wanted: Mapping[str, str], faults: Faults) -> Rows:
     lines = read_text(path).split("\n")
-    skipped, delimiter, header = _find_header(path, lines, needed)
-    if repeated := [name for name in header if name and header.count(name) > 1]:
+    skipped, delimiter, names = _find_header(path, lines, wanted)
+    folded = list(map(header, names))
+    if repeated := [name for name in folded if name and folded.count(name) > 1]:
         raise InputError(f"{path}, line {skipped}: the column '{repeated[0]}' appears twice")
     body = "\n".join(lines[skipped:])
     csv.field_size_limit(max(csv.field_size_limit(), len(body)))
@@ -109,10 +122,12 @@ def _delimited_rows(path: Path, needed: set[str], faults: Faults) -> Rows:
         rows = list(_split(body, delimiter, csv.QUOTE_NONE))  # TSV often has bare quotes
     for number, cells in rows:
         where = f"{path}, line {skipped + number}"
-        if any(cell.strip() for cell in cells[len(header) :]):
+        if any(cell.strip() for cell in cells[len(names) :]):
             faults.add(where, f"more cells than columns; quote text that holds '{delimiter}'")
-        elif any(cell.strip() for cell in cells) and list(map(_header, cells)) != header:
-            yield where, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+        elif any(cell.strip() for cell in cells) and not (
+            header(cells[0]) == folded[0] and list(map(header, cells)) == folded
+        ):
+            yield where, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
 
 
 def _split(body: str, delimiter: str, quoting: Any) -> Iterator[tuple[int, list[str]]]:
@@ -128,23 +143,18 @@ def _split(body: str, delimiter: str, quoting: Any) -> Iterator[tuple[int, list[
         raise InputError(start) from None
 
 
-def _find_header(path: Path, lines: list[str], needed: set[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: Path, lines: list[str], wanted: Mapping[str, str]
+) -> tuple[int, str, list[str]]:
     """The first line, and the delimiter, that give all the needed columns."""
-    for number, line in enumerate(lines[:TITLE_LINES], 1):
-        candidates = [
-            (
-                [
-                    _header(cell)
-                    for cell in next(csv.reader([line], delimiter=d, skipinitialspace=True))
-                ],
-                d,
-            )
-            for d in DELIMITERS
-        ]
-        for header, delimiter in candidates:
-            if needed <= set(header):
-                return number, delimiter, header
-    raise InputError(
-        f"{path}: no header with the columns {', '.join(sorted(needed))}; the file starts with "
-        f"'{lines[0][:80]}'"
-    )
+    candidates = [
+        (number, delimiter, [cell.strip() for cell in cells])
+        for number, line in enumerate(lines[:TITLE_LINES], 1)
+        for delimiter in DELIMITERS
+        for cells in csv.reader([line[:HEADER_LENGTH]], delimiter=delimiter, skipinitialspace=True)
+    ]
+    best = max(candidates, key=lambda own: len(wanted.keys() & set(map(header, own[2]))))
+    if not wanted.keys() & set(map(header, best[2])):  # then the first line is the likeliest
+        best = max(candidates[: len(DELIMITERS)], key=lambda own: len(own[2]))
+    _require(path, wanted, best[2])
+    return best

@@ -25,6 +25,8 @@ class Sample:
     text: str | None = None
     image_id: str | None = None
     primary: bool = True
+    row_id: str | None = None  # the id that a user's table gives
+    columns: str | None = None  # that row's cells, as JSON
 
 
 def build_tables(images: list[Sample], texts: list[Sample], faults: Faults) -> RetrievalTables:

@@ -13,7 +13,8 @@ STRING, INT = pa.string(), pa.int32()
 SPLITS = ("train", "val", "test")
 
 # Retrieval. `split` is empty where the data set has none. A `primary` text is a query and a
-# gallery item; the others are further captions of the same image, used for training alone.
+# gallery item; the others are further captions of the same image, used for training alone. A
+# text from a user's table has that table's `row_id`, if it gives one, and its `columns` as JSON.
 GALLERY_IMAGES = pa.schema({"id": STRING, "label": STRING, "split": STRING, "path": STRING})
 GALLERY_TEXTS = pa.schema(
     {
@@ -23,6 +24,8 @@ GALLERY_TEXTS = pa.schema(
         "split": STRING,
         "text": STRING,
         "primary": pa.bool_(),
+        "row_id": STRING,
+        "columns": STRING,
     }
 )
 

@@ -6,7 +6,7 @@ from crossground.errors import Faults
 from crossground.specs.config import Config
 from crossground.specs.experiments import PUBLISHED, Run, runs
 from crossground.specs.part_settings import CcaStartSettings, TrainingSettings
-from crossground.specs.settings import nearest
+from crossground.specs.settings import add_faults, nearest
 
 NEEDED = {"retrieval": ("images", "texts"), "localization": ("regions", "phrases", "localizer")}
 # An ablation shares the main localizer's CCA.
@@ -47,12 +47,6 @@ def check_ablations(config: Config, faults: Faults) -> None:
                     parts.ablated(changes)
                 except ValidationError as error:
                     add_faults(error, faults, f"{where}.{name}")
-
-
-def add_faults(error: ValidationError, faults: Faults, *start: str) -> None:
-    for own in error.errors():
-        place = ".".join(str(step) for step in (*start, *own["loc"]) if step != "[key]")
-        faults.add(place or "top level", own["msg"])
 
 
 def _mismatch(run: Run) -> str | None:

@@ -6,24 +6,20 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
 
 from crossground.errors import Faults, InputError
-from crossground.specs.compatibility import add_faults, check_ablations, check_experiments
+from crossground.specs.compatibility import check_ablations, check_experiments
 from crossground.specs.config import Config
 from crossground.specs.home import HOME
+from crossground.specs.settings import checked
 
 
 def load_config(given: Mapping[str, Any]) -> Config:
     """Raises one `InputError` that lists every fault, each with its place."""
-    faults = Faults("The config")
-    try:
-        config = Config.model_validate(merge(read_config(HOME / "config" / "config.yaml"), given))
-    except ValidationError as error:
-        add_faults(error, faults)
-    else:
-        check_experiments(config, faults)
-        check_ablations(config, faults)
+    faults, defaults = Faults("The config"), read_config(HOME / "config" / "config.yaml")
+    config = checked(Config, merge(defaults, given), faults.subject)
+    check_experiments(config, faults)
+    check_ablations(config, faults)
     faults.raise_any()
     return config
 

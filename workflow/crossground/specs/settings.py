@@ -18,7 +18,10 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
+from crossground.errors import Faults
+
 T = TypeVar("T")
+Checked = TypeVar("Checked", bound="Settings")
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,22 @@ class Settings(BaseModel):
 def setting(description: str, default: Any = ..., **limits: Any) -> Any:
     """A field with its line of the configuration page. Without a default, it is required."""
     return Field(default, description=description, **limits)
+
+
+def checked(model: type[Checked], given: Any, subject: object) -> Checked:
+    """Settings that a caller gave, or an `InputError` that lists what is wrong with them."""
+    faults = Faults(str(subject))
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        add_faults(error, faults)
+    raise faults.error()
+
+
+def add_faults(error: ValidationError, faults: Faults, *start: str) -> None:
+    for own in error.errors():
+        place = ".".join(str(step) for step in (*start, *own["loc"]) if step != "[key]")
+        faults.add(place or "top level", own["msg"])
 
 
 def nearest(word: object, known: Iterable[object]) -> str:

@@ -8,7 +8,8 @@ from scipy import sparse
 from crossground.data.cells import columns_for, split_name
 from crossground.data.files import Files
 from crossground.data.matlab import read_mat
-from crossground.data.records import fold, read_records
+from crossground.data.names import fold
+from crossground.data.records import read_records
 from crossground.data.samples import Sample, build_tables, check_vectors
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults, InputError

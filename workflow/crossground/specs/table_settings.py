@@ -1,0 +1,52 @@
+"""How a user's table is read, by a run or by a search."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
+
+from crossground.specs.part_settings import Columns, RetrievalData
+from crossground.specs.settings import Settings, Text, Values, setting
+
+
+def _as_list(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _as_cells(given: Any) -> list[str]:
+    return ["" if own is None else str(own) for own in _as_list(given)]
+
+
+def _not_zero(level: int) -> int:
+    if not level:
+        raise ValueError("levels count from 1, or from -1 for the last")
+    return level
+
+
+class TableColumns(Columns):
+    text: Annotated[Values[Text], BeforeValidator(_as_list)] | None = setting(  # type: ignore[assignment]
+        "The text; those of several columns are joined", None
+    )
+
+    def named(self) -> dict[str, list[str]]:
+        return {
+            role: list(_as_list(own)) for role, own in self.model_dump(exclude_none=True).items()
+        }
+
+
+class LabelPath(Settings):
+    levels: Annotated[
+        Values[Annotated[int, AfterValidator(_not_zero)]], BeforeValidator(_as_list)
+    ] = setting("The steps that make the label: 1 is the first, and -1 the last", (-1,))
+    separator: Text = setting("What stands between steps", "/")
+    between: Text = setting("What stands between paths; the first path is used", ",")
+
+
+class TableSettings(RetrievalData):
+    path: Text = setting("CSV, TSV, Parquet or JSON Lines")
+    image_dir: Text | None = setting("Where image paths start, if not beside the table", None)
+    columns: TableColumns = setting("The names that differ from these keys", TableColumns())
+    where: dict[str, Annotated[Values[str], BeforeValidator(_as_cells)]] = setting(
+        "Use only the rows with this value, or one of these, in each named column", {}
+    )
+    strip_html: bool = setting("Whether texts are HTML, whose tags are to be dropped", False)
+    label_path: LabelPath | None = setting("If a label is a path, as in `Men/Tops/Tees`", None)
