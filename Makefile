@@ -42,6 +42,7 @@ benchmark: $(READY)
 	$(BIN)/pip install --quiet --constraint $(if $(TORCH),.venv/pins.txt,envs/requirements.txt) --editable '.[benchmarks]'
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/encoders.py
+	$(BIN)/python benchmarks/search.py
 
 gpu-check: $(READY)
 	$(BIN)/python benchmarks/gpu_check.py

@@ -37,13 +37,13 @@ def two_views(seed, count=90, widths=(7, 5), classes=3):
     return x, y, labels
 
 
-def command(module, *arguments, cwd, check=True, **environment):
+def command(module, *arguments, cwd, check=True, stderr=subprocess.STDOUT, **environment):
     done = subprocess.run(
         [sys.executable, "-m", module, *map(str, arguments)],
         cwd=cwd,
         env=os.environ | environment,
         stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        stderr=stderr,
         text=True,
         check=False,
     )

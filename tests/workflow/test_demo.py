@@ -115,7 +115,9 @@ def test_ground_agrees_with_the_workflow(run, demo, tmp_path):
 
 
 def test_the_commands_print_json_and_draw(run, demo, tmp_path):
-    hits = json.loads(command("crossground", "search", "a red car", "--top", 3, cwd=demo).stdout)
+    hits = json.loads(
+        command("crossground", "search", "a red car", "--top", 3, cwd=demo, stderr=None).stdout
+    )
     assert [hit["label"] for hit in hits] == ["car"] * 3
     image = read_table(run / "data/flickr30k/images.parquet")["path"].iloc[-1]
     done = command(
@@ -133,6 +135,25 @@ def test_the_commands_print_json_and_draw(run, demo, tmp_path):
     assert failed.returncode == 1 and failed.stdout.startswith(
         "Error: results/ holds 0 retrieval models"
     )
+
+
+def test_an_export_searches_all_its_data_with_any_matcher_and_knows_its_limits(run):
+    folder = run / "models/retrieval/pascal50s/classic"
+    searcher, images = Searcher(folder), read_table(run / "data/pascal50s/raw/images.parquet")
+    everything = {hit.id: hit.score for hit in searcher.search("a dog", top=999, gallery="all")}
+    tested = {hit.id: hit.score for hit in searcher.search("a dog", top=999)}
+    assert set(everything) == set(images["id"]) and len(tested) == len(images) / 4
+    assert tested == pytest.approx({key: everything[key] for key in tested})
+    assert searcher.search("a dog")[0].relevant and not searcher.search("xqzt")[0].relevant
+    ranked = read_table(run / "retrieval/pascal50s/classic/seed-0/bitr.queries.parquet")
+    row = ranked.query("reranker == 'none' and direction == 't2i'").iloc[0]
+    text = read_table(run / "data/pascal50s/raw/texts.parquet").set_index("id")["text"][
+        row["query_id"]
+    ]
+    assert [hit.id for hit in Searcher(folder, matcher="bitr").search(text, top=8)] == list(
+        row["top"]
+    )
+    assert "did you mean 'bitr'" in refusal(Searcher, folder, matcher="bitter")
 
 
 def test_the_api_pages_examples_run(demo, monkeypatch):

@@ -8,6 +8,8 @@ from crossground.version import __version__
 # Imported on first use, so that the command line and the Snakefile start at once.
 _HOMES = {
     "Searcher": "serving.searcher",
+    "Index": "serving.index.index",
+    "Hit": "serving.index.index",
     "Grounder": "serving.grounder",
     "CCA": "retrieval.matchers.cca",
     "SM": "retrieval.matchers.sm",

@@ -5,8 +5,10 @@ import typer
 from crossground.cli.cache import cache
 from crossground.cli.check import check
 from crossground.cli.config import config
+from crossground.cli.ground import ground
 from crossground.cli.run import run
-from crossground.cli.trained import ground, search
+from crossground.cli.search import search
+from crossground.cli.serve import serve
 
 app = typer.Typer(
     help="Match images with text.",
@@ -16,9 +18,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
+app.command()(search)
+app.command()(serve)
 app.command(context_settings=PASSES_ON)(run)
 app.command(context_settings=PASSES_ON)(check)
-app.command()(search)
 app.command()(ground)
 app.command()(cache)
 app.command()(config)

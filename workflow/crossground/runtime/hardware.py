@@ -7,10 +7,10 @@ import subprocess
 import sys
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import NamedTuple
 
+from crossground.errors import InputError
 from crossground.runtime.nvidia import describe_gpu
 from crossground.store.digests import LEDGERS, digest
 
@@ -30,6 +30,13 @@ def own_gpu_kind() -> str:
     return "mps" if platform.system() == "Darwin" else "cuda"
 
 
+def device_named(name: str, store: Path) -> str:
+    """cpu, cuda or mps, for a command on this machine. `auto` takes a GPU that works."""
+    if name not in ("auto", "cpu", "cuda", "mps"):
+        raise InputError(f"the device is auto, cpu, cuda or mps, not '{name}'")
+    return (find_gpu(store).kind or "cpu") if name == "auto" else str(name)
+
+
 def expects_gpu(device: str, store: Path) -> bool:
     """A named device is taken on trust, since a cluster's login node has none."""
     return find_gpu(store).kind is not None if device == "auto" else device != "cpu"
@@ -45,6 +52,8 @@ def find_gpu(store: Path) -> Gpu:
         name = describe_gpu() if visible not in ("", "-1") and shutil.which("nvidia-smi") else ""
     if not name:
         return Gpu(None)
+    from importlib.metadata import PackageNotFoundError, version  # slow to import
+
     try:
         passed = store / LEDGERS / f"gpu-{digest(name, visible, sys.prefix, version('torch'))}"
     except PackageNotFoundError:  # it lives in the rules' conda environments

@@ -9,6 +9,8 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 
-def progress(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
+def progress(
+    items: Iterable[T], what: str, total: int | None = None, delay: float = 10
+) -> Iterable[T]:
     interval = 0.5 if sys.stderr.isatty() else 30
-    return tqdm(items, what, total, mininterval=interval, maxinterval=60, delay=10)
+    return tqdm(items, what, total, mininterval=interval, maxinterval=60, delay=delay)

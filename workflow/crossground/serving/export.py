@@ -1,6 +1,8 @@
 """Writes the model folders."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from pathlib import Path
 
 import pandas as pd
@@ -15,33 +17,49 @@ from crossground.store.atomic import copy
 from crossground.store.paths import from_project
 from crossground.store.tables import read_table, write_table
 
-GALLERY = pa.schema(dict.fromkeys(("modality", "id", "label", "content"), pa.string()))
+GALLERY = pa.schema(
+    dict.fromkeys(("modality", "id", "label", "content", "row_id", "columns"), pa.string())
+)
 
 
 def export_retrieval(
     target: str, files: SampleFiles, encoders: Sequence[Recipe], matchers: Sequence[str]
 ) -> None:
-    """The matcher with the best cross-validated mAP, and the test split as the gallery."""
+    """The matcher with the best cross-validated mAP, the others, and the data to search."""
     best = max(matchers, key=lambda path: array_notes(path)["cross_validated_map"])
-    test, rows = load_collection(files, "test"), []
-    for modality, column in zip(MODALITIES, ("path", "text"), strict=True):
-        table = read_table(getattr(files, modality)).set_index("id")
-        own = table.loc[test.samples(modality).ids].reset_index()
-        contents = (
-            own[column] if column == "text" else [from_project(p, target) for p in own[column]]
-        )
-        rows.append(own.assign(modality=modality, content=contents))
     notes = {
         "matcher": Path(best).stem,
+        "all_data": True,
         "origin": str(Path(target).resolve()),
         "precision": _precisions(images=files.image_vectors[0], texts=files.text_vectors[0]),
     }
     with new_folder(target, "retrieval", encoders, **notes) as folder:
-        copy(best, folder / "matcher.safetensors")
-        write_table(folder / "gallery.parquet", pd.concat(rows), GALLERY)
-        write_arrays(
-            folder / "gallery.safetensors", {m: test.samples(m).vectors for m in MODALITIES}
-        )
+        for path in matchers:
+            copy(
+                path,
+                folder / ("matcher.safetensors" if path == best else f"matchers/{Path(path).name}"),
+            )
+        contents = _contents(files, target)
+        for name, splits in (("gallery", ["test"]), ("rest", ["train", "val"])):
+            parts = [load_collection(files, split) for split in splits]
+            samples = {m: reduce(add, (part.samples(m) for part in parts)) for m in MODALITIES}
+            rows = [contents[m].loc[own.ids].reset_index() for m, own in samples.items()]
+            write_table(folder / f"{name}.parquet", pd.concat(rows), GALLERY)
+            write_arrays(
+                folder / f"{name}.safetensors", {m: own.vectors for m, own in samples.items()}
+            )
+
+
+def _contents(files: SampleFiles, target: str) -> dict[str, pd.DataFrame]:
+    """Each modality's rows of a gallery, by id. An image has the cells of its first row."""
+    images, texts = read_table(files.images), read_table(files.texts)
+    first_rows = texts.drop_duplicates("image_id").set_index("image_id")[["row_id", "columns"]]
+    images = images.join(first_rows, on="id")
+    paths = [from_project(path, target) for path in images["path"]]
+    return {
+        "images": images.assign(modality="images", content=paths).set_index("id"),
+        "texts": texts.assign(modality="texts", content=texts["text"]).set_index("id"),
+    }
 
 
 def export_localization(

@@ -5,16 +5,24 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
+from crossground.runtime.hardware import device_named
 from crossground.runtime.precision import precision_to_repeat
 from crossground.specs.catalogue import find_part
 from crossground.specs.parts import Role, Track
+from crossground.specs.settings import unknown
+from crossground.store.arrays import read_arrays
 from crossground.store.atomic import atomic, copy
 from crossground.store.place import store_folder
 from crossground.store.stamps import parse_stamp, stamp
+
+if TYPE_CHECKING:
+    from crossground.retrieval.matchers.base import Matcher
 
 DESCRIPTION = "model.json"
 
@@ -65,17 +73,41 @@ class ModelFolder:
 
     def recipe(self, role: Role, store: Path | None = None) -> Recipe:
         files = {key: str(self.path / name) for key, name in self.notes["files"][role].items()}
-        stored, device = self.notes["encoders"][role], "cpu"
+        stored = self.notes["encoders"][role]
         part = find_part(role, stored["kind"])
         settings = part.settings.model_validate({**part.implied, **stored})
-        if part.network:
-            from crossground.runtime.devices import choose_device  # loads torch
-
-            device = choose_device(self.device).type
+        store = store or store_folder()
+        device = device_named(self.device, store) if part.network else "cpu"
         precision = precision_to_repeat(self.notes.get("precision", {}).get(role), device)
         state = self.path / _fitted_name(role)
         fitted = state if state.exists() else None
-        return Recipe(role, settings, store or store_folder(), files, device, precision, fitted)
+        return Recipe(role, settings, store, files, device, precision, fitted)
+
+    def matcher(self, name: str | None) -> tuple[str, "Matcher"]:
+        """By default, the one that was chosen on validation."""
+        from crossground.retrieval.matchers.base import load_matcher  # loads scikit-learn
+
+        held = {path.stem: path for path in sorted(self.path.glob("matchers/*.safetensors"))}
+        held[self.notes["matcher"]] = self.path / "matcher.safetensors"
+        if (name := name or self.notes["matcher"]) not in held:
+            raise InputError(f"{self.path}: {unknown('matcher', name, held)}")
+        return name, load_matcher(held[name])
+
+    def has_all_data(self) -> bool:
+        return bool(self.notes.get("all_data"))
+
+    def gallery(self, modality: str, whole: bool) -> tuple[list[dict[str, Any]], np.ndarray]:
+        """The rows and vectors of the test split, and with `whole` of all the other samples too."""
+        from crossground.store.tables import read_table  # loads pandas
+
+        if whole and not self.has_all_data():
+            raise InputError(f"{self.path}: holds only its test split; run again to export it all")
+        rows, vectors = [], []
+        for name in ("gallery", "rest")[: 1 + whole]:
+            table = read_table(self.path / f"{name}.parquet").query("modality == @modality")
+            rows += table.astype(object).where(table.notna(), None).to_dict("records")
+            vectors.append(read_arrays(self.path / f"{name}.safetensors")[0][modality])
+        return rows, np.vstack(vectors)
 
     def image_path(self, stored: str) -> str:
         """A gallery image that moved with this folder, or else the one that it left behind."""

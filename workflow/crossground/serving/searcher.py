@@ -1,45 +1,51 @@
-"""Searches with an exported retrieval model."""
+"""Searches photos, a catalogue, or the data that a model was trained on."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
-import numpy as np
-
-from crossground.data.file_names import IMAGE_SUFFIXES
-from crossground.data.images import checked_size
-from crossground.encoders.recipe import Recipe
-from crossground.encoders.stored import image_vectors
-from crossground.errors import Faults, InputError
-from crossground.retrieval.matchers.base import load_matcher, unit
-from crossground.serving.folder import ModelFolder
-from crossground.store.arrays import read_arrays
+from crossground.errors import InputError, printable
+from crossground.serving.index.index import Hit, Index, Where, check_query
+from crossground.serving.index.items import FolderItems, GalleryItems, Items, TableItems
+from crossground.serving.search_model import SearchModel
+from crossground.specs.settings import checked
+from crossground.specs.table_settings import TableSettings
 from crossground.store.place import is_writable, store_folder
-from crossground.store.tables import read_table
 
-BATCH = 8
-
-
-@dataclass
-class Hit:
-    """`content` is an image's path or a text. New images have no `label`."""
-
-    id: str
-    label: str | None
-    content: str
-    score: float
+NAMED_SKIPS = 20
+Gallery = Literal["test", "all"]
 
 
 class Searcher:
-    """Ranks the run's gallery, or a folder of new images. It reads no gallery label."""
+    """Finds pictures by a text or by another picture. It reads no gallery label.
+
+    Args:
+        model: A folder that a run exported; or a SigLIP, SigLIP 2 or CLIP model, as a folder or a
+            Hugging Face name. By default, a pretrained SigLIP 2, which is fetched on first use.
+        device: `auto`, `cpu`, `cuda` or `mps`.
+        feature_store: Where vectors and indexes are kept, if not in the default store.
+        matcher: Another of an exported model's matchers than the one chosen on validation.
+    """
 
     def __init__(
-        self, model: str | Path, device: str = "auto", feature_store: str | Path | None = None
+        self,
+        model: str | Path | None = None,
+        device: str = "auto",
+        feature_store: str | Path | None = None,
+        matcher: str | None = None,
     ) -> None:
-        self._store = store_folder(feature_store)
-        self._folder = ModelFolder(model, "retrieval", device)
-        self._matcher = load_matcher(self._folder.path / "matcher.safetensors")
+        if not is_writable(store := store_folder(feature_store)):  # as with a read-only home
+            self._scratch = TemporaryDirectory()
+            store = Path(self._scratch.name)
+        self._model = SearchModel(model, device, store, matcher)
+        self._galleries: dict[tuple[str, str], Index] = {}
+
+    @property
+    def name(self) -> str:
+        """The model that answers."""
+        return self._model.name
 
     def search(
         self,
@@ -48,59 +54,84 @@ class Searcher:
         image: str | Path | None = None,
         folder: str | Path | None = None,
         top: int = 10,
+        gallery: Gallery = "test",
+        where: Where | None = None,
     ) -> list[Hit]:
-        """A text finds images. An image finds gallery texts, or similar images in `folder`."""
-        if (image is None) == (not text or not text.strip()) or top < 1:
-            raise InputError("give either a text or an image, and a top of at least 1")
-        query = self._encode_images([Path(image)]) if image else self._texts.encoder.encode([text])
-        items: list[tuple[str, str | None, str]]
-        if folder is None:
-            modality = "texts" if image else "images"
-            gallery = read_table(self._folder.path / "gallery.parquet").query(
-                "modality == @modality"
+        """The `top` best hits in `folder`, or else in an exported model's own data.
+
+        A text finds images. An image finds similar ones in a folder, and texts in a gallery.
+        """
+        check_query(text, image, top)
+        if folder is not None:
+            return self.index(folder).search(text, image=image, top=top, where=where)
+        key = ("images" if image is None else "texts", gallery)
+        if key not in self._galleries:
+            self._galleries[key] = Index(self._model, self._gallery(*key))
+        return self._galleries[key].search(text, image=image, top=top, where=where)
+
+    def index(
+        self,
+        folder: str | Path | None = None,
+        *,
+        table: str | Path | None = None,
+        columns: Mapping[str, str | Sequence[str]] | None = None,
+        image_dir: str | Path | None = None,
+        strip_html: bool = False,
+        gallery: Gallery = "test",
+    ) -> Index:
+        """The pictures of a folder, of a table, or else of an exported model's own data.
+
+        Only new or changed files are encoded. Those that cannot be read are named on stderr.
+
+        Args:
+            columns: The table's names for `image`, `id`, `text` and `label`, where they differ.
+            image_dir: Where the table's paths start, if not beside it.
+            strip_html: Whether the table's cells are HTML.
+        """
+        items = self._items(folder, table, columns, image_dir, strip_html, gallery)
+        items.update()
+        index = Index(self._model, items)
+        name_skipped(index.skipped)
+        if not len(index):
+            raise InputError(f"{items.title}: holds no photo that can be read")
+        return index
+
+    def _items(
+        self,
+        folder: str | Path | None,
+        table: str | Path | None,
+        columns: Mapping[str, str | Sequence[str]] | None,
+        image_dir: str | Path | None,
+        strip_html: bool,
+        gallery: str,
+    ) -> Items:
+        if folder is not None and table is not None:
+            raise InputError("give either a folder or a table")
+        if table is None:
+            return (
+                self._gallery("images", gallery)
+                if folder is None
+                else FolderItems(self._model, folder)
             )
-            items = list(zip(gallery["id"], gallery["label"], gallery["content"], strict=True))
-            vectors = read_arrays(self._folder.path / "gallery.safetensors")[0][modality]
-        else:
-            paths = _images_in(Path(folder))
-            items = [(path.relative_to(folder).as_posix(), None, str(path)) for path in paths]
-            vectors = self._encode_images(paths)
-        if image and folder is not None:
-            asked, searched = (unit(self._matcher.embed(own, "images")) for own in (query, vectors))
-            scores = (1 + searched @ asked[0]) / 2
-        else:
-            scores = self._matcher.similarity(query, vectors, "i2t" if image else "t2i")[0]
-        scored = zip(items, scores.tolist(), strict=True)
-        hits = [Hit(key, label, content, score) for (key, label, content), score in scored]
-        hits = sorted(hits, key=lambda hit: -hit.score)[:top]
-        if folder is None and image is None:
-            hits = [replace(hit, content=self._folder.image_path(hit.content)) for hit in hits]
-        return hits
+        given: dict[str, object] = {"path": str(table), "image_dir": image_dir and str(image_dir)}
+        given |= {"format": "table", "columns": columns or {}, "strip_html": strip_html}
+        return TableItems(self._model, checked(TableSettings, given, table))
 
-    @cached_property
-    def _texts(self) -> Recipe:
-        return self._folder.recipe("texts")
-
-    @cached_property
-    def _images(self) -> Recipe:
-        if not is_writable(self._store):  # as in a container with a read-only home
-            self._scratch = TemporaryDirectory()
-            self._store = Path(self._scratch.name)
-        return self._folder.recipe("images", self._store)
-
-    def _encode_images(self, paths: list[Path]) -> np.ndarray:
-        faults = Faults("The search")
-        for path in paths:
-            try:
-                checked_size(path)
-            except InputError as error:
-                faults.add("image", str(error))
-        faults.raise_any()
-        return image_vectors(self._images, paths, BATCH)
+    def _gallery(self, modality: str, gallery: str) -> Items:
+        if gallery not in ("test", "all"):
+            raise InputError(f"the gallery is test or all, not '{gallery}'")
+        if self._model.folder is None:
+            raise InputError(
+                "a pretrained model has no pictures of its own; give a folder or a table"
+            )
+        return GalleryItems(self._model.folder, modality, gallery == "all")
 
 
-def _images_in(folder: Path) -> list[Path]:
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES)
-    if not (paths := sorted(path for path in found if not path.name.startswith("."))):
-        raise InputError(f"{folder}: not a folder with images ({' '.join(IMAGE_SUFFIXES)})")
-    return paths
+def name_skipped(skipped: Mapping[str, str]) -> None:
+    for name, cause in list(skipped.items())[:NAMED_SKIPS]:
+        print(f"Skipped {printable(name)}: {printable(cause)}", file=sys.stderr)
+    if len(skipped) > NAMED_SKIPS:
+        print(
+            f"Skipped {len(skipped) - NAMED_SKIPS:,} more; `search --skipped` lists all.",
+            file=sys.stderr,
+        )

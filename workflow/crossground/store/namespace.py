@@ -52,9 +52,7 @@ class Namespace:
         """
         places = self.find(items)
         if missing := sorted(items.keys() - places.keys()):
-            with self._writing():
-                self.folder.mkdir(parents=True, exist_ok=True)
-                write_text(self.folder / DESCRIPTION, self._description)
+            self.create()
             lock = self.folder / f".{digest(missing)}.lock"
             with turn(lock, "Waiting for a job that is encoding the same items"):
                 places |= self.find(set(missing))
@@ -63,13 +61,30 @@ class Namespace:
                     further = {key: item for key, item in ahead().items() if key not in items}
                     done = self.find(further, checked=False) if further else {}
                     work |= {key: item for key, item in further.items() if key not in done}
-                    places |= self._add(list(work), encode(list(work.values())))
+                    encoded = progress(encode(list(work.values())), "Encoding", len(work))
+                    self.add(zip(work, encoded, strict=True), places)
                 lock.unlink(missing_ok=True)
         else:
             self.reused += len(places)
-            with suppress(OSError):
-                os.utime(self.folder / DESCRIPTION)  # pruning goes by this time
+            self.mark_used()
         return places
+
+    def create(self) -> None:
+        with self.writing():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_text(self.folder / DESCRIPTION, self._description)
+
+    def mark_used(self) -> None:
+        with suppress(OSError):
+            os.utime(self.folder / DESCRIPTION)  # pruning goes by this time
+
+    def listing(self) -> dict[str, Place]:
+        """Every key's latest entry, unchecked."""
+        found: dict[str, Place] = {}
+        for pack in packs_in(self.folder):
+            with suppress(*UNREADABLE):
+                found.update(entries(pack))
+        return found
 
     def find(self, keys: Collection[str], checked: bool = True) -> dict[str, Place]:
         """The keys that have an intact entry. A damaged entry or pack counts as absent."""
@@ -83,12 +98,12 @@ class Namespace:
                         found[key] = place
         return found
 
-    def _add(self, keys: list[str], encoded: Iterable[Arrays]) -> dict[str, Place]:
-        places: dict[str, Place] = {}
+    def add(self, encoded: Iterable[tuple[str, Arrays]], places: dict[str, Place]) -> None:
+        """Stores entries by key as they come, and notes in `places` where each went."""
         waiting: dict[str, Arrays] = {}
         size, since = 0, time.monotonic()
         try:
-            for key, entry in zip(keys, progress(encoded, "Encoding", len(keys)), strict=True):
+            for key, entry in encoded:
                 if not all(np.isfinite(array).all() for array in entry.values()):
                     raise InputError("the encoder gave NaN or infinity; try precision: float32")
                 waiting[key] = entry
@@ -99,7 +114,6 @@ class Namespace:
         finally:  # what was finished before an error or Ctrl-C is kept
             if waiting:
                 places |= self._write_pack(waiting)
-        return places
 
     def _write_pack(self, finished: Mapping[str, Arrays]) -> dict[str, Place]:
         # Older packs sort first, so that every reader takes the same one of two equal entries.
@@ -108,13 +122,13 @@ class Namespace:
         arrays = {name: np.concatenate([own[name] for own in finished.values()]) for name in names}
         counts = [len(own[names[0]]) for own in finished.values()]
         checks = [checksum(own) for own in finished.values()]
-        with self._writing():
+        with self.writing():
             write_shard(pack, list(finished), arrays, counts, checks=checks)
         self.encoded += len(finished)
         return dict(entries(pack))
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         try:
             yield
         except (OSError, SafetensorError) as error:

@@ -1,0 +1,90 @@
+"""The options that say which model to use, and on what."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crossground.errors import InputError
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+    mps = "mps"
+
+
+class Gallery(StrEnum):
+    test = "test"
+    all = "all"
+
+
+SearchModel = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        "-m",
+        help="A folder that a run exported; a SigLIP, SigLIP 2 or CLIP model, as a folder or a "
+        "Hugging Face name; or `pretrained`. The default is the only one in results/, or else "
+        "the pretrained one.",
+    ),
+]
+Matcher = Annotated[str | None, typer.Option(help="Another of an exported model's matchers.")]
+Folder = Annotated[Path | None, typer.Option(help="The photos in this folder and below it.")]
+Table = Annotated[Path | None, typer.Option(help="The pictures that this table's rows name.")]
+GalleryOption = Annotated[Gallery, typer.Option(help="With neither: which of the run's data.")]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ROLE=NAME", help="The table's name for image, id, text or label; may repeat."
+    ),
+]
+ImageDir = Annotated[
+    Path | None, typer.Option(help="Where the table's paths start, if not beside it.")
+]
+StripHtml = Annotated[bool, typer.Option("--strip-html", help="The table's cells are HTML.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN=VALUE", help="Only rows with this value; may repeat."),
+]
+
+
+def exported_models(task: str) -> list[Path]:
+    return sorted(path.parent for path in Path("results").glob(f"*/models/{task}/*/*/model.json"))
+
+
+def only_model(task: str, other_way: str = "") -> Path:
+    if len(found := exported_models(task)) != 1:
+        listing = "".join(f"\n  {path}" for path in found)
+        raise InputError(
+            f"results/ holds {len(found)} {task} models; name one with --model{other_way}{listing}"
+        )
+    return found[0]
+
+
+def model_for(given: str | None, *places: Path | None) -> str | None:
+    """None stands for the pretrained one. The places are checked first, since it is a download."""
+    for place in places:
+        if place and not place.expanduser().exists():
+            raise InputError(f"{place}: no such file or folder")
+    if given or (any(places) and len(exported_models("retrieval")) != 1):
+        return given
+    return str(only_model("retrieval", ", or your photos with --folder or --table"))
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for text in given or []:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"{option} {text}: expected two parts with = between them")
+        found.setdefault(key.strip(), []).append(value)
+    return found
+
+
+def column_names(given: list[str] | None) -> dict[str, str | list[str]]:
+    return {
+        role: own[0] if len(own) == 1 else own for role, own in pairs("--column", given).items()
+    }

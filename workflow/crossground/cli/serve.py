@@ -1,0 +1,42 @@
+"""`crossground serve`."""
+
+from typing import Annotated
+
+import typer
+
+from crossground.cli import options
+from crossground.cli.errors import plain_errors
+
+
+def serve(
+    folder: options.Folder = None,
+    table: options.Table = None,
+    gallery: options.GalleryOption = options.Gallery.all,
+    column: options.Column = None,
+    image_dir: options.ImageDir = None,
+    strip_html: options.StripHtml = False,
+    where: options.Where = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="By default 8765, or any free one.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
+    model: options.SearchModel = None,
+    matcher: options.Matcher = None,
+    device: options.Device = options.Device.auto,
+) -> None:
+    """Open a search page, on this machine only, for a folder, a table or a run's own data."""
+    with plain_errors():
+        chosen, columns = options.pairs("--where", where), options.column_names(column)
+        model = options.model_for(model, folder, table)
+        from crossground.runtime.process import keep_freed_memory
+        from crossground.serving.searcher import Searcher
+        from crossground.serving.web.server import Page, listen, run
+
+        keep_freed_memory()
+        with listen(port) as socket:
+            searcher = Searcher(model, device.value, matcher=matcher)
+            exported = searcher._model.folder
+            if exported and not (folder or table or exported.has_all_data()):
+                gallery = options.Gallery.test
+            items = searcher._items(folder, table, columns, image_dir, strip_html, gallery.value)
+            run(Page(searcher._model, items, chosen), socket, browser)

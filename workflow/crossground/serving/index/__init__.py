@@ -1,0 +1,1 @@
+"""What can be searched, and the lasting record of its vectors."""

@@ -1,0 +1,139 @@
+"""The three things that can be searched: a folder, a table, and a run's own samples."""
+
+import json
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from crossground.data.catalogue import read_catalogue
+from crossground.data.photos import Listing, list_photos
+from crossground.errors import Faults, InputError
+from crossground.serving.folder import ModelFolder
+from crossground.serving.index.pictures import Pictures
+from crossground.serving.search_model import SearchModel
+from crossground.specs.table_settings import TableSettings
+
+
+class Item(NamedTuple):
+    """`content` is a picture's path, or a text."""
+
+    id: str
+    label: str | None
+    content: str
+    columns: Mapping[str, str]
+
+
+class Items:
+    """Attributes:
+    vectors: The encoder's, valid where `ready` is.
+    rows: Each item's row in those, if several items can share one.
+    """
+
+    modality = "images"
+    title: str
+    vectors: np.ndarray
+    ready: np.ndarray
+    rows: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.ready if self.rows is None else self.rows)
+
+    def __getitem__(self, number: int) -> Item:
+        raise NotImplementedError
+
+    def update(self, stop: threading.Event | None = None) -> None:
+        """Encodes what is new."""
+
+    def skipped(self) -> dict[str, str]:
+        return {}
+
+    def column_names(self) -> Sequence[str]:
+        return []
+
+
+class _Files(Items):
+    pictures: Pictures
+
+    @property
+    def vectors(self) -> np.ndarray:  # type: ignore[override]
+        return self.pictures.vectors
+
+    @property
+    def ready(self) -> np.ndarray:  # type: ignore[override]
+        return self.pictures.ready
+
+    def update(self, stop: threading.Event | None = None) -> None:
+        self.pictures.update(stop)
+
+    def skipped(self) -> dict[str, str]:
+        return self.pictures.skipped
+
+
+class FolderItems(_Files):
+    def __init__(self, model: SearchModel, folder: str | Path) -> None:
+        self.title, root = str(folder), Path(folder).expanduser()
+        if not root.is_dir():
+            raise InputError(f"{folder}: no such folder")
+        self.pictures = Pictures(model, str(root), list_photos(str(root)), str(root.resolve()))
+
+    def __getitem__(self, number: int) -> Item:
+        return Item(self.pictures.listing.names[number], None, self.pictures.file(number), {})
+
+
+class TableItems(_Files):
+    """A row without a picture is left out and named, as a bad photo is."""
+
+    def __init__(self, model: SearchModel, settings: TableSettings) -> None:
+        self.title, faults = settings.path, Faults(settings.path)
+        listing, numbers, self.records = Listing([], [], {}), dict[Path, int](), []
+        for row in read_catalogue(settings, ["image"], faults):
+            try:
+                if row.path not in numbers:
+                    listing.add(str(row.path), row.path.stat())
+                    numbers[row.path] = len(numbers)
+                self.records.append(row)
+            except OSError as error:
+                listing.skipped[str(row.path)] = f"{error.strerror} ({row.where})"
+        listing.skipped.update(own.partition(": ")[::2] for own in faults.messages)
+        if not numbers:
+            first = ": ".join(next(iter(listing.skipped.items()), ("no row is left",)))
+            raise InputError(
+                f"{settings.path}: none of its pictures was found; name the folder that their "
+                f"paths start from (--image-dir). The first: {first}"
+            )
+        self.rows = np.array([numbers[row.path] for row in self.records])
+        identity = [str(Path(settings.path).resolve()), settings.columns.image, settings.image_dir]
+        self.pictures = Pictures(model, "", listing, identity)
+
+    def __getitem__(self, number: int) -> Item:
+        row = self.records[number]
+        return Item(row.id or row.image, row.label or None, str(row.path), row.columns)
+
+    def column_names(self) -> Sequence[str]:
+        return list(dict.fromkeys(name for row in self.records for name in row.columns))
+
+
+class GalleryItems(Items):
+    """The test split of an exported model, or with `whole` all its data."""
+
+    def __init__(self, folder: ModelFolder, modality: str, whole: bool) -> None:
+        self.folder, self.modality, self.whole = folder, modality, whole
+        self.title = f"{folder.path}: {'all' if whole else 'the test'} {modality}"
+        self.records, self.vectors = folder.gallery(modality, whole)
+        self.ready = np.ones(len(self.vectors), bool)
+
+    def __getitem__(self, number: int) -> Item:
+        row = self.records[number]
+        content = row["content"]
+        content = self.folder.image_path(content) if self.modality == "images" else content
+        # The test gallery names an image by its path, as it was released.
+        own_id = row.get("row_id") if self.whole else None
+        return Item(
+            own_id or row["id"], row["label"], content, json.loads(row.get("columns") or "{}")
+        )
+
+    def column_names(self) -> Sequence[str]:
+        return list(dict.fromkeys(name for n in range(len(self)) for name in self[n].columns))

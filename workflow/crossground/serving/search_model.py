@@ -1,0 +1,116 @@
+"""The model that answers a search: a pretrained one as it is, or one that a run exported."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from crossground.encoders.protocols import TextEncoder
+from crossground.encoders.recipe import Recipe
+from crossground.encoders.stored import image_vectors
+from crossground.errors import InputError
+from crossground.runtime.hardware import device_named
+from crossground.serving.folder import DESCRIPTION, ModelFolder
+from crossground.serving.pretrained import DEFAULT_MODEL, local_model
+from crossground.serving.quick_start import quick_start
+from crossground.serving.relevance import cut_off, margins
+from crossground.specs.part_settings import PretrainedSettings
+from crossground.specs.parts import Role
+
+if TYPE_CHECKING:
+    from crossground.retrieval.matchers.base import Matcher
+
+PRETRAINED = "pretrained"
+
+
+class SearchModel:
+    """Attributes:
+    name: For readers.
+    folder, matcher: None for a pretrained model.
+    """
+
+    def __init__(
+        self, model: str | Path | None, device: str, store: Path, matcher: str | None
+    ) -> None:
+        self.folder: ModelFolder | None = None
+        self.matcher: Matcher | None = None
+        self._loading = threading.RLock()  # two threads must not import torch at once
+        self._texts: tuple[TextEncoder, np.ndarray | None] | None = None
+        if model is not None and _is_exported(Path(model)):
+            self.folder = ModelFolder(model, "retrieval", device)
+            self.images, self.texts = (
+                self.folder.recipe(own, store) for own in ("images", "texts")
+            )
+            matcher, self.matcher = self.folder.matcher(matcher)
+            self.name = f"{model} (matcher {matcher})"
+            return
+        if matcher:
+            raise InputError("a matcher can be chosen only for a model that a run exported")
+        source = DEFAULT_MODEL if model in (None, PRETRAINED) else str(model)
+        files = {"model": str(local_model(source, store))}
+        settings, where = PretrainedSettings(kind="dual", model=source), device_named(device, store)
+        roles: tuple[Role, Role] = ("images", "texts")
+        self.images, self.texts = (
+            Recipe(own, settings, store, files, where, "auto") for own in roles
+        )
+        self.name = f"{source.partition('@')[0]} (pretrained)"
+
+    def text_encoder(self) -> tuple[TextEncoder, np.ndarray | None]:
+        """And the rival words' vectors, where texts and images share a space."""
+        if self._texts is None:
+            with self._loading:
+                if self._texts is None and self.texts.record.exportable:
+                    encoder, rivals = quick_start(self.texts)
+                    self._texts = encoder, rivals if self.texts.files == self.images.files else None
+                self._texts = self._texts or (self.texts.encoder, None)
+        return self._texts
+
+    def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
+        return self.text_encoder()[0].encode(texts)
+
+    def encode_picture(self, picture: str | Path | bytes) -> np.ndarray:
+        """1 x d. A file's vector is kept in the store; that of bare bytes is not."""
+        if not isinstance(picture, bytes):
+            return image_vectors(self.images, [picture], 1)
+        (row,) = self.encode_files([("The picture", picture)], 1)
+        if isinstance(row, InputError):
+            raise row
+        return row[None]
+
+    def encode_files(
+        self, files: Iterable[tuple[str, bytes]], batch_size: int
+    ) -> Iterator[np.ndarray | InputError]:
+        with self._loading:
+            from crossground.encoders.image_extraction import ImageFile, rows_or_faults
+
+            recipe, encoder = self.images, self.images.encoder
+        listed = (ImageFile(*own) for own in files)
+        return rows_or_faults(encoder, listed, recipe.device, batch_size, recipe.precision)
+
+    def embed(self, vectors: np.ndarray, modality: str, direction: str | None) -> np.ndarray:
+        """Rows whose dot products rank. With no direction, pictures are compared with pictures."""
+        if self.matcher is None:
+            return vectors
+        rows = self.matcher.embed(vectors, modality, direction or "i2t")
+        lengths = 1 if direction else np.linalg.norm(rows, axis=1, keepdims=True)
+        return rows / np.maximum(lengths, 1e-150)
+
+    def knows(self, text: str) -> bool:
+        return bool(getattr(self.text_encoder()[0], "knows", bool)(text))
+
+    def fit_together(self, texts: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+        """Whether each text describes its picture. One of the two may be a single row. Without a
+        shared space there is no telling, and all do."""
+        rivals = self.text_encoder()[1] if self.texts.record.exportable else None
+        if rivals is None:
+            return np.ones(max(len(texts), len(pictures)), bool)
+        found = margins((texts * pictures).sum(axis=1), pictures, rivals)
+        return found >= cut_off(getattr(self.texts.settings, "model", ""))
+
+
+def _is_exported(path: Path) -> bool:
+    """Any folder but a Transformers model's is taken for ours, and so is a path into results/."""
+    ours = (path / DESCRIPTION).exists() or path.parts[:1] == ("results",)
+    return ours or (path.is_dir() and not (path / "config.json").exists())

@@ -1,0 +1,185 @@
+"""Serves the page on loopback, while another thread reads the pictures."""
+
+import io
+import json
+import socket
+import sys
+import threading
+import time
+import webbrowser
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import uvicorn
+from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.staticfiles import StaticFiles
+
+from crossground.data.images import load_image
+from crossground.errors import InputError, printable
+from crossground.serving.index.index import Index, Where, caption_of
+from crossground.serving.index.items import Items
+from crossground.serving.search_model import SearchModel
+from crossground.serving.searcher import name_skipped
+
+HOSTS, USUAL_PORT = ("127.0.0.1", "localhost"), 8765
+UPLOAD_BYTES, QUERY_LENGTH, MOST_HITS, LISTED_SKIPS = 100_000_000, 2000, 600, 200
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; "
+    "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+Top = Annotated[int, Query(ge=1, le=MOST_HITS)]
+
+
+class Page:
+    """The state behind the page. `prepare` runs while requests are answered."""
+
+    def __init__(self, model: SearchModel, items: Items, where: Where) -> None:
+        self.model, self.items, self.where = model, items, where
+        self.index, self.stop = Index(model, items), threading.Event()
+        self.stage, self.fault = "starting", ""
+        self.edition = time.time_ns()  # an item's number means another picture at the next start
+        self._first_count: tuple[float, int] | None = None
+        self.index.rank(None, 1, where)  # a wrong filter is an error at once
+
+    def prepare(self) -> None:
+        try:
+            self.model.text_encoder()
+            self.stage = "reading"
+            self.items.update(self.stop)
+            name_skipped(self.items.skipped())
+            self.stage = "ready"
+        except Exception as error:  # the page must say so, whatever it was
+            self.stage, self.fault = "failed", str(error)
+            print(f"Error: {error}", file=sys.stderr)
+
+    def status(self) -> dict[str, Any]:
+        ready, skipped = self.items.ready, self.items.skipped()
+        done, now, left = int(np.count_nonzero(ready)), time.monotonic(), None
+        if self.stage == "reading" and done:
+            since, before = self._first_count = self._first_count or (now, done)
+            left = (len(ready) - done) * (now - since) / (done - before) if done > before else None
+        about = {"title": self.items.title, "model": self.model.name, "fault": self.fault}
+        counts = {"done": done, "total": len(ready), "seconds_left": left, "skips": len(skipped)}
+        return (
+            about | counts | {"stage": self.stage, "skipped": list(skipped.items())[:LISTED_SKIPS]}
+        )
+
+    def hits(self, query: str | bytes | int | None, top: int) -> Response:
+        if self.stage == "starting" and query is not None:
+            raise HTTPException(503, "The model is still loading.")
+        return _json(
+            [
+                asdict(hit)
+                | {
+                    "number": n,
+                    "caption": caption_of(hit, 120),
+                    "picture": f"pictures/{self.edition}/{n}",
+                }
+                for n, hit in self.index.rank(query, top, self.where)
+            ]
+        )
+
+    def indexed(self, number: int) -> int:
+        items = self.items
+        row = number if items.rows is None or not 0 <= number < len(items) else items.rows[number]
+        if not (0 <= number < len(items) and items.ready[row]):
+            raise HTTPException(404, "No such picture is in the index.")
+        return number
+
+
+def create_app(page: Page) -> FastAPI:
+    off = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+    app = FastAPI(openapi_url=None, telemetry=off)  # type: ignore[arg-type]
+
+    @app.middleware("http")
+    async def only_this_page(
+        request: Request, answer: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        """Another site must not reach the photos through the user's browser."""
+        host = request.headers.get("host", "")
+        if host.rsplit(":", 1)[0] not in HOSTS:
+            return _json({"detail": "Open this page as localhost."}, 400)
+        foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        foreign |= request.headers.get("origin", f"http://{host}") != f"http://{host}"
+        if foreign and request.url.path != "/":
+            return _json({"detail": "Only this page may ask."}, 403)
+        response = await answer(request)
+        response.headers.update({k: v for k, v in HEADERS.items() if k not in response.headers})
+        return response
+
+    @app.exception_handler(InputError)
+    def refused(request: Request, error: InputError) -> Response:
+        return _json({"detail": str(error)}, 422)
+
+    @app.get("/api/status")
+    def status() -> Response:
+        return _json(page.status())
+
+    @app.get("/api/search")
+    def by_text(q: str = "", top: Top = 60) -> Response:
+        if len(q) > QUERY_LENGTH:
+            raise InputError(f"The text is longer than {QUERY_LENGTH:,} characters.")
+        return page.hits(q.strip() or None, top)
+
+    @app.get("/api/similar/{number}")
+    def by_item(number: int, top: Top = 60) -> Response:
+        return page.hits(page.indexed(number), top)
+
+    @app.post("/api/picture")
+    async def by_upload(request: Request, top: Top = 60) -> Response:
+        content = bytearray()
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > UPLOAD_BYTES:
+                raise HTTPException(413, f"The picture is larger than {UPLOAD_BYTES // 10**6} MB.")
+        return await run_in_threadpool(page.hits, bytes(content), top)
+
+    @app.get(f"/pictures/{page.edition}/{{number}}")
+    def picture(number: int, side: Annotated[int, Query(ge=16, le=2400)] = 400) -> Response:
+        """Always a JPEG of ours, never the file's own bytes."""
+        image = load_image(page.items[page.indexed(number)].content, least_side=side)
+        image.thumbnail((side, side))
+        image.save(encoded := io.BytesIO(), "JPEG", quality=85)
+        cached = {"Cache-Control": "private, max-age=3600"}
+        return Response(encoded.getvalue(), media_type="image/jpeg", headers=cached)
+
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
+    return app
+
+
+def listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((HOSTS[0], USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return listen(0)
+        raise InputError(f"port {port}: {error.strerror}") from None
+
+
+def run(page: Page, listening: socket.socket, browser: bool) -> None:
+    address = f"http://{HOSTS[0]}:{listening.getsockname()[1]}/"
+    print(f"Model: {printable(page.model.name)}\nOpen {address} (Ctrl-C stops)", file=sys.stderr)
+    reader = threading.Thread(target=page.prepare, daemon=True)
+    reader.start()
+    if browser and sys.stdout.isatty():
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    try:
+        uvicorn.Server(uvicorn.Config(create_app(page), log_level="warning")).run([listening])
+    except KeyboardInterrupt:
+        pass
+    finally:
+        page.stop.set()
+        if page.stage == "reading":
+            reader.join()  # it stores what it has encoded
+
+
+def _json(content: Any, status: int = 200) -> Response:
+    """In ASCII, since a file's name may hold bytes that are no text."""
+    return Response(json.dumps(content), status, media_type="application/json")
