@@ -78,9 +78,7 @@ def main(data: Path, model: str = DEFAULT_MODEL) -> None:
     print(
         f"On the first half, 90% of absent classes are below {lacking:.2f}, and 95% of present ones"
     )
-    print(
-        f"above {having:.2f}. The cut-off, set midway for the default model, is {cut_off(model)}."
-    )
+    print(f"above {having:.2f}. The cut-off, set just under that, is {cut_off(model)}.")
     for case, found in best_margins(searching, vectors[500:], shown[500:], classes[1::2]).items():
         nothing = (found < cut_off(model)).mean(axis=(1, 2))
         by_class = ", ".join(

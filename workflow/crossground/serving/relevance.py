@@ -29,7 +29,7 @@ concert, meeting, parade, race, football match, game, dance, swimming, skiing
 RIVALS = [word.strip() for word in EVERYDAY_WORDS.split(",")]
 BEST_RIVALS = 5
 # benchmarks/relevance.py sets and measures them. Other models get the more lenient one.
-CUT_OFFS = {"google/siglip2-base-patch16-224": 0.3}
+CUT_OFFS = {"google/siglip2-base-patch16-224": 0.5}
 OTHER_CUT_OFF = -0.5
 
 

@@ -86,7 +86,7 @@ class Index:
             vector = items.vectors[self._rows(np.array([query]))]
         else:
             vector = model.encode_picture(query)
-        scores = self._gallery(direction) @ model.embed(vector, asked, direction)[0]
+        scores = np.vecdot(self._gallery(direction), model.embed(vector, asked, direction)[0])
         scores = scores if items.rows is None else scores[items.rows]
         best = best_of(scores, usable, top)
         relevant, found = np.ones(len(best), bool), items.vectors[self._rows(best)]
