@@ -58,7 +58,7 @@ def best_margins(
             )
             for case, gallery in enumerate(galleries):
                 for wording, own in enumerate(cosines):
-                    top = best_of(own, np.isin(np.arange(len(has)), gallery), TOP)
+                    top = best_of(own, np.isin(np.arange(len(has)), np.asarray(gallery)), TOP)
                     found[case, row, wording, draw] = margins(own[top], vectors[top], rivals).max()
     return dict(zip(CASES, found, strict=True))
 
