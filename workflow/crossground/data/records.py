@@ -5,6 +5,8 @@ import io
 import json
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from crossground.data.text_files import read_lines, read_text
 from crossground.errors import Faults, InputError
 
 DELIMITERS = ",;\t|"
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 HEADER_LENGTH = 100_000
 TITLE_LINES = 20  # how far down the header may be
 Rows = Iterator[tuple[str, dict[str, Any]]]
@@ -28,7 +31,7 @@ def read_cells(
     wanted = {header(name): name for name in needed}
     if path.suffix.lower() == ".parquet":
         rows = list(_parquet_rows(path))
-    elif path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
+    elif path.suffix.lower() in JSON_SUFFIXES:
         rows = list(json_rows(path, faults))
     elif path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path}: workbooks are not read; save the sheet as CSV")
@@ -63,6 +66,24 @@ def read_records(
                 (where, {role: row[name] for role, name in roles.items() if name in row})
             )
     return records
+
+
+def column_names(path: Path, needed: Iterable[str]) -> set[str]:
+    """As `header` gives them, from the start of the file. None at all if it cannot be read."""
+    with suppress(InputError, OSError, ValueError, csv.Error):
+        if path.suffix.lower() == ".parquet":
+            import pyarrow.parquet as pq
+
+            return set(map(header, pq.read_schema(path).names))
+        if path.suffix.lower() in JSON_SUFFIXES:
+            return {
+                header(name)
+                for _, row in islice(json_rows(path, Faults(path)), 1000)
+                for name in row
+            }
+        lines = read_text(path).split("\n", TITLE_LINES)
+        return set(map(header, _find_header(path, lines, {header(own): own for own in needed})[2]))
+    return set()
 
 
 def _require(path: Path, wanted: Mapping[str, str], names: Sequence[str]) -> None:

@@ -1,25 +1,30 @@
 """Builds the retrieval tables from a reader's samples, and finds what is wrong with them."""
 
-from collections import defaultdict
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from crossground.data.catalogue import Row
+from crossground.data.cells import check_copies
 from crossground.data.images import checked_size
+from crossground.data.names import fold
 from crossground.data.tables import GALLERY_IMAGES, GALLERY_TEXTS, RetrievalTables
 from crossground.errors import Faults, InputError
 from crossground.runtime.progress import progress
 
-MIN_TRAINING_PER_CLASS = 2
+MIN_TRAINING_PER_CLASS, MIN_WITHOUT_CLASSES = 2, 4
 
 
 @dataclass
 class Sample:
     where: str  # file and row, for messages
     id: str
-    label: str
+    label: str | None
     split: str | None = None
     path: Path | None = None
     text: str | None = None
@@ -27,6 +32,29 @@ class Sample:
     primary: bool = True
     row_id: str | None = None  # the id that a user's table gives
     columns: str | None = None  # that row's cells, as JSON
+
+
+def tables_from_rows(rows: Iterable[Row], faults: Faults) -> RetrievalTables:
+    """Each row is a text. An image may have several rows."""
+    images, texts, counts = dict[str, Sample](), [], Counter[str]()
+    for row in rows:
+        where, key, label = row.where, row.image, row.label and fold(row.label)
+        image = images.setdefault(key, Sample(where, key, label, row.split, row.path))
+        for what, own, first in (("split", row.split, image.split), ("label", label, image.label)):
+            if own != first:
+                faults.add(where, f"{key} has the {what} '{own}' here, '{first}' at {image.where}")
+        if row.id == "":
+            faults.add(where, "no value for id")
+        text_id, cells = (
+            row.id or f"{key}#{counts[key]}",
+            json.dumps(row.columns, ensure_ascii=False),
+        )
+        texts.append(
+            Sample(where, text_id, label, row.split, None, row.text, key, True, row.id, cells)
+        )
+        counts[key] += 1
+    check_copies(((i.where, i.path, i.split) for i in images.values() if i.path), faults)
+    return build_tables(list(images.values()), texts, faults)
 
 
 def build_tables(images: list[Sample], texts: list[Sample], faults: Faults) -> RetrievalTables:
@@ -75,8 +103,15 @@ def _check_classes(samples: list[Sample], kind: str, faults: Faults) -> None:
     for sample in samples:
         classes[sample.label].append(sample)
     has_split = any(sample.split for sample in samples)
-    if len(classes) == 1:
-        faults.add(samples[0].where, f"every {kind} has the same label; two classes are needed")
+    if None in classes:
+        usable = sum(sample.split in (None, "train") for sample in samples)
+        if usable < (least := MIN_WITHOUT_CLASSES * (2 - has_split)):
+            faults.add(
+                faults.subject, f"{usable} {kind}s are too few to train on; it needs {least}"
+            )
+    elif len(classes) == 1:
+        cause = f"every {kind} has the same label; give two classes, or no label column"
+        faults.add(samples[0].where, cause)
     if has_split and not any(sample.split == "test" for sample in samples):
         faults.add(faults.subject, f"no {kind} is in the test split")
     # Without a given split, one more is needed to test on.

@@ -21,7 +21,7 @@ def split_samples(
     Texts follow their images, and copies of an image stay together.
     """
     rng = np.random.default_rng(seed)
-    images, texts = tables.images, tables.texts
+    images, texts = (own.fillna({"label": ""}) for own in (tables.images, tables.texts))
     if images["split"].notna().all():
         image_split, text_split = images["split"], texts["split"]
     else:

@@ -66,14 +66,15 @@ class Sources:
 
     def root_contents(self, dataset: str, form: Form) -> str | None:
         """Of a folder, only the names of its lists and annotations count: its reader says which
-        files it used (watch.py)."""
+        files it used (watch.py). For a format that lists its folder, every name does."""
+        every = format_of(self.config, dataset).lists_folder
         own = [Path(root) for root in self.roots(dataset, form) if not self.paths.is_made(root)]
         ours = [Path("results"), Path(self.paths.resources), self.store]
         names = [
             path.relative_to(root).as_posix()
             for root in own
             for path in files_below(root, skip=ours)
-            if path.suffix in ANNOTATION_SUFFIXES
+            if every or path.suffix in ANNOTATION_SUFFIXES
         ]
         return digest(names, self.contents(str(root) for root in own if not root.is_dir()))
 

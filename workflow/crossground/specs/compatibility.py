@@ -54,6 +54,11 @@ def _mismatch(run: Run) -> str | None:
         if run.form == "raw":
             return f"{run.dataset} holds ready features; write features: [{PUBLISHED}]"
         return f"{run.dataset} has no published features"
+    if run.format.track == "retrieval":
+        if run.relevance == "class" and not run.has_classes:
+            return f"{run.dataset} has no label column, which `relevance: class` needs"
+        if run.relevance == "pair" and not getattr(run.data, "paired", run.format.paired):
+            return f"{run.dataset} has no pairs, which `relevance: pair` needs"
     if run.form != "raw":
         return None
     if run.features not in run.config.features:

@@ -1,8 +1,8 @@
 """The whole config, once it is merged over config/config.yaml, which holds these keys' defaults."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
 from crossground.specs.catalogue import ROLES, find_part, list_parts, parse_settings
 from crossground.specs.named_parts import Grids, NameIn, SettingsIn
@@ -50,6 +50,12 @@ class Download(Settings):
     notice: str | None = setting("Shown before the download starts", None)
 
 
+def spell_out_towers(parts: dict[str, Any]) -> dict[str, Any]:
+    """`dual: MODEL` stands for that model's two towers."""
+    others = {key: own for key, own in parts.items() if key != "dual"}
+    return others | {role: {"kind": "dual", "model": parts["dual"]} for role in ("images", "texts")}
+
+
 class FeatureSet(Settings):
     images: Annotated[EncoderSettings, SettingsIn("images")] | None = None
     texts: Annotated[EncoderSettings, SettingsIn("texts")] | None = None
@@ -57,6 +63,11 @@ class FeatureSet(Settings):
     regions: Annotated[EncoderSettings, SettingsIn("regions")] | None = None
     phrases: Annotated[EncoderSettings, SettingsIn("phrases")] | None = None
     localizer: Annotated[TrainingSettings, SettingsIn("localizer")] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _both_towers(cls, given: Any) -> Any:
+        return spell_out_towers(given) if isinstance(given, dict) and "dual" in given else given
 
     def encoders(self, roles: tuple[Role, ...] = ROLES) -> dict[Role, EncoderSettings]:
         return {role: own for role in roles if (own := getattr(self, role))}
@@ -92,6 +103,13 @@ class Retrieval(Settings):
     seeds: Choices[Whole] = setting("One split, topic model and draw of negatives for each")
     matchers: Choices[Annotated[str, NameIn("matchers")]] = setting("Those to run")
     rerankers: Distinct[Annotated[str, NameIn("rerankers")]] = setting("Those to run")
+    relevance: Literal["pair", "class"] | None = setting(
+        "What a query should find: its own partner (`pair`), or anything of its `class`. "
+        "By default, `class` where there are labels"
+    )
+    keep_recall: bool = setting(
+        "With `class`, choose only among rankings that find the partner as often as the plain model"
+    )
     folds: Count = setting("For cross-validation inside the training split", ge=2)
     grids: Annotated[dict[str, Grid], Grids()] = setting(
         "For a matcher or a re-ranker, the values to try of each setting"

@@ -1,8 +1,9 @@
 """Which data sets, features and methods a config asks for."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
-from crossground.specs.catalogue import find_part
+from crossground.specs.catalogue import find_part, list_parts
 from crossground.specs.config import Config, FeatureSet
 from crossground.specs.part_settings import (
     DatasetSettings,
@@ -10,8 +11,17 @@ from crossground.specs.part_settings import (
     RetrievalData,
     TrainingSettings,
 )
-from crossground.specs.parts import Form, FormatPart, MatcherPart, Role, Track
+from crossground.specs.parts import (
+    Form,
+    FormatPart,
+    MatcherPart,
+    Relevance,
+    RerankerPart,
+    Role,
+    Track,
+)
 
+Ranking = TypeVar("Ranking", MatcherPart, RerankerPart)
 PUBLISHED = "published"
 ENCODERS: dict[Track, tuple[Role, ...]] = {
     "retrieval": ("images", "texts"),
@@ -75,9 +85,41 @@ class Run:
         return self.form == "raw" and self.parts.shares_space("images", "texts")
 
     @property
+    def has_classes(self) -> bool:
+        return isinstance(self.data, RetrievalData) and self.data.labelled
+
+    @property
+    def relevance(self) -> Relevance:
+        chosen = getattr(self.data, "relevance", None) or self.config.retrieval.relevance
+        return chosen or ("class" if self.has_classes else "pair")
+
+    @property
     def matchers(self) -> list[MatcherPart]:
-        listed = (find_part("matchers", name) for name in self.config.retrieval.matchers)
+        """Those of the config that suit the data, and the plain model if there is one."""
+        plain = [name for name, part in list_parts("matchers").items() if part.plain]
+        names = dict.fromkeys([*self.config.retrieval.matchers, *plain])
+        listed = self._with_their_classes([find_part("matchers", name) for name in names])
         return [part for part in listed if self.aligned or not part.needs_shared_space]
+
+    @property
+    def rerankers(self) -> list[RerankerPart]:
+        return self._with_their_classes(self.config.retrieval.reranker_records())
+
+    @property
+    def notes(self) -> list[str]:
+        """Which of the config's parts step aside."""
+        listed = [find_part("matchers", name) for name in self.config.retrieval.matchers]
+        parts: list[MatcherPart | RerankerPart] = [
+            *listed,
+            *self.config.retrieval.reranker_records(),
+        ]
+        names = [part.label for part in parts if part.needs_classes and not self.has_classes]
+        return [f"The data has no classes, so these were left out: {', '.join(names)}."] * bool(
+            names
+        )
+
+    def _with_their_classes(self, parts: list[Ranking]) -> list[Ranking]:
+        return [part for part in parts if self.has_classes or not part.needs_classes]
 
     @property
     def variants(self) -> dict[str, TrainingSettings]:

@@ -9,7 +9,7 @@ import yaml
 
 from crossground.errors import Faults, InputError
 from crossground.specs.compatibility import check_ablations, check_experiments
-from crossground.specs.config import Config
+from crossground.specs.config import Config, spell_out_towers
 from crossground.specs.home import HOME
 from crossground.specs.settings import checked
 
@@ -29,6 +29,8 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     if any(base.get(key, changes.get(key)) != changes.get(key, base.get(key)) for key in _SWITCHES):
         base = {}
     merged = dict(base)
+    if "dual" in merged and changes.keys() & {"images", "texts"}:
+        merged = spell_out_towers(merged)
     for key, value in changes.items():
         if isinstance(value, Mapping):
             old = merged.get(key)

@@ -23,6 +23,7 @@ ABILITIES = {
     "needs_classes": "It needs classes.",
     "needs_shared_space": "It needs both encoders to come from one model.",
     "reads_gallery_labels": "It reads the gallery's labels.",
+    "plain": "It always runs where it can.",
     "always": "It always runs.",
     "fitted_per_split": "It is fitted on each split's training texts.",
     "proposes_boxes": "It finds its own boxes.",
@@ -41,7 +42,11 @@ def reference() -> str:
         for key, default, meaning in _rows(model):
             listed.setdefault(key, (key, default, track + meaning))
     blocks += [_table(iter(listed.values())), *_parts("formats", "format", *shared.values())]
-    blocks += ["## `features.<name>`", "Each role names its `kind`."]
+    blocks += [
+        "## `features.<name>`",
+        "Each role names its `kind`. `dual: MODEL` stands for that model's two towers, "
+        "as `images` and `texts`.",
+    ]
     for role in ROLES:
         blocks += _parts(role, f"{role}.kind")
     blocks += ["### Every `localizer`", _table(_rows(TrainingSettings))]

@@ -1,5 +1,6 @@
 """What the settings of each kind of part start from."""
 
+from functools import cached_property
 from typing import Literal
 
 from crossground.specs.settings import (
@@ -69,7 +70,7 @@ class DatasetSettings(Settings):
 
     def for_reader(self) -> dict[str, object]:
         """Without what only later rules use, so that changing that reads nothing again."""
-        return self.model_dump(mode="json", exclude={"shards", "seeds", "split"})
+        return self.model_dump(mode="json", exclude={"shards", "seeds", "split", "relevance"})
 
 
 class Split(Settings):
@@ -81,6 +82,15 @@ class Split(Settings):
 class RetrievalData(DatasetSettings):
     seeds: Choices[Whole] | None = setting("Replaces `retrieval.seeds`", None)
     split: Split = setting("Used where the data has no split of its own", Split())
+    relevance: Literal["pair", "class"] | None = setting("Replaces `retrieval.relevance`", None)
+
+    def has_classes(self) -> bool:
+        """It may look at the head of a file, but runs whenever a plan is made."""
+        return True
+
+    @cached_property
+    def labelled(self) -> bool:
+        return self.has_classes()
 
 
 class PublicRetrievalData(RetrievalData):

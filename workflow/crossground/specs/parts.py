@@ -18,6 +18,7 @@ from crossground.specs.settings import Settings
 Role = Literal["images", "texts", "proposals", "regions", "phrases"]
 Track = Literal["retrieval", "localization"]
 Form = Literal["raw", "published"]  # images and texts, or their ready features
+Relevance = Literal["pair", "class"]  # the query's own partner, or anything of its class
 BASELINE = "none"  # the re-ranker that gains are measured against
 
 
@@ -57,11 +58,13 @@ class MatcherPart(Part):
     Attributes:
         needs_classes: It learns from the classes of the training samples.
         needs_shared_space: It runs only where one model encodes both images and texts.
+        plain: It is the pretrained model as it is. That always runs where it can, and wins ties.
     """
 
     settings: type[Grid] = Grid
     needs_classes: bool = False
     needs_shared_space: bool = False
+    plain: bool = False
     group: str = field(default="matchers", init=False)
 
 
@@ -72,6 +75,7 @@ class RerankerPart(Part):
     Attributes:
         needs_classes: It learns from the classes of the training samples.
         reads_gallery_labels: It is given the true class of every item. Its results say so.
+        exportable: It reads no label at all, so a model folder may search with it.
         always: It runs whether the config lists it or not.
         tuned_as: Another re-ranker, whose tuned settings it takes.
     """
@@ -79,6 +83,7 @@ class RerankerPart(Part):
     settings: type[Grid] = Grid
     needs_classes: bool = False
     reads_gallery_labels: bool = False
+    exportable: bool = False
     always: bool = False
     tuned_as: str | None = None
     group: str = field(default="rerankers", init=False)
@@ -170,6 +175,8 @@ class FormatPart(Part):
         published: The reader of ready features, for a raw data set that has some too.
         public: Where it is downloaded from, if there is no local copy.
         many_captions: Each image has further captions, so image specificity can be measured.
+        lists_folder: It reads whatever its folder holds, so a new file there is read.
+        paired: Its texts describe particular images, so `pair` relevance is possible.
     """
 
     settings: type[DatasetSettings]
@@ -177,6 +184,8 @@ class FormatPart(Part):
     published: str | None = None
     public: PublicData | None = None
     many_captions: bool = False
+    lists_folder: bool = False
+    paired: bool = True
     group: str = field(default="formats", init=False)
 
     @property
