@@ -68,7 +68,7 @@ def retrieval(run: Path, features: str, precision: str, share: float) -> Scores:
     with redirect_stdout(io.StringIO()):
         score = tune(
             part.load(), Collection.from_arrays(x, y, labels, None), part.settings(), 3, 0
-        )[1]
+        ).score.map
     yield f"{part.label}, cross-validated mAP", score
 
 

@@ -15,14 +15,16 @@ seed: 0
 
 experiments:
   - {dataset: wikipedia, features: [published, paper, classic, modern]}
-  - {dataset: pascal50s, features: [paper, classic, modern]}
+  - {dataset: pascal50s, features: [paper, classic, modern, siglip2]}
   - {dataset: pascal_sentences, features: [modern]}
+  - {dataset: pascal_sentences_200, features: [modern]}
   - {dataset: flickr30k, features: [paper, classic, modern]}
 
 datasets:
   wikipedia: {format: wikipedia, shards: 4, seeds: [0]}
   pascal50s: {format: pascal50s, shards: 4, split: {test: 0.25, balanced: false}}
   pascal_sentences: {format: pascal_sentences, shards: 4, split: {test: 0.1, val: 0.1}}
+  pascal_sentences_200: {format: pascal_sentences, shards: 4, split: {test: 0.2}}
   flickr30k: {format: flickr30k, shards: 64}
 
 features:
@@ -97,11 +99,16 @@ features:
       weight_decay: 0.05
       bipartite_epochs: 4
       structured_epochs: 2
+  siglip2:
+    # We have fetched this revision.
+    dual: google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2
 
 retrieval:
   seeds: [0, 1, 2, 3, 4]
-  matchers: [cca, sm, c3a, mva, bitr, zero_shot, posterior]
-  rerankers: [none, cross_specificity, label_control, predicted_labels, class_evidence]
+  matchers: [cca, sm, c3a, mva, bitr, zero_shot, posterior, adapted]
+  rerankers: [none, normalised, cross_specificity, label_control, predicted_labels, class_evidence]
+  relevance: null
+  keep_recall: true
   folds: 3
   grids: {}
   specificity_c: [0.01, 0.1, 1, 10, 100]

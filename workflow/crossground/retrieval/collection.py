@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from crossground.errors import InputError
+from crossground.specs.parts import Relevance
 
 # The query's modality, then the gallery's.
 DIRECTIONS = {"i2t": ("images", "texts"), "t2i": ("texts", "images")}
@@ -50,13 +51,15 @@ class Samples:
 class Collection:
     """`captions` are further texts of the images: for training, never queries or gallery items.
 
-    `aligned` says that the two modalities already share a space.
+    `aligned` says that the two modalities already share a space. Data without classes has the
+    empty label throughout.
     """
 
     images: Samples
     texts: Samples
     captions: Samples
     aligned: bool = False
+    relevance: Relevance = "class"
 
     @classmethod
     def from_arrays(cls, images: Any, texts: Any, labels: Any, text_labels: Any) -> "Collection":
@@ -115,6 +118,6 @@ class Collection:
             ]
             fitted, out = zip(*parts, strict=True)
             yield (
-                Collection(fitted[0], fitted[1], fitted[2], self.aligned),
-                Collection(out[0], out[1], out[2], self.aligned),
+                Collection(fitted[0], fitted[1], fitted[2], self.aligned, self.relevance),
+                Collection(out[0], out[1], out[2], self.aligned, self.relevance),
             )

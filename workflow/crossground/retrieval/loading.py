@@ -9,6 +9,7 @@ import pandas as pd
 
 from crossground.data.splits import ids_in
 from crossground.retrieval.collection import Collection, Samples
+from crossground.specs.parts import Relevance
 from crossground.store.shards import Shards
 from crossground.store.tables import read_table
 
@@ -23,11 +24,15 @@ class SampleFiles(NamedTuple):
     text_vectors: Sequence[str | Path]
 
 
-def load_collection(files: SampleFiles, part: str, aligned: bool = False) -> Collection:
-    """One part of a split: `train`, `val` or `test`."""
+def load_collection(
+    files: SampleFiles, part: str | None, aligned: bool = False, relevance: Relevance = "class"
+) -> Collection:
+    """One part of a split: `train`, `val` or `test`; or with None, every sample."""
     split, text_vectors = read_table(files.split), Shards(files.text_vectors)
     images, texts = (
-        table[table["id"].isin(ids_in(split, name, part))].sort_values("id")
+        (table[table["id"].isin(ids_in(split, name, part))] if part else table)
+        .fillna({"label": ""})
+        .sort_values("id")
         for name in ("images", "texts")
         for table in [read_table(getattr(files, name))]
     )
@@ -38,6 +43,7 @@ def load_collection(files: SampleFiles, part: str, aligned: bool = False) -> Col
         _samples(texts[texts["primary"]], text_vectors),
         _samples(captions, text_vectors),
         aligned,
+        relevance,
     )
 
 

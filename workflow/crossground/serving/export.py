@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from crossground.encoders.recipe import Recipe
 from crossground.retrieval.collection import MODALITIES
+from crossground.retrieval.evaluation.choice import candidates
 from crossground.retrieval.loading import SampleFiles, load_collection
 from crossground.serving.folder import new_folder
 from crossground.store.arrays import array_notes, write_arrays
@@ -18,17 +19,22 @@ from crossground.store.paths import from_project
 from crossground.store.tables import read_table, write_table
 
 GALLERY = pa.schema(
-    dict.fromkeys(("modality", "id", "label", "content", "row_id", "columns"), pa.string())
+    dict.fromkeys(("modality", "id", "label", "content", "row_id", "columns", "split"), pa.string())
 )
 
 
 def export_retrieval(
     target: str, files: SampleFiles, encoders: Sequence[Recipe], matchers: Sequence[str]
 ) -> None:
-    """The matcher with the best cross-validated mAP, the others, and the data to search."""
-    best = max(matchers, key=lambda path: array_notes(path)["cross_validated_map"])
+    """The ranking that validation chose, the other matchers, and the data to search."""
+    fitted = {Path(path).stem: array_notes(path) for path in matchers}
+    found, number = candidates(fitted.values())
+    chosen = found[number]
+    best = matchers[list(fitted).index(chosen.matcher)]
     notes = {
-        "matcher": Path(best).stem,
+        "matcher": chosen.matcher,
+        "reranker": chosen.reranker,
+        "reranker_settings": fitted[chosen.matcher]["rerankers"].get(chosen.reranker, {}),
         "all_data": True,
         "origin": str(Path(target).resolve()),
         "precision": _precisions(images=files.image_vectors[0], texts=files.text_vectors[0]),
@@ -43,7 +49,11 @@ def export_retrieval(
         for name, splits in (("gallery", ["test"]), ("rest", ["train", "val"])):
             parts = [load_collection(files, split) for split in splits]
             samples = {m: reduce(add, (part.samples(m) for part in parts)) for m in MODALITIES}
-            rows = [contents[m].loc[own.ids].reset_index() for m, own in samples.items()]
+            rows = [
+                contents[m].loc[part.samples(m).ids].reset_index().assign(split=split)
+                for m in MODALITIES
+                for split, part in zip(splits, parts, strict=True)
+            ]
             write_table(folder / f"{name}.parquet", pd.concat(rows), GALLERY)
             write_arrays(
                 folder / f"{name}.safetensors", {m: own.vectors for m, own in samples.items()}

@@ -22,6 +22,7 @@ from crossground.store.place import store_folder
 from crossground.store.stamps import parse_stamp, stamp
 
 if TYPE_CHECKING:
+    from crossground.retrieval.collection import Collection
     from crossground.retrieval.matchers.base import Matcher
 
 DESCRIPTION = "model.json"
@@ -92,6 +93,16 @@ class ModelFolder:
         if (name := name or self.notes["matcher"]) not in held:
             raise InputError(f"{self.path}: {unknown('matcher', name, held)}")
         return name, load_matcher(held[name])
+
+    def training(self) -> "Collection":
+        """The training split, without its labels or pairs."""
+        from crossground.retrieval.collection import MODALITIES, Collection
+
+        images, texts = (
+            vectors[[row.get("split") == "train" for row in rows]]
+            for rows, vectors in (self.gallery(modality, True) for modality in MODALITIES)
+        )
+        return Collection.from_arrays(images, texts, None, np.zeros(len(texts), int))
 
     def has_all_data(self) -> bool:
         return bool(self.notes.get("all_data"))

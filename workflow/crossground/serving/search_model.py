@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,11 +15,9 @@ from crossground.serving.folder import DESCRIPTION, ModelFolder
 from crossground.serving.pretrained import DEFAULT_MODEL, local_model
 from crossground.serving.quick_start import quick_start
 from crossground.serving.relevance import cut_off, margins
+from crossground.serving.scoring import PlainScoring, Scorer, TrainedScoring
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Role
-
-if TYPE_CHECKING:
-    from crossground.retrieval.matchers.base import Matcher
 
 PRETRAINED = "pretrained"
 
@@ -28,14 +25,14 @@ PRETRAINED = "pretrained"
 class SearchModel:
     """Attributes:
     name: For readers.
-    folder, matcher: None for a pretrained model.
+    folder: None for a pretrained model.
     """
 
     def __init__(
         self, model: str | Path | None, device: str, store: Path, matcher: str | None
     ) -> None:
         self.folder: ModelFolder | None = None
-        self.matcher: Matcher | None = None
+        self._scoring: PlainScoring | TrainedScoring
         self._loading = threading.RLock()  # two threads must not import torch at once
         self._texts: tuple[TextEncoder, np.ndarray | None] | None = None
         if model is not None and _is_exported(Path(model)):
@@ -43,8 +40,8 @@ class SearchModel:
             self.images, self.texts = (
                 self.folder.recipe(own, store) for own in ("images", "texts")
             )
-            matcher, self.matcher = self.folder.matcher(matcher)
-            self.name = f"{model} (matcher {matcher})"
+            self._scoring = TrainedScoring(self.folder, matcher)
+            self.name = f"{model} ({self._scoring.name})"
             return
         if matcher:
             raise InputError("a matcher can be chosen only for a model that a run exported")
@@ -56,6 +53,7 @@ class SearchModel:
             Recipe(own, settings, store, files, where, "auto") for own in roles
         )
         self.name = f"{source.partition('@')[0]} (pretrained)"
+        self._scoring = PlainScoring(self.texts)
 
     def text_encoder(self) -> tuple[TextEncoder, np.ndarray | None]:
         """And the rival words' vectors, where texts and images share a space."""
@@ -89,13 +87,11 @@ class SearchModel:
         listed = (ImageFile(*own) for own in files)
         return rows_or_faults(encoder, listed, recipe.device, batch_size, recipe.precision)
 
-    def embed(self, vectors: np.ndarray, modality: str, direction: str | None) -> np.ndarray:
-        """Rows whose dot products rank. With no direction, pictures are compared with pictures."""
-        if self.matcher is None:
-            return vectors
-        rows = self.matcher.embed(vectors, modality, direction or "i2t")
-        lengths = 1 if direction else np.linalg.norm(rows, axis=1, keepdims=True)
-        return rows / np.maximum(lengths, 1e-150)
+    def scorer(
+        self, vectors: np.ndarray, direction: str | None, captions: Sequence[tuple[int, str]]
+    ) -> Scorer:
+        with self._loading:
+            return self._scoring.scorer(vectors, direction, captions)
 
     def knows(self, text: str) -> bool:
         return bool(getattr(self.text_encoder()[0], "knows", bool)(text))

@@ -20,15 +20,27 @@ MAX_QUERIES = 500  # of each held-out fold
 
 
 def gallery_evidence(
-    cosines: np.ndarray, columns: np.ndarray, classes: int, sharpness: float
+    cosines: np.ndarray,
+    columns: np.ndarray,
+    classes: int,
+    sharpness: float,
+    present: np.ndarray | None = None,
 ) -> np.ndarray:
-    """A soft maximum, over each class's gallery items, of the query's standardised cosines."""
-    centred = cosines - cosines.mean(axis=1, keepdims=True)
-    scaled = sharpness * centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-12)
-    evidence = np.zeros((len(cosines), classes))
+    """A soft maximum, over each class's gallery items, of the query's standardised cosines.
+
+    `present` (queries x gallery) marks the items that count, if not all do.
+    """
+    present = np.ones(cosines.shape, bool) if present is None else present
+    centred = cosines - cosines.mean(axis=1, keepdims=True, where=present)
+    spread = np.maximum(centred.std(axis=1, keepdims=True, where=present), 1e-12)
+    scaled, evidence = (
+        np.where(present, sharpness * centred / spread, -np.inf),
+        np.zeros((len(cosines), classes)),
+    )
     for column in np.unique(columns):
-        own = scaled[:, columns == column]
-        evidence[:, column] = logsumexp(own, axis=1) - np.log(own.shape[1])
+        counts = present[:, columns == column].sum(axis=1)
+        own = logsumexp(scaled[:, columns == column], axis=1) - np.log(np.maximum(counts, 1))
+        evidence[:, column] = np.where(counts, own, 0)
     return evidence / sharpness
 
 
@@ -65,16 +77,16 @@ class ClassEvidence:
 
     def scorer(
         self, gallery: np.ndarray, columns: np.ndarray, direction: str
-    ) -> Callable[[np.ndarray], np.ndarray]:
+    ) -> Callable[..., np.ndarray]:
         """A function from query vectors to their class scores against this gallery."""
         weight, sharpness = self.settings[direction]
         items = unit(gallery) if weight else gallery
 
-        def class_scores(queries: np.ndarray) -> np.ndarray:
+        def class_scores(queries: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
             scores = log_softmax(self.posterior.logits(queries, DIRECTIONS[direction][0]), axis=1)
             if weight:
                 scores += weight * gallery_evidence(
-                    unit(queries) @ items.T, columns, scores.shape[1], sharpness
+                    unit(queries) @ items.T, columns, scores.shape[1], sharpness, present
                 )
             return scores
 

@@ -1,10 +1,14 @@
 """Ranking metrics. A tie counts as the mean over all its orders, so file order never matters."""
 
+from collections import defaultdict
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
 from crossground.errors import InputError
+
+SIDES: tuple[Literal["right"], Literal["left"]] = ("right", "left")
 
 
 def average_precision(
@@ -27,10 +31,50 @@ def average_precision(
     scores, gallery_labels = np.asarray(scores), np.asarray(gallery_labels)
     if scores.shape != (len(query_labels), len(gallery_labels)):
         raise InputError(f"scores of shape {scores.shape} do not fit the labels")
-    members = {label: np.flatnonzero(gallery_labels == label) for label in set(query_labels)}
-    return np.array(
-        [_precision(row, members[label]) for row, label in zip(scores, query_labels, strict=True)]
+    return np.array(list(map(_precision, scores, relevant_items(query_labels, gallery_labels))))
+
+
+def relevant_items(query_labels: np.ndarray, gallery_labels: np.ndarray) -> list[np.ndarray]:
+    """For each query, the places of the items with its label."""
+    members = defaultdict(list)
+    for place, label in enumerate(gallery_labels.tolist()):
+        members[label].append(place)
+    places = {label: np.array(own) for label, own in members.items()}
+    return [places.get(label, np.empty(0, int)) for label in np.asarray(query_labels).tolist()]
+
+
+def precision_without(scores: np.ndarray, relevant: np.ndarray, absent: np.ndarray) -> float:
+    """One query's AP once the items marked `absent` are taken out of the gallery."""
+    return _precision(np.where(absent, -np.inf, scores), relevant[~absent[relevant]])
+
+
+def reciprocal_rank(scores: np.ndarray, relevant: np.ndarray) -> float:
+    """1 / the rank of one query's first relevant item."""
+    if not len(relevant):
+        return np.nan
+    best = scores[relevant].max()
+    above, tied, hits = (
+        (scores > best).sum(),
+        (scores == best).sum(),
+        (scores[relevant] == best).sum(),
     )
+    before = np.arange(tied - hits + 1)  # how many others of the tie come first
+    all_miss = np.cumprod(np.append(1, (tied - hits - before[:-1]) / (tied - before[:-1])))
+    return float((all_miss * hits / (tied - before) / (above + before + 1)).sum())
+
+
+def ndcg(scores: np.ndarray, relevant: np.ndarray, depth: int = 10) -> float:
+    """The sum of 1 / log2(1 + rank) over one query's relevant items among the first `depth`, as a
+    share of the most that it could be."""
+    if not len(relevant):
+        return np.nan
+    depth = min(depth, len(scores))
+    sums = np.append(0, np.cumsum(1 / np.log2(np.arange(depth) + 2)))
+    top = np.sort(scores[scores >= np.partition(scores, -depth)[-depth]])
+    hits = scores[relevant][scores[relevant] >= top[0]]
+    start, stop = (len(top) - top.searchsorted(hits, side) for side in SIDES)
+    gained = ((sums[np.minimum(stop, depth)] - sums[start]) / (stop - start)).sum()
+    return float(gained / sums[min(len(relevant), depth)])
 
 
 def _precision(scores: np.ndarray, relevant: np.ndarray) -> float:

@@ -7,13 +7,20 @@ import pandas as pd
 import pyarrow as pa
 
 from crossground.retrieval.collection import DIRECTIONS, Collection, Samples
-from crossground.retrieval.evaluation.metrics import average_precision, partner_ranks
+from crossground.retrieval.evaluation.metrics import (
+    average_precision,
+    ndcg,
+    partner_ranks,
+    precision_without,
+    reciprocal_rank,
+    relevant_items,
+)
 from crossground.retrieval.evaluation.tuning import Point
-from crossground.retrieval.matchers.base import Matcher, compare
+from crossground.retrieval.matchers.base import Matcher
 from crossground.retrieval.rerankers.base import Gallery
-from crossground.retrieval.rerankers.cross_specificity import cross_specificity
+from crossground.retrieval.rerankers.cross_specificity import Lookup, cross_specificity
 from crossground.runtime.progress import progress
-from crossground.specs.parts import RerankerPart
+from crossground.specs.parts import Relevance, RerankerPart
 
 BLOCK_CELLS = 10_000_000
 TOP = 8
@@ -26,7 +33,12 @@ QUERIES = pa.schema(
         "direction": pa.string(),
         "query_id": pa.string(),
         "label": pa.string(),
+        "group": pa.string(),
+        "relevance": pa.string(),
         "ap": pa.float64(),
+        "ap_without_partner": pa.float64(),
+        "reciprocal_rank": pa.float64(),
+        "ndcg_at_10": pa.float64(),
         "partner_above": pa.float64(),
         "partner_tied": pa.int32(),
         "top": pa.list_(pa.string()),
@@ -55,15 +67,28 @@ def rank_queries(
         partners = groups[start : start + len(block), None] == groups[len(queries) :]
         similarity = gallery.similarity(block.vectors)
         for part, reranker in built:
-            frame = judge(reranker.scores(block.vectors, similarity), block, items, partners)
+            scores = reranker.scores(block.vectors, similarity)
+            without = scores
+            if part.reads_gallery_labels:
+                without = reranker.scores_without(block.vectors, similarity, partners)
+            frame = judge(scores, block, items, partners, test.relevance, without)
             flags = {"reranker": part.name, "uses_gallery_labels": part.reads_gallery_labels}
             frames.append(frame.assign(**flags, direction=gallery.direction))
     return pd.concat(frames, ignore_index=True)
 
 
 def judge(
-    scores: np.ndarray, queries: Samples, items: Samples, partners: np.ndarray
+    scores: np.ndarray,
+    queries: Samples,
+    items: Samples,
+    partners: np.ndarray,
+    relevance: Relevance = "class",
+    without: np.ndarray | None = None,
 ) -> pd.DataFrame:
+    """A row for each query. `without` has the scores for a gallery that lacks the query's partner,
+    if those differ."""
+    keys = [own.groups if relevance == "pair" else own.labels for own in (queries, items)]
+    relevant, without = relevant_items(*keys), scores if without is None else without
     above, tied = partner_ranks(scores, partners)
     shown = min(TOP, len(items))
     best = np.argpartition(scores, -shown, axis=1)[:, -shown:]
@@ -72,7 +97,12 @@ def judge(
         {
             "query_id": queries.ids,
             "label": queries.labels,
-            "ap": average_precision(scores, queries.labels, items.labels),
+            "group": queries.groups,
+            "relevance": relevance,
+            "ap": average_precision(scores, *keys),
+            "ap_without_partner": list(map(precision_without, without, relevant, partners)),
+            "reciprocal_rank": list(map(reciprocal_rank, scores, relevant)),
+            "ndcg_at_10": list(map(ndcg, scores, relevant)),
             "partner_above": above,
             "partner_tied": tied,
             "top": items.ids[np.take_along_axis(best, order, axis=1)].tolist(),
@@ -89,15 +119,13 @@ def automated_specificity(matcher: Matcher, parts: dict[str, Collection]) -> pd.
         for split, part in parts.items():
             if len(side := part.samples(own)):
                 samples = matcher.embed(side.vectors, own, direction)
-                scores = _mean_similarity(embedded, samples, references.labels, side.labels)
+                scores = cross_specificity(
+                    _lookup(matcher, embedded, samples), references.labels, side.labels
+                )
                 columns = {"id": side.ids, "label": side.labels, "specificity": scores}
                 frames.append(pd.DataFrame(columns).assign(direction=direction, split=split))
     return pd.concat(frames, ignore_index=True)
 
 
-def _mean_similarity(
-    references: np.ndarray, samples: np.ndarray, reference_labels: np.ndarray, labels: np.ndarray
-) -> np.ndarray:
-    return cross_specificity(
-        lambda rows, items: compare(references[rows], samples[items]), reference_labels, labels
-    )
+def _lookup(matcher: Matcher, references: np.ndarray, samples: np.ndarray) -> Lookup:
+    return lambda rows, items: matcher.compare(references[rows], samples[items])

@@ -7,7 +7,15 @@ from crossground.numerics.bootstrap import paired_gain
 from crossground.retrieval.evaluation.metrics import recall_at
 from crossground.specs.parts import BASELINE
 
-METHOD = ["dataset", "features", "matcher", "reranker", "uses_gallery_labels", "direction"]
+METHOD = [
+    "dataset",
+    "features",
+    "matcher",
+    "reranker",
+    "uses_gallery_labels",
+    "direction",
+    "relevance",
+]
 _METHOD_TYPES = dict.fromkeys(METHOD, pa.string()) | {"uses_gallery_labels": pa.bool_()}
 METRICS = pa.schema(
     _METHOD_TYPES
@@ -19,7 +27,7 @@ TABLE = pa.schema(
     | dict.fromkeys(
         ("map", "map_sd", "better_than_baseline", "gain", "gain_low", "gain_high"), pa.float64()
     )
-    | {"seeds": pa.int32(), "generated_data": pa.bool_()}
+    | {"seeds": pa.int32(), "generated_data": pa.bool_(), "map_without_partner": pa.float64()}
 )
 
 
@@ -31,17 +39,28 @@ def with_gains(queries: pd.DataFrame) -> pd.DataFrame:
     return joined.assign(gain=(joined["ap"] - joined["baseline"]).round(12))
 
 
-def retrieval_metrics(queries: pd.DataFrame) -> pd.DataFrame:
-    """A query with nothing relevant scores 0 in `map`, and counts in `no_relevant_item`."""
-    queries = with_gains(queries)
+def query_values(queries: pd.DataFrame) -> pd.DataFrame:
+    """A column for each metric. A query with nothing relevant scores 0, and counts in
+    `no_relevant_item`; one with no partner has no recall."""
     above, tied = queries["partner_above"].to_numpy(), queries["partner_tied"].to_numpy()
     values = {
         "map": queries["ap"].fillna(0),
+        "map_without_partner": queries["ap_without_partner"],
+        "mrr": queries["reciprocal_rank"].fillna(0),
+        "ndcg_at_10": queries["ndcg_at_10"].fillna(0),
         "no_relevant_item": queries["ap"].isna(),
-        "better_than_baseline": (queries["gain"] > 0).where(queries["reranker"] != BASELINE),
         **{f"recall_at_{k}": recall_at(k, above, tied) for k in (1, 5, 10)},
     }
-    wide = queries[[*METHOD, "seed"]].assign(**values).astype(dict.fromkeys(values, float))
+    return pd.DataFrame(values).astype(float)
+
+
+def retrieval_metrics(queries: pd.DataFrame) -> pd.DataFrame:
+    """The mean of each metric over a seed's queries."""
+    queries = with_gains(queries).reset_index(drop=True)
+    better = (queries["gain"] > 0).astype(float).where(queries["reranker"] != BASELINE)
+    wide = (
+        queries[[*METHOD, "seed"]].join(query_values(queries)).assign(better_than_baseline=better)
+    )
     long = wide.melt([*METHOD, "seed"], var_name="metric").dropna(subset="value")
     grouped = long.groupby([*METHOD, "seed", "metric"])["value"]
     return grouped.agg(value="mean", n="size").reset_index()
@@ -54,6 +73,7 @@ def retrieval_table(queries: pd.DataFrame) -> pd.DataFrame:
         by_seed = group.groupby("seed")["ap"].mean()
         row = dict(zip(METHOD, key, strict=True))
         row |= {"map": by_seed.mean(), "map_sd": by_seed.std(), "seeds": len(by_seed)}
+        row["map_without_partner"] = group.groupby("seed")["ap_without_partner"].mean().mean()
         if row["reranker"] != BASELINE:
             gain = paired_gain(group["gain"].to_numpy(), group["query_id"].to_numpy())
             row |= {"gain": gain.gain, "gain_low": gain.low, "gain_high": gain.high}

@@ -7,79 +7,158 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from crossground.retrieval.collection import DIRECTIONS, Collection, Samples
-from crossground.retrieval.evaluation.metrics import average_precision
-from crossground.retrieval.matchers.base import Matcher
+from crossground.retrieval.evaluation.choice import Goal, Score
+from crossground.retrieval.evaluation.metrics import average_precision, partner_ranks, recall_at
+from crossground.retrieval.matchers.base import Matcher, unit
 from crossground.retrieval.rerankers.base import Gallery
 from crossground.runtime.progress import progress
 from crossground.specs.part_settings import Grid
-from crossground.specs.parts import RerankerPart
+from crossground.specs.parts import BASELINE, RerankerPart
 
 Point = dict[str, Any]  # a value for each setting of a grid
 MAX_QUERIES, MAX_GALLERY = 500, 5000  # of each held-out fold
 
 
+class Trial(NamedTuple):
+    """One fold's held-out queries and gallery, in one direction."""
+
+    direction: str
+    queries: Samples
+    items: Samples
+    partners: np.ndarray
+    by_pair: bool
+
+    @classmethod
+    def of(cls, fitted_on: Collection, held_out: Collection, direction: str) -> "Trial":
+        """The gallery has only classes that were seen. If thinned, it keeps queries' partners."""
+        queries, items = (held_out.samples(modality) for modality in DIRECTIONS[direction])
+        items = items[np.isin(items.labels, fitted_on.samples(DIRECTIONS[direction][0]).labels)]
+        if len(items) > MAX_GALLERY:
+            items = items.evenly_spaced(MAX_GALLERY)
+            paired = np.isin(queries.groups, items.groups)
+            queries = queries[paired] if paired.any() else queries
+        queries = queries.evenly_spaced(MAX_QUERIES)
+        return cls(
+            direction,
+            queries,
+            items,
+            queries.groups[:, None] == items.groups,
+            held_out.relevance == "pair",
+        )
+
+    def score(self, scores: np.ndarray) -> Score:
+        keys = (own.groups if self.by_pair else own.labels for own in (self.queries, self.items))
+        found = recall_at(1, *partner_ranks(scores, self.partners))
+        recall = np.nanmean(found) if self.partners.any() else np.nan
+        return Score(float(np.nan_to_num(average_precision(scores, *keys)).mean()), float(recall))
+
+
 class Fold(NamedTuple):
     matcher: Matcher
     fitted_on: Collection
-    held_out: Collection
+    trials: list[Trial]
 
-    def samples(self, direction: str) -> tuple[Samples, Samples]:
-        """Held-out queries and gallery, of the classes that the matcher has seen."""
-        queries, gallery = (self.held_out.samples(modality) for modality in DIRECTIONS[direction])
-        known = np.isin(gallery.labels, self.fitted_on.samples(DIRECTIONS[direction][0]).labels)
-        return queries.evenly_spaced(MAX_QUERIES), gallery[known].evenly_spaced(MAX_GALLERY)
+
+class Tuned(NamedTuple):
+    """The best setting refitted on all the training data, with its score and its folds.
+
+    `floors` has the plain model's Recall@1 in each direction, where that must be kept.
+    """
+
+    matcher: Matcher
+    score: Score
+    folds: list[Fold]
+    floors: dict[str, float]
+
+    def goal(self, direction: str | None = None) -> Goal:
+        floors = [own for way, own in self.floors.items() if direction in (None, way)]
+        return Goal(self.folds[0].fitted_on.relevance, float(np.mean(floors)) if floors else None)
 
 
 def tune(
-    kind: type[Matcher], training: Collection, grid: Grid, folds: int, seed: int
-) -> tuple[Matcher, float, list[Fold]]:
-    """The best setting refitted on all of `training`, its cross-validated mAP, and its folds."""
-    swept = [
-        [Fold(matcher, *parts) for matcher in kind.sweep(parts[0], grid.as_dict())]
-        for parts in progress(training.folds(folds, seed), "Folds", folds)
+    kind: type[Matcher],
+    training: Collection,
+    grid: Grid,
+    folds: int,
+    seed: int,
+    keep_recall: bool = True,
+) -> Tuned:
+    """With `keep_recall`, a setting that finds the query's partner less often than the plain model
+    does is chosen only if all do."""
+    swept = []
+    for fitted_on, held_out in progress(training.folds(folds, seed), "Folds", folds):
+        trials = [Trial.of(fitted_on, held_out, direction) for direction in DIRECTIONS]
+        swept.append(
+            [Fold(own, fitted_on, trials) for own in kind.sweep(fitted_on, grid.as_dict())]
+        )
+    by_setting = [list(own) for own in zip(*swept, strict=True)]
+    scores = [
+        _mean([_matcher_score(fold, t) for fold in own for t in fold.trials]) for own in by_setting
     ]
-    by_setting = list(zip(*swept, strict=True))
-    scores = [np.mean([_mean_map(fold) for fold in own]) for own in by_setting]
     for own, score in zip(by_setting, scores, strict=True):
-        print(f"{score:.4f} {own[0].matcher.get_params()}")
-    best = by_setting[int(np.argmax(scores))]
-    matcher = kind(**best[0].matcher.get_params()).fit_collection(training)
-    return matcher, float(max(scores)), list(best)
+        print(f"{score}: {own[0].matcher.get_params()}")
+    floors = _plain_recalls(by_setting[0]) if keep_recall and training.aligned else {}
+    best = Tuned(by_setting[0][0].matcher, scores[0], by_setting[0], floors).goal().best(scores)
+    matcher = kind(**by_setting[best][0].matcher.get_params()).fit_collection(training)
+    return Tuned(matcher, scores[best], by_setting[best], floors)
 
 
 def tune_reranker(
-    part: RerankerPart, grid: Grid, folds: Sequence[Fold], seed: int
-) -> dict[str, Point]:
-    """For each direction, the point of the grid with the best mAP over the matcher's folds."""
-    points, chosen = list(ParameterGrid(grid.as_dict())), {}
-    for direction in DIRECTIONS:
-        maps = [_reranked_maps(part, points, fold, direction, seed) for fold in folds]
-        scores = np.mean(maps, axis=0)
+    part: RerankerPart, grid: Grid, tuned: Tuned, seed: int
+) -> tuple[dict[str, Point], Score]:
+    """The best point of the grid for each direction, on the matcher's folds; and their score."""
+    points, chosen, best_scores = list(ParameterGrid(grid.as_dict())), {}, []
+    for number, direction in enumerate(DIRECTIONS):
+        by_fold = [_reranked(part, points, fold, fold.trials[number], seed) for fold in tuned.folds]
+        scores = [_mean(own) for own in zip(*by_fold, strict=True)]
         for point, score in zip(points, scores, strict=True):
-            print(f"{score:.4f} {part.name}, {direction} {point}")
-        chosen[direction] = points[int(scores.argmax())]
-    return chosen
+            print(f"{score}: {part.name}, {direction} {point}")
+        goal = tuned.goal(direction)
+        best = (goal if part.exportable else goal._replace(floor=None)).best(scores)
+        chosen[direction] = points[best]
+        best_scores.append(scores[best])
+    return chosen, _mean(best_scores)
 
 
-def _map(scores: np.ndarray, queries: Samples, gallery: Samples) -> float:
-    return float(np.nan_to_num(average_precision(scores, queries.labels, gallery.labels)).mean())
+def tuning_notes(
+    tuned: Tuned, grids: Sequence[tuple[RerankerPart, Grid]], seed: int
+) -> dict[str, Any]:
+    """Tunes the re-rankers, and gives what a matcher's file says of its validation."""
+    found = [(part, *tune_reranker(part, grid, tuned, seed)) for part, grid in grids]
+    exportable = {part.name: score for part, _, score in found if part.exportable}
+    return {
+        "cross_validated_map": tuned.score.map,
+        "goal": tuned.goal(),
+        "validation": {BASELINE: tuned.score, **exportable},
+        "rerankers": {part.name: points for part, points, _ in found},
+    }
 
 
-def _mean_map(fold: Fold) -> float:
-    total = 0.0
-    for direction in DIRECTIONS:
-        queries, gallery = fold.samples(direction)
-        total += _map(
-            fold.matcher.similarity(queries.vectors, gallery.vectors, direction), queries, gallery
-        )
-    return total / len(DIRECTIONS)
+def _mean(scores: Sequence[Score]) -> Score:
+    maps, recalls = np.transpose(scores)
+    known = recalls[~np.isnan(recalls)]
+    return Score(float(maps.mean()), float(known.mean()) if len(known) else np.nan)
 
 
-def _reranked_maps(
-    part: RerankerPart, points: Sequence[Point], fold: Fold, direction: str, seed: int
-) -> list[float]:
-    queries, items = fold.samples(direction)
-    gallery = Gallery(items.vectors, direction, fold.matcher, fold.fitted_on, seed)
-    similarity, seen = gallery.similarity(queries.vectors), gallery.as_seen_by(part, items.labels)
-    rerankers = (part.load()(seen, **point) for point in points)
-    return [_map(own.scores(queries.vectors, similarity), queries, items) for own in rerankers]
+def _matcher_score(fold: Fold, trial: Trial) -> Score:
+    return trial.score(
+        fold.matcher.similarity(trial.queries.vectors, trial.items.vectors, trial.direction)
+    )
+
+
+def _plain_recalls(folds: Sequence[Fold]) -> dict[str, float]:
+    def score(trial: Trial) -> Score:
+        queries, items = (unit(own.vectors.astype(float)) for own in (trial.queries, trial.items))
+        return trial.score(queries @ items.T)
+
+    by_direction = zip(*(fold.trials for fold in folds), strict=True)
+    return {trials[0].direction: _mean(list(map(score, trials))).recall for trials in by_direction}
+
+
+def _reranked(
+    part: RerankerPart, points: Sequence[Point], fold: Fold, trial: Trial, seed: int
+) -> list[Score]:
+    gallery = Gallery(trial.items.vectors, trial.direction, fold.matcher, fold.fitted_on, seed)
+    queries, seen = trial.queries.vectors, gallery.as_seen_by(part, trial.items.labels)
+    similarity = gallery.similarity(queries)
+    return [trial.score(part.load()(seen, **point).scores(queries, similarity)) for point in points]

@@ -76,9 +76,20 @@ class Matcher(BaseEstimator):
     def similarity(self, queries: Any, gallery: Any, direction: str = "i2t") -> np.ndarray:
         """Queries x gallery. For `i2t` the queries are images; for `t2i`, texts."""
         asked, searched = DIRECTIONS.get(direction, ("", ""))
-        return compare(
+        return self.compare(
             self.embed(queries, asked, direction), self.embed(gallery, searched, direction)
         )
+
+    def compare(self, queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+        """The similarity of rows that `embed` gave."""
+        similarity = queries @ gallery.T
+        similarity += 1
+        similarity /= 2
+        return similarity
+
+    def embed_alone(self, vectors: np.ndarray, modality: str) -> np.ndarray:
+        """Unit rows for comparing samples of one modality with each other."""
+        return unit(self.embed(vectors, modality))
 
     @classmethod
     def sweep(cls, training: Collection, grid: Mapping[str, Sequence[Any]]) -> Iterator[Self]:
@@ -92,13 +103,6 @@ class Matcher(BaseEstimator):
 
     def _embed(self, vectors: np.ndarray, modality: str, direction: str) -> np.ndarray:
         raise NotImplementedError
-
-
-def compare(queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
-    similarity = queries @ gallery.T
-    similarity += 1
-    similarity /= 2
-    return similarity
 
 
 def unit(rows: np.ndarray) -> np.ndarray:

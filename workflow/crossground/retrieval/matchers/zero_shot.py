@@ -27,5 +27,6 @@ PART = MatcherPart(
     label="Zero-shot",
     summary="The pretrained model's own similarity, with no training.",
     needs_shared_space=True,
+    plain=True,
     place=0,
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from crossground.retrieval.classifiers.evidence import ClassEvidence
 from crossground.retrieval.collection import DIRECTIONS, Collection
-from crossground.retrieval.matchers.base import Matcher, compare
+from crossground.retrieval.matchers.base import Matcher
 from crossground.specs.parts import RerankerPart
 
 
@@ -50,7 +50,9 @@ class Gallery:
         return self.matcher.embed(vectors, self.asked, self.direction)
 
     def similarity(self, queries: np.ndarray) -> np.ndarray:
-        return compare(self.matcher.embed(queries, self.asked, self.direction), self.embedded)
+        return self.matcher.compare(
+            self.matcher.embed(queries, self.asked, self.direction), self.embedded
+        )
 
     def as_seen_by(self, part: RerankerPart, labels: np.ndarray) -> Self:
         if not part.reads_gallery_labels:
@@ -69,3 +71,10 @@ class Reranker:
     def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
         """Queries x gallery, from the queries' vectors and the matcher's similarity."""
         raise NotImplementedError
+
+    def scores_without(
+        self, queries: np.ndarray, similarity: np.ndarray, absent: np.ndarray
+    ) -> np.ndarray:
+        """As if each query's `absent` items (queries x gallery) were not in the gallery. It is
+        asked of those that read labels, and differs only if one item's label moves other items."""
+        return self.scores(queries, similarity)

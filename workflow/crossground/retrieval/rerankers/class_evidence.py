@@ -48,6 +48,11 @@ class ClassEvidenceReranker(Reranker):
     def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
         return rank_by_class(similarity, self.class_scores(queries), self.columns)
 
+    def scores_without(
+        self, queries: np.ndarray, similarity: np.ndarray, absent: np.ndarray
+    ) -> np.ndarray:
+        return rank_by_class(similarity, self.class_scores(queries, ~absent), self.columns)
+
 
 PART = RerankerPart(
     name="class_evidence",

@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossground.errors import InputError
 from crossground.retrieval.collection import finite_matrix
-from crossground.retrieval.matchers.base import compare
 from crossground.retrieval.rerankers.base import Gallery, Reranker
 from crossground.specs.part_settings import Grid
 from crossground.specs.parts import RerankerPart
@@ -133,7 +132,9 @@ class SpecificityReranker(Reranker):
     def __init__(self, gallery: Gallery, c: float = 0.1) -> None:
         self.gallery = gallery
         self.fitted = CrossSpecificity(c, gallery.seed).fit_lookup(
-            lambda rows, items: compare(gallery.training_queries[rows], gallery.embedded[items]),
+            lambda rows, items: gallery.matcher.compare(
+                gallery.training_queries[rows], gallery.embedded[items]
+            ),
             gallery.training.samples(gallery.asked).labels,
             self.classes(),
         )

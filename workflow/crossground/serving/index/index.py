@@ -9,6 +9,7 @@ import numpy as np
 from crossground.data.names import fold, header
 from crossground.errors import InputError
 from crossground.serving.index.items import Items
+from crossground.serving.scoring import Scorer
 from crossground.serving.search_model import SearchModel
 from crossground.specs.settings import nearest
 
@@ -42,7 +43,7 @@ class Index:
 
     def __init__(self, model: SearchModel, items: Items) -> None:
         self._model, self._items = model, items
-        self._embedded: dict[str | None, tuple[int, np.ndarray]] = {}
+        self._scorers: dict[str | None, tuple[int, Scorer]] = {}
         self._allowed: dict[str, np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -86,7 +87,7 @@ class Index:
             vector = items.vectors[self._rows(np.array([query]))]
         else:
             vector = model.encode_picture(query)
-        scores = np.vecdot(self._gallery(direction), model.embed(vector, asked, direction)[0])
+        scores = self._scorer(direction)(vector)
         scores = scores if items.rows is None else scores[items.rows]
         best = best_of(scores, usable, top)
         relevant, found = np.ones(len(best), bool), items.vectors[self._rows(best)]
@@ -94,7 +95,7 @@ class Index:
             relevant = model.fit_together(vector, found) & model.knows(query)
         elif direction:
             relevant = model.fit_together(found, vector)
-        hits = zip(best.tolist(), ((1 + scores[best]) / 2).tolist(), relevant.tolist(), strict=True)
+        hits = zip(best.tolist(), scores[best].tolist(), relevant.tolist(), strict=True)
         return [(hit[0], self._hit(*hit)) for hit in hits]
 
     def _hit(self, number: int, score: float, relevant: bool) -> Hit:
@@ -104,15 +105,13 @@ class Index:
     def _rows(self, numbers: np.ndarray) -> np.ndarray:
         return numbers if self._items.rows is None else self._items.rows[numbers]
 
-    def _gallery(self, direction: str | None) -> np.ndarray:
-        """The items in the matcher's space. While a first pass adds some, they are mapped again."""
+    def _scorer(self, direction: str | None) -> Scorer:
+        """While a first pass adds items, it is made again."""
         items, count = self._items, int(np.count_nonzero(self._items.ready))
-        if self._embedded.get(direction, (None,))[0] != count:
-            self._embedded[direction] = (
-                count,
-                self._model.embed(items.vectors, items.modality, direction),
-            )
-        return self._embedded[direction][1]
+        if self._scorers.get(direction, (None,))[0] != count:
+            scorer = self._model.scorer(items.vectors, direction, items.captions())
+            self._scorers[direction] = count, scorer
+        return self._scorers[direction][1]
 
     def _usable(self, where: Where | None) -> np.ndarray:
         items = self._items

@@ -53,6 +53,10 @@ class Items:
     def column_names(self) -> Sequence[str]:
         return []
 
+    def captions(self) -> list[tuple[int, str]]:
+        """Texts that describe the pictures, each with its picture's row in `vectors`."""
+        return []
+
 
 class _Files(Items):
     pictures: Pictures
@@ -114,6 +118,10 @@ class TableItems(_Files):
 
     def column_names(self) -> Sequence[str]:
         return list(dict.fromkeys(name for row in self.records for name in row.columns))
+
+    def captions(self) -> list[tuple[int, str]]:
+        numbered = zip(np.asarray(self.rows).tolist(), self.records, strict=True)
+        return [(number, row.text) for number, row in numbered if row.text]
 
 
 class GalleryItems(Items):

@@ -1,0 +1,91 @@
+"""Paired comparisons of rankings: with the plain model, and between sets of features."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from crossground.numerics.bootstrap import paired_gain
+from crossground.retrieval.evaluation.choice import candidates
+from crossground.retrieval.evaluation.metrics import recall_at
+from crossground.specs.catalogue import list_parts
+from crossground.specs.parts import BASELINE
+
+CHOSEN = "chosen"  # as a matcher's name: on each split, the ranking that its validation chose
+RANKING = ["features", "matcher", "reranker"]
+QUERY = ["seed", "direction", "query_id"]
+STRING, FLOAT, INT, FLAG = pa.string(), pa.float64(), pa.int32(), pa.bool_()
+CHOICES = pa.schema(
+    dict.fromkeys(["dataset", *RANKING], STRING)
+    | {"seed": INT, "map": FLOAT, "recall_at_1": FLOAT, "chosen": FLAG, "generated_data": FLAG}
+)
+COMPARISONS = pa.schema(
+    dict.fromkeys(["dataset", *RANKING, *(f"baseline_{key}" for key in RANKING), "metric"], STRING)
+    | dict.fromkeys(("value", "baseline_value", "gain", "low", "high"), FLOAT)
+    | {"n": INT, "generated_data": FLAG}
+)
+
+
+def choice_table(fitted: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """Every exportable ranking's validation scores, from the notes of the matchers' files."""
+    by_split: dict[tuple[str, str, int], list[Mapping[str, Any]]] = {}
+    for notes in fitted:
+        run = notes["provenance"]["wildcards"]
+        by_split.setdefault((run["dataset"], run["features"], int(run["seed"])), []).append(notes)
+    rows = [
+        (dataset, features, own.matcher, own.reranker, seed, *own.score, number == chosen)
+        for (dataset, features, seed), notes in by_split.items()
+        for found, chosen in [candidates(notes)]
+        for number, own in enumerate(found)
+    ]
+    return pd.DataFrame(rows, columns=CHOICES.names[:-1])
+
+
+def comparison_table(queries: pd.DataFrame, choices: pd.DataFrame) -> pd.DataFrame:
+    """The mean of both directions and all splits. A picture's queries are resampled together."""
+    rows = []
+    for dataset, chosen in choices[choices["chosen"].astype(bool)].groupby("dataset"):
+        own = queries[(queries["dataset"] == dataset) & ~queries["uses_gallery_labels"]]
+        picked = own.merge(chosen[[*RANKING, "seed"]]).assign(matcher=CHOSEN, reranker=CHOSEN)
+        rankings = {
+            key: _by_query(group) for key, group in pd.concat([own, picked]).groupby(RANKING)
+        }
+        for first, second in _pairs(list(rankings), list(dict.fromkeys(chosen["features"]))):
+            names = dict(zip(COMPARISONS.names, (dataset, *first, *second), strict=False))
+            rows += [names | row for row in _compare(rankings[first], rankings[second])]
+    return pd.DataFrame(rows, columns=COMPARISONS.names[:-1])
+
+
+def plain_matcher() -> str:
+    return next(name for name, part in list_parts("matchers").items() if part.plain)
+
+
+def _pairs(rankings: list[Any], features: list[str]) -> Iterator[tuple[Any, Any]]:
+    for ranking in rankings:
+        if (plain := (ranking[0], plain_matcher(), BASELINE)) in rankings and plain != ranking:
+            yield ranking, plain
+    for earlier, later in combinations(features, 2):
+        for own, *method in rankings:
+            if own == later and method[1] in (BASELINE, CHOSEN) and (earlier, *method) in rankings:
+                yield (later, *method), (earlier, *method)
+
+
+def _by_query(queries: pd.DataFrame) -> pd.DataFrame:
+    recall = recall_at(1, queries["partner_above"].to_numpy(), queries["partner_tied"].to_numpy())
+    values = queries.assign(map=queries["ap"].fillna(0), recall_at_1=recall)
+    return values.set_index(QUERY)[["group", "map", "recall_at_1"]]
+
+
+def _compare(first: pd.DataFrame, second: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    for metric in ("map", "recall_at_1"):
+        both = (
+            first[["group", metric]].join(second[metric].rename("baseline"), how="inner").dropna()
+        )
+        if len(both):
+            gain = paired_gain(
+                (both[metric] - both["baseline"]).round(12).to_numpy(), both["group"].to_numpy()
+            )
+            means = {"value": both[metric].mean(), "baseline_value": both["baseline"].mean()}
+            yield {"metric": metric, "n": len(both), **means, **gain._asdict()}

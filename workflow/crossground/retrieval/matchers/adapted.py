@@ -1,0 +1,141 @@
+"""The pretrained similarity, moved only as far as validation supports."""
+
+from typing import Any
+
+import numpy as np
+
+from crossground.errors import InputError
+from crossground.numerics.neighbours import nearest_mean_product
+from crossground.retrieval.classifiers.logistic import posteriors
+from crossground.retrieval.classifiers.posterior import fit_posterior
+from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection
+from crossground.retrieval.matchers.base import Matcher, unit
+from crossground.retrieval.matchers.contrastive import apply_map, fit_residual, principal_map
+from crossground.specs.part_settings import Grid
+from crossground.specs.parts import MatcherPart
+from crossground.specs.settings import NotNegative, Positive, Values, setting
+
+MAX_REFERENCES = 4000  # training samples of each modality that the matcher keeps
+NEAREST_SHARE, LEAST_NEAREST = 0.01, 4
+LIFT, POWER = 10.0, 0.75
+SPAN = 4.0  # scores are divided by this, to lie about where cosines do
+
+
+class AdaptedGrid(Grid):
+    penalty: Values[Positive | None] = setting(
+        "Of the contrastive residual; `null` for no residual", (None, 3000, 500)
+    )
+    normalise: Values[NotNegative] = setting("How much of an item's level is taken off", (0, 0.5))
+    class_weight: Values[NotNegative] = setting(
+        "Of the chance of sharing a class", (0, 0.1, 0.2, 0.4)
+    )
+
+
+class Adapted(Matcher):
+    """For vectors of one dual encoder. With every setting off, it ranks as their cosine does.
+
+    fit = cos(text, image) + text' W image - normalise * level(item)
+    score = fit + LIFT * max(fit - level(query), 0) + class_weight * p(text)^0.75 . p(image)^0.75
+
+    W is a contrastive residual. A sample's level is its mean fit to the nearest hundredth of the
+    training samples of the other modality, and the p are class posteriors. So the few items that
+    stand out for a query stay first, whatever their class, and the class orders the rest.
+    """
+
+    def __init__(
+        self, penalty: float | None = 3000, normalise: float = 0.5, class_weight: float = 0.2
+    ) -> None:
+        self.penalty, self.normalise, self.class_weight = penalty, normalise, class_weight
+
+    def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
+        if self.widths_[0] != self.widths_[1]:
+            raise InputError("adapted needs images and texts in one space")
+        if ("residual", self.penalty) not in shared:
+            shared["residual", self.penalty] = _residual_maps(training, self.penalty)
+        self.texts_map_, self.images_map_ = shared["residual", self.penalty]
+        self.images_classes_ = self.texts_classes_ = np.empty((self.widths_[0] + 1, 0))
+        if self.class_weight and training.has_two_classes():
+            if "posterior" not in shared:
+                shared["posterior"] = fit_posterior(training)
+            self.images_classes_, self.texts_classes_ = (
+                shared["posterior"].images,
+                shared["posterior"].texts,
+            )
+        if ("references", self.penalty) not in shared:
+            kept = (training.with_captions(m).evenly_spaced(MAX_REFERENCES) for m in MODALITIES)
+            images, texts = (
+                self._paired(own.vectors, m) for own, m in zip(kept, MODALITIES, strict=True)
+            )
+            shared["references", self.penalty] = (
+                images,
+                texts,
+                _levels(images, texts),
+                _levels(texts, images),
+            )
+        self.images_, self.texts_, self.images_levels_, self.texts_levels_ = shared[
+            "references", self.penalty
+        ]
+
+    def _paired(self, vectors: np.ndarray, modality: str) -> np.ndarray:
+        """Rows whose dot products are the cosine plus the residual."""
+        rows = unit(vectors).astype(np.float32)
+        return np.hstack([rows, apply_map(rows, getattr(self, f"{modality}_map_"))])
+
+    def _embed(self, vectors: np.ndarray, modality: str, direction: str) -> np.ndarray:
+        """The columns give `fit` as a dot product; then come the query's level, and the classes."""
+        asked, searched = DIRECTIONS[direction]
+        rows, weights = self._paired(vectors, modality), getattr(self, f"{modality}_classes_")
+        levels, classes = np.zeros(len(rows)), np.empty((len(rows), 0))
+        if modality == asked:
+            rows = np.column_stack([rows, np.ones(len(rows), np.float32)])
+        else:
+            own = _levels(rows, getattr(self, f"{asked}_")) if self.normalise else levels
+            rows = np.column_stack([rows, -self.normalise * own])
+        if weights.size:
+            classes = posteriors(vectors, weights) ** POWER
+            if modality == asked:
+                offsets = -self.normalise * getattr(self, f"{searched}_levels_").astype(np.float32)
+                levels = _levels(rows, np.column_stack([getattr(self, f"{searched}_"), offsets]))
+        return np.column_stack([rows, levels, classes]).astype(float)
+
+    def compare(self, queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+        level = queries.shape[1] - self.images_classes_.shape[1] - 1
+        scores = queries[:, :level] @ gallery[:, :level].T
+        if self.images_classes_.size:
+            scores += LIFT * np.maximum(scores - queries[:, level, None], 0)
+            scores += self.class_weight * queries[:, level + 1 :] @ gallery[:, level + 1 :].T
+        return (1 + scores / SPAN) / 2
+
+    def embed_alone(self, vectors: np.ndarray, modality: str) -> np.ndarray:
+        return unit(vectors)
+
+
+def _levels(rows: np.ndarray, references: np.ndarray) -> np.ndarray:
+    count = max(LEAST_NEAREST, round(NEAREST_SHARE * len(references)))
+    return nearest_mean_product(rows, references, count)
+
+
+def _residual_maps(training: Collection, penalty: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """Affine maps for unit texts and images, whose outputs' dot product is the residual."""
+    texts, images = (
+        training.with_captions("texts"),
+        unit(training.images.vectors).astype(np.float32),
+    )
+    row_of = {group: row for row, group in enumerate(training.images.groups)}
+    owners = np.array([row_of.get(group, -1) for group in texts.groups])
+    if penalty is None or (owners < 0).all():
+        return (empty := np.empty((images.shape[1] + 1, 0), np.float32)), empty
+    paired = unit(texts.vectors[owners >= 0]).astype(np.float32)
+    maps = [principal_map(paired), principal_map(images)]
+    return maps[0] @ fit_residual(paired, images, owners[owners >= 0], maps, penalty), maps[1]
+
+
+PART = MatcherPart(
+    name="adapted",
+    code="Adapted",
+    label="Adapted",
+    summary="Starts from the pretrained similarity, and corrects it by pairs and by any classes.",
+    settings=AdaptedGrid,
+    needs_shared_space=True,
+    place=70,
+)

@@ -1,0 +1,47 @@
+"""Specificity without labels, as nearest-neighbour normalisation (Chowdhury et al. 2024)."""
+
+import numpy as np
+
+from crossground.numerics.neighbours import nearest_mean
+from crossground.retrieval.rerankers.base import Gallery, Reranker
+from crossground.specs.part_settings import Grid
+from crossground.specs.parts import RerankerPart
+from crossground.specs.settings import Count, NotNegative, Values, setting
+
+MAX_REFERENCES = 4000
+
+
+class NormalisedGrid(Grid):
+    weight: Values[NotNegative] = setting(
+        "How much of an item's level is taken off", (0, 0.25, 0.5, 0.75)
+    )
+    neighbours: Values[Count] = setting("How many training queries set that level", (4, 16, 64))
+
+
+class Normalised(Reranker):
+    """score[q, g] = similarity[q, g] - weight * (level[g] - 1/2), where an item's level is its mean
+    similarity to the training queries nearest to it. An item that fits many queries sinks."""
+
+    def __init__(self, gallery: Gallery, weight: float = 0.5, neighbours: int = 16) -> None:
+        known, items = gallery.training_queries, gallery.embedded
+        known = known[:: -(-len(known) // MAX_REFERENCES)]
+        levels = nearest_mean(
+            lambda rows: gallery.matcher.compare(known, items[rows]).T,
+            (len(items), len(known)),
+            neighbours,
+        )
+        self.offsets = weight * (levels - 0.5)
+
+    def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
+        return similarity - self.offsets
+
+
+PART = RerankerPart(
+    name="normalised",
+    code="Normalised",
+    label="Normalised",
+    summary="Lowers the items that fit many training queries well, with no classes.",
+    settings=NormalisedGrid,
+    exportable=True,
+    place=5,
+)

@@ -1,0 +1,93 @@
+"""How a query's vector is scored against a set of items."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from crossground.encoders.recipe import Recipe
+from crossground.encoders.stored import text_vectors
+from crossground.numerics.neighbours import nearest_mean
+from crossground.serving.folder import ModelFolder
+from crossground.specs.catalogue import find_part
+from crossground.specs.parts import BASELINE
+from crossground.store.digests import digest
+
+if TYPE_CHECKING:
+    from crossground.retrieval.collection import Collection
+
+Scorer = Callable[[np.ndarray], np.ndarray]  # from one query, as 1 x d, to a score for each item
+# For a table's own texts there is no validation, so these are the middle of `normalised`'s grid.
+WEIGHT, NEIGHBOURS = 0.5, 16
+LEAST_TEXTS, MOST_TEXTS = 50, 1000
+
+
+class PlainScoring:
+    """The cosine, less a picture's level if its table has enough texts to measure that."""
+
+    def __init__(self, texts: Recipe) -> None:
+        self.texts = texts
+
+    def scorer(
+        self, vectors: np.ndarray, direction: str | None, captions: Sequence[tuple[int, str]]
+    ) -> Scorer:
+        """With no direction, pictures are compared with pictures."""
+        offsets = self._offsets(vectors, captions) if direction == "t2i" else None
+        if offsets is None:
+            return lambda query: np.vecdot(vectors, query[0] / 2) + 0.5
+        return lambda query: np.vecdot(vectors, query[0] / 2) + 0.5 - offsets
+
+    def _offsets(
+        self, vectors: np.ndarray, captions: Sequence[tuple[int, str]]
+    ) -> np.ndarray | None:
+        # Chosen by a hash, so that a new row changes few of them.
+        texts = sorted({text for _, text in captions}, key=digest)[:MOST_TEXTS]
+        if len(texts) < LEAST_TEXTS:
+            return None
+        references, place = text_vectors(self.texts, texts), {t: n for n, t in enumerate(texts)}
+        rows, columns = np.transpose([(row, place[t]) for row, t in captions if t in place])
+
+        def fits(block: slice) -> np.ndarray:
+            cosines = vectors[block] @ references.T
+            inside = (block.start <= rows) & (rows < block.stop)
+            own = rows[inside] - block.start, columns[inside]
+            # A picture must not sink for fitting its own texts.
+            cosines[own] = cosines.mean(axis=1)[own[0]]
+            return cosines
+
+        return WEIGHT * nearest_mean(fits, (len(vectors), len(texts)), NEIGHBOURS) / 2
+
+
+class TrainedScoring:
+    """An exported model's ranking; or with `matcher`, that matcher's own similarity."""
+
+    def __init__(self, folder: ModelFolder, matcher: str | None) -> None:
+        self.folder = folder
+        self.reranker = BASELINE if matcher else folder.notes.get("reranker", BASELINE)
+        name, self.matcher = folder.matcher(matcher)
+        self.name = f"matcher {name}" + f", {self.reranker}" * (self.reranker != BASELINE)
+
+    def scorer(
+        self, vectors: np.ndarray, direction: str | None, captions: Sequence[tuple[int, str]]
+    ) -> Scorer:
+        # These load scikit-learn.
+        from crossground.retrieval.collection import DIRECTIONS
+        from crossground.retrieval.rerankers.base import Gallery
+
+        matcher = self.matcher
+        if direction is None:
+            items = matcher.embed_alone(vectors, "images")
+            return lambda query: (1 + items @ matcher.embed_alone(query, "images")[0]) / 2
+        asked, searched = DIRECTIONS[direction]
+        if self.reranker == BASELINE:
+            items = matcher.embed(vectors, searched, direction)
+            return lambda query: matcher.compare(matcher.embed(query, asked, direction), items)[0]
+        gallery = Gallery(vectors, direction, matcher, self._training)
+        settings = self.folder.notes["reranker_settings"][direction]
+        reranker = find_part("rerankers", self.reranker).load()(gallery, **settings)
+        return lambda query: reranker.scores(query, gallery.similarity(query))[0]
+
+    @cached_property
+    def _training(self) -> "Collection":
+        return self.folder.training()
