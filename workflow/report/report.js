@@ -29,8 +29,7 @@ function browse(id, runs, describe, show) {
   const load = () => {
     const { examples, methods, preferred } = describe(runs[runMenu.value]);
     fill(exampleMenu, examples);
-    menus.forEach((menu, n) =>
-      fill(menu, methods, Math.max(0, methods.findLastIndex((name) => preferred[n].test(name)))));
+    menus.forEach((menu, n) => fill(menu, methods, Math.max(0, preferred[n])));
     draw();
   };
   fill(runMenu, runs.map((run) => run.name));
@@ -39,9 +38,10 @@ function browse(id, runs, describe, show) {
   load();
 }
 
-function card(item, wanted) {
-  const right = item.label === wanted;
-  const [style, mark] = wanted === undefined ? ["", "Query:"] : right ? ["right", "✓"] : ["wrong", "✗"];
+function card(item, query, byPair) {
+  const partner = item.picture === query?.picture;
+  const right = byPair ? partner : item.label === query?.label;
+  const [style, mark] = !query ? ["", "Query:"] : right ? ["right", partner ? "✓ Partner" : "✓"] : ["wrong", "✗"];
   const content = item.image ? element("img", { src: item.image, alt: item.id }) : item.text;
   return element("div", { className: `card ${style}` }, element("b", {}, `${mark} ${item.label}`), content);
 }
@@ -65,9 +65,9 @@ function grounded(example, boxes, hits) {
 
 browse("queries", RETRIEVAL,
   (run) => ({
-    examples: run.queries.map((query) => `${query.label}: ${query.text ?? query.id}`),
+    examples: run.queries.map((query) => [query.label, query.text ?? query.id].filter(Boolean).join(": ")),
     methods: run.methods.map((method) => method.name),
-    preferred: [/^CCA, Baseline/, /^CCA, Cross/],
+    preferred: [run.methods.findIndex((method) => method.best), Number(run.methods[0].best && run.methods.length > 1)],
   }),
   (section, run, index, sides, chosen) => {
     const query = run.queries[index];
@@ -75,7 +75,7 @@ browse("queries", RETRIEVAL,
     sides.forEach((side, n) => {
       const method = run.methods[chosen[n]];
       side.querySelector("span").textContent = `Average precision ${(100 * method.ap[index]).toFixed(1)}%`;
-      side.querySelector(".cards").replaceChildren(...method.top[index].map((id) => card(run.items[id], query.label)));
+      side.querySelector(".cards").replaceChildren(...method.top[index].map((id) => card(run.items[id], query, run.by_pair)));
     });
   });
 
@@ -83,7 +83,7 @@ browse("groundings", LOCALIZATION,
   (run) => ({
     examples: run.examples.map((example) => example.text),
     methods: run.methods,
-    preferred: [/^(CCA|Zero-shot) /, /^Structured \(/],
+    preferred: [/^Structured \(/, /^(CCA|Zero-shot) /].map((name) => run.methods.findLastIndex((own) => name.test(own))),
   }),
   (section, run, index, sides, chosen) => {
     const example = run.examples[index];

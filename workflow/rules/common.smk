@@ -59,5 +59,9 @@ onstart:
     SUPERVISOR.on_start()
 
 
+onsuccess:
+    SUPERVISOR.on_success()
+
+
 onerror:
     SUPERVISOR.on_error()

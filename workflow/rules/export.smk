@@ -2,7 +2,7 @@
 
 
 rule export_retrieval:
-    """The first seed's best matcher by cross-validation, its encoders and its gallery."""
+    """The ranking that validation chose on the first seed, its encoders and its data."""
     input:
         unpack(RETRIEVAL.exported),
         unpack(EXPORT.files),

@@ -2,15 +2,15 @@
 
 
 rule retrieval_tables:
-    """Table 1 as Markdown and LaTeX, and the mAP figure."""
+    """The verdict, the tables as Markdown and LaTeX, and the mAP figure."""
     input:
-        table=rules.retrieval_metrics.output.table,
-        metrics=rules.retrieval_metrics.output.metrics,
+        **PATHS.retrieval_metrics,
     output:
         markdown=report(
             PATHS.table("retrieval", "md"), caption="../report/retrieval.rst", category="Retrieval"
         ),
         latex=PATHS.table("retrieval", "tex"),
+        verdict=PATHS.verdict("retrieval"),
         figure=report(
             PATHS.figure("retrieval"), caption="../report/retrieval.rst", category="Retrieval"
         ),
@@ -27,6 +27,7 @@ rule retrieval_tables:
         runtime=growing(10),
     params:
         missing=PLAN.shortfall.of("retrieval"),
+        runs=RETRIEVAL.described(),
         code=code("retrieval_tables"),
     script:
         "../scripts/retrieval_tables.py"
@@ -81,7 +82,7 @@ rule retrieval_figures:
 
 
 rule localization_tables:
-    """Tables 1 to 3 as Markdown and LaTeX, and the accuracy figure."""
+    """The verdict, Tables 1 to 3 as Markdown and LaTeX, and the accuracy figure."""
     input:
         metrics=rules.localization_metrics.output.metrics,
         gains=rules.localization_metrics.output.gains,
@@ -92,6 +93,7 @@ rule localization_tables:
             category="Localization",
         ),
         latex=PATHS.table("localization", "tex"),
+        verdict=PATHS.verdict("localization"),
         figure=report(
             PATHS.figure("localization"),
             caption="../report/localization.rst",
@@ -110,6 +112,7 @@ rule localization_tables:
         runtime=growing(10),
     params:
         missing=PLAN.shortfall.of("localization"),
+        models=PLAN.exported("localization"),
         code=code("localization_tables"),
     script:
         "../scripts/localization_tables.py"

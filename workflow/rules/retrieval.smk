@@ -18,7 +18,8 @@ rule fit_matcher:
         mem_mb=memory_for_vectors,
         runtime=growing(60),
     params:
-        aligned=RETRIEVAL.aligned,
+        task=RETRIEVAL.task,
+        keep_recall=CONFIG.retrieval.keep_recall,
         grid=RETRIEVAL.grid,
         folds=CONFIG.retrieval.folds,
         reranker_grids=RETRIEVAL.reranker_grids,
@@ -55,7 +56,7 @@ rule rank:
     input:
         unpack(RETRIEVAL.collection),
         matcher=rules.fit_matcher.output[0],
-        evidence=rules.fit_classifiers.output[0],
+        evidence=RETRIEVAL.classifiers,
     output:
         **PATHS.ranked,
     log:
@@ -69,11 +70,34 @@ rule rank:
         mem_mb=memory_for_vectors,
         runtime=growing(60),
     params:
-        aligned=RETRIEVAL.aligned,
+        task=RETRIEVAL.task,
         rerankers=RETRIEVAL.rerankers,
         code=RETRIEVAL.rank_code,
     script:
         "../scripts/rank.py"
+
+
+rule score_all_rows:
+    """Scores the plain model on every row, with no split."""
+    input:
+        unpack(RETRIEVAL.collection),
+    output:
+        PATHS.all_rows,
+    log:
+        PATHS.log("score_all_rows", "dataset", "features"),
+    benchmark:
+        PATHS.benchmark("score_all_rows", "dataset", "features")
+    conda:
+        "../../envs/analysis.yaml"
+    threads: MACHINE.threads
+    resources:
+        mem_mb=memory_for_vectors,
+        runtime=growing(60),
+    params:
+        task=RETRIEVAL.task,
+        code=code("score_all_rows"),
+    script:
+        "../scripts/score_all_rows.py"
 
 
 rule image_specificity:
@@ -103,10 +127,12 @@ rule image_specificity:
 
 
 rule retrieval_metrics:
-    """Gathers the per-query results into the metrics and Table 1."""
+    """Gathers the per-query results into the metrics, Table 1 and the paired comparisons."""
     input:
         queries=RETRIEVAL.finished_results("queries") + PLAN.finished(RETRIEVAL.caption_results()),
         specificity=RETRIEVAL.finished_results("specificity"),
+        matchers=RETRIEVAL.finished_results("matcher"),
+        all_rows=PLAN.finished(RETRIEVAL.all_rows()),
     output:
         **PATHS.retrieval_metrics,
     log:

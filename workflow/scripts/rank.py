@@ -20,10 +20,11 @@ from crossground.store.tables import write_table
 with job(globals()) as rule:
     run = {**rule.wildcards, "seed": int(rule.wildcards.seed)}
     parts = {
-        part: load_collection(inputs_as(SampleFiles, rule), part, rule.params.aligned)
+        part: load_collection(inputs_as(SampleFiles, rule), part, **rule.params.task)
         for part in SPLITS
     }
-    matcher, evidence = load_matcher(rule.input.matcher), ClassEvidence.load(rule.input.evidence)
+    matcher = load_matcher(rule.input.matcher)
+    evidence = ClassEvidence.load(rule.input.evidence[0]) if rule.input.evidence else None
     tuned, frames = array_notes(rule.input.matcher)["rerankers"], []
     records = [find_part("rerankers", name) for name in rule.params.rerankers]
     for direction, (_, searched) in DIRECTIONS.items():
@@ -32,6 +33,5 @@ with job(globals()) as rule:
         points = [tuned.get(own.tuned_as or own.name, {}).get(direction, {}) for own in records]
         frames.append(rank_queries(gallery, parts["test"], list(zip(records, points, strict=True))))
     write_table(rule.output.queries, pd.concat(frames).assign(**run), QUERIES)
-    write_table(
-        rule.output.specificity, automated_specificity(matcher, parts).assign(**run), SPECIFICITY
-    )
+    specificity = automated_specificity(matcher, parts) if evidence else pd.DataFrame()
+    write_table(rule.output.specificity, specificity.assign(**run), SPECIFICITY)

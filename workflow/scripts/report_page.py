@@ -6,5 +6,7 @@ from crossground.store.atomic import write_text
 
 with job(globals()) as rule:
     page, files, params = Path(rule.output[0]), rule.input, rule.params
-    html = report_page(page.parent, files.tables, files.figures, params.config, params.missing)
+    html = report_page(
+        page.parent, files.tables, files.figures, files.verdicts, params.config, params.missing
+    )
     write_text(page, html)

@@ -1,16 +1,19 @@
 from crossground.pipeline.job import is_generated, job
+from crossground.reporting.comparison_tables import RetrievalResults, comparison_tables
 from crossground.reporting.missing import empty_figure, missing_tables
 from crossground.reporting.names import CAPTION_MATCHER
 from crossground.reporting.retrieval_figures import map_figure
 from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.reporting.style import save_figure
+from crossground.reporting.verdict import retrieval_verdict
 from crossground.store.atomic import write_text
 from crossground.store.tables import read_table
 
 with job(globals()) as rule:
-    summary = read_table(rule.input.table)
-    tables = missing_tables(rule.params.missing)
-    tables += retrieval_tables(summary, read_table(rule.input.metrics))
+    results = RetrievalResults(*(read_table(rule.input[name]) for name in RetrievalResults._fields))
+    tables, summary = missing_tables(rule.params.missing), results.table
+    tables += [*comparison_tables(results), *retrieval_tables(summary, results.metrics)]
+    write_text(rule.output.verdict, retrieval_verdict(results, rule.params.runs))
     write_text(rule.output.markdown, "\n".join(table.markdown() for table in tables))
     write_text(rule.output.latex, "\n".join(table.latex() for table in tables))
     drawn = (summary["matcher"] != CAPTION_MATCHER).any()

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from crossground.pipeline.shortfall import COMMAND_VARIABLE
+from crossground.pipeline.shortfall import COMMAND_VARIABLE, DISPLAY_VARIABLE
 from crossground.specs.home import HOME
 
 
@@ -39,6 +39,7 @@ def run(
     if configs := config_files(preset, configfile):
         arguments += ["--configfile", *map(str, configs)]
     os.environ[COMMAND_VARIABLE] = json.dumps(["crossground", *sys.argv[1:]])
+    os.environ[DISPLAY_VARIABLE] = "1"
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(HOME / "Snakefile")]
     os.execv(sys.executable, [*command, *arguments])
 

@@ -51,7 +51,11 @@ class Layout:
             "table": f"{out}/tables/retrieval.parquet",
             "queries": f"{out}/predictions/retrieval.parquet",
             "specificity": f"{out}/metrics/specificity.parquet",
+        } | {
+            name: f"{out}/metrics/retrieval_{name}.parquet"
+            for name in ("choices", "comparisons", "all_rows")
         }
+        self.all_rows = f"{out}/retrieval/{{dataset}}/{{features}}/all-rows.parquet"
         self.study = {"pairs": f"{out}/study/pairs.parquet", "page": f"{out}/study/rate.html"}
         self.human_metrics = {
             "human": f"{out}/metrics/human_specificity.parquet",
@@ -84,6 +88,9 @@ class Layout:
 
     def table(self, track: str, suffix: str) -> str:
         return f"{self.results}/tables/{track}.{suffix}"
+
+    def verdict(self, track: str) -> str:
+        return f"{self.results}/verdicts/{track}.txt"
 
     def figure(self, name: str) -> str:
         return f"{self.results}/figures/{name}.png"

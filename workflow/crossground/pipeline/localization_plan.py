@@ -74,6 +74,7 @@ class LocalizationPlan:
         return [
             *(paths.table("localization", suffix) for suffix in ("md", "tex")),
             paths.figure("localization"),
+            paths.verdict("localization"),
             *paths.localization_metrics.values(),
             *for_runs([*map(paths.run_figure, FIGURES), paths.exported("localization")], self.runs),
         ]

@@ -9,6 +9,7 @@ from crossground.pipeline.sources import Sources
 from crossground.pipeline.watch import watch_token
 from crossground.specs.config import Config
 from crossground.specs.experiments import Run, runs
+from crossground.specs.parts import Track
 
 Job = Mapping[str, Any]  # a job's wildcards
 
@@ -38,6 +39,15 @@ class Plan:
         """All of them, except when the results of a run that failed in part are gathered."""
         missing = set(self.shortfall.files)
         return [path for path in paths if path not in missing]
+
+    def exported(self, track: Track) -> dict[str, str]:
+        """The model folder that is made for each "dataset/features"."""
+        return {
+            f"{run.dataset}/{run.features}": path
+            for run in runs(self.config, track)
+            if run.form == "raw"
+            for path in self.finished(for_runs([self.paths.exported(track)], [run]))
+        }
 
     def shard_count(self, job: Job) -> int:
         return self.config.datasets[job["dataset"]].shards

@@ -22,6 +22,7 @@ class ReportPlan:
         tables = [path for path in built if path.endswith(".parquet")]
         return {
             "figures": [path for path in built if path.endswith(".png")],
+            "verdicts": [path for path in built if path.endswith(".txt")],
             "tables": tables + plan.finished(sorted(set(data))),
         }
 

@@ -8,6 +8,7 @@ from crossground.pipeline.code import code_fingerprint
 from crossground.pipeline.plan import Job, Plan, fill, filled, flat, for_runs
 from crossground.specs.catalogue import find_part
 from crossground.specs.experiments import Run, runs, seeds_of
+from crossground.specs.parts import RerankerPart
 
 FIGURES = ("specificity_examples", "gains", "specificity_by_class", "rank_changes")
 
@@ -19,15 +20,6 @@ class RetrievalPlan:
         self.captioned = plan.sources.captioned_datasets()
         if self.captioned:
             plan.sources.wordnet()  # a missing folder is an error at once
-        self._rerankers = self.settings.reranker_records()
-        self.rerankers = [part.name for part in self._rerankers]
-        tuned = dict.fromkeys(part.tuned_as or part.name for part in self._rerankers)
-        self._tuned = [
-            part for name in tuned if (part := find_part("rerankers", name)).settings.model_fields
-        ]
-        self.reranker_grids = {
-            part.name: self.settings.grid_of(part).as_dict() for part in self._tuned
-        }
 
     def tables(self, job: Job) -> dict[str, str]:
         """Images, texts and the job's split; the first split for a job that has no seed."""
@@ -46,15 +38,27 @@ class RetrievalPlan:
     def aligned(self, job: Job) -> bool:
         return self.plan.run(job).aligned
 
+    def task(self, job: Job) -> dict[str, Any]:
+        return {"aligned": self.aligned(job), "relevance": self.plan.run(job).relevance}
+
+    def classifiers(self, job: Job) -> list[str]:
+        return fill([self.paths.classifiers], job) * self.plan.run(job).has_classes
+
+    def rerankers(self, job: Job) -> list[str]:
+        return [part.name for part in self.plan.run(job).rerankers]
+
+    def reranker_grids(self, job: Job) -> dict[str, Any]:
+        return {part.name: self.settings.grid_of(part).as_dict() for part in self._validated(job)}
+
     def grid(self, job: Job) -> dict[str, Any]:
         return self.settings.grid_of(find_part("matchers", job["matcher"])).as_dict()
 
     def fit_code(self, job: Job) -> str:
-        parts = [find_part("matchers", job["matcher"]), *self._tuned]
+        parts = [find_part("matchers", job["matcher"]), *self._validated(job)]
         return code_fingerprint("fit_matcher", *(part.module for part in parts))
 
     def rank_code(self, job: Job) -> str:
-        parts = [find_part("matchers", job["matcher"]), *self._rerankers]
+        parts = [find_part("matchers", job["matcher"]), *self.plan.run(job).rerankers]
         return code_fingerprint("rank", *(part.module for part in parts))
 
     def results(self, name: str) -> Callable[[Job], list[str]]:
@@ -62,12 +66,26 @@ class RetrievalPlan:
 
     def finished_results(self, name: str) -> list[str]:
         """A matcher counts only with all its seeds, so that every mean is over the same splits."""
-        pattern, whole = self.paths.ranked[name], set()
+        pattern, whole = (self.paths.ranked | {"matcher": self.paths.matcher})[name], set()
         for run in self.runs:
             for part in run.matchers:
-                own = fill([pattern], run.names, matcher=[part.name], seed=run.seeds)
-                whole |= set(own if self.plan.finished(own) == own else [])
+                ranked, own = (
+                    fill([kind], run.names, matcher=[part.name], seed=run.seeds)
+                    for kind in (self.paths.ranked["queries"], pattern)
+                )
+                whole |= set(own if self.plan.finished(ranked) == ranked else [])
         return [path for run in self.runs for path in _results([pattern], run) if path in whole]
+
+    def all_rows(self) -> list[str]:
+        return for_runs([self.paths.all_rows], [run for run in self.runs if run.aligned])
+
+    def described(self) -> list[dict[str, Any]]:
+        """What the verdict says of each run, apart from its figures."""
+        models = self.plan.exported("retrieval")
+        return [
+            run.names | {"notes": run.notes, "model": models.get(f"{run.dataset}/{run.features}")}
+            for run in self.runs
+        ]
 
     def caption_results(self) -> list[str]:
         return fill([self.paths.captions["queries"]], {}, dataset=self.captioned)
@@ -85,7 +103,7 @@ class RetrievalPlan:
         return self.plan.sources.contents([self.plan.sources.wordnet()])
 
     def exported(self, job: Job) -> dict[str, str | list[str]]:
-        matchers = [part.name for part in self.plan.run(job).matchers]
+        matchers = _names(self.plan.run(job))
         return self.collection(job) | {
             "matchers": fill([self.paths.matcher], self._seeded(job), matcher=matchers),
             "texts_fitted": self._fitted_texts("model", job),
@@ -101,8 +119,11 @@ class RetrievalPlan:
         return [
             *(paths.table("retrieval", suffix) for suffix in ("md", "tex")),
             paths.figure("retrieval"),
+            paths.verdict("retrieval"),
             *paths.retrieval_metrics.values(),
-            *for_runs(map(paths.run_figure, FIGURES), self.runs),
+            *for_runs(
+                map(paths.run_figure, FIGURES), [run for run in self.runs if run.has_classes]
+            ),
             *for_runs([paths.exported("retrieval")], raw),
             *fill([paths.captions["scores"]], {}, dataset=self.captioned),
             *(paths.study.values() if studied else []),
@@ -112,13 +133,19 @@ class RetrievalPlan:
     def steps(self) -> list[str]:
         """The files on the way to the targets. Unless they are asked for too, Snakemake would
         not rebuild one that was deleted."""
-        files = self.caption_results()
+        files = self.caption_results() + self.all_rows()
         for run in self.runs:
             files += _results([self.paths.matcher, *self.paths.ranked.values()], run)
             for job in ({**run.names, "seed": seed} for seed in run.seeds):
-                files += [*flat(self.collection(job)), *fill([self.paths.classifiers], job)]
+                files += [*flat(self.collection(job)), *self.classifiers(job)]
                 files += self._fitted_texts("model", job)
         return files
+
+    def _validated(self, job: Job) -> list[RerankerPart]:
+        """The re-rankers that have settings to choose, or may be chosen themselves."""
+        names = dict.fromkeys(part.tuned_as or part.name for part in self.plan.run(job).rerankers)
+        parts = [find_part("rerankers", name) for name in names]
+        return [part for part in parts if part.settings.model_fields or part.exportable]
 
     def _seeded(self, job: Job) -> Job:
         return {"seed": self.seeds(job)[0], **job}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 FILE_VARIABLE, COMMAND_VARIABLE = "CROSSGROUND_SHORTFALL", "CROSSGROUND_COMMAND"
+DISPLAY_VARIABLE = "CROSSGROUND_DISPLAY"  # `crossground run` sets it, and the command
 # The rules that gather all experiments, and can do without some.
 GATHERING = {
     "retrieval_metrics": "retrieval",

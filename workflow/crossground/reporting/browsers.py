@@ -21,8 +21,10 @@ from crossground.reporting.pages import thumbnail
 QUERIES, SENTENCES, TEXT_LENGTH = 20, 40, 300
 
 
-def query_browser(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> list[dict[str, Any]]:
-    """One entry for each direction, on the first seed."""
+def query_browser(
+    queries: pd.DataFrame, tables: RetrievalTables, run: str, best: tuple[str, str]
+) -> list[dict[str, Any]]:
+    """One entry for each direction, on the first seed. It opens on the `best` ranking."""
     queries = queries[queries["seed"] == queries["seed"].iloc[0]]
     images, texts, entries = tables.images.set_index("id"), tables.texts.set_index("id"), []
     for direction, words in DIRECTIONS.items():
@@ -34,7 +36,7 @@ def query_browser(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> l
             .sort_index()
         )
         asked, searched = (images, texts) if direction == "i2t" else (texts, images)
-        methods = []
+        methods: list[dict[str, Any]] = []
         for matcher in in_order(queries["matcher"], MATCHERS):
             for reranker in in_order(queries["reranker"], RERANKERS):
                 rows = own.loc[matcher, reranker].loc[keys]
@@ -43,6 +45,7 @@ def query_browser(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> l
                 methods.append(
                     {
                         "name": name,
+                        "best": (matcher, reranker) == best,
                         "ap": rows["ap"].fillna(0).round(3).tolist(),
                         "top": list(map(list, rows["top"])),
                     }
@@ -53,6 +56,7 @@ def query_browser(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> l
                 "queries": [_item(asked, key) for key in keys],
                 "items": {key: _item(searched, key) for key in sorted(set(own["top"].explode()))},
                 "methods": methods,
+                "by_pair": bool(queries["relevance"].iloc[0] == "pair"),
             }
         )
     return entries
@@ -60,14 +64,14 @@ def query_browser(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> l
 
 def _item(table: pd.DataFrame, key: str) -> dict[str, str]:
     row = table.loc[key]
+    label, picture = (
+        row.get(name) if pd.notna(row.get(name)) else "" for name in ("label", "image_id")
+    )
+    item = {"id": key, "label": label, "picture": picture or key}
     if pd.notna(row.get("path")):
-        return {"id": key, "label": row["label"], "image": thumbnail(row["path"], 140)}
+        return item | {"image": thumbnail(row["path"], 140)}
     text = row["text"] if pd.notna(row.get("text")) else key
-    return {
-        "id": key,
-        "label": row["label"],
-        "text": text[:TEXT_LENGTH] + " …" * (len(text) > TEXT_LENGTH),
-    }
+    return item | {"text": text[:TEXT_LENGTH] + " …" * (len(text) > TEXT_LENGTH)}
 
 
 def grounding_browser(tables: Mapping[str, pd.DataFrame], dataset: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from crossground.specs.catalogue import list_parts
+from crossground.specs.parts import BASELINE
 
 GENERATED = "Generated data: these figures say nothing about real pictures."
 # Image specificity is a study of its own, whose rows stand among those of the parts.
@@ -31,6 +32,11 @@ def in_order(keys: Iterable[str], names: Mapping[str, str]) -> list[str]:
 def reranker_name(key: str, uses_gallery_labels: bool) -> str:
     """An asterisk marks those that read the gallery's labels."""
     return RERANKERS.get(key, key) + "*" * bool(uses_gallery_labels)
+
+
+def ranking_name(matcher: str, reranker: str) -> str:
+    name = MATCHERS.get(matcher, matcher)
+    return name if reranker == BASELINE else f"{name}, {RERANKERS.get(reranker, reranker).lower()}"
 
 
 def method_name(key: str) -> str:

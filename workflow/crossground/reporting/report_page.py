@@ -1,6 +1,7 @@
 """The run's one-page report."""
 
 import platform
+import re
 from collections.abc import Mapping, Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -10,8 +11,9 @@ import yaml
 
 from crossground.data.tables import RetrievalTables
 from crossground.reporting.browsers import grounding_browser, query_browser
+from crossground.reporting.comparison_tables import RetrievalResults, comparison_tables
 from crossground.reporting.localization_tables import localization_tables
-from crossground.reporting.names import CAPTION_MATCHER, glossary
+from crossground.reporting.names import CAPTION_MATCHER, GENERATED, glossary
 from crossground.reporting.pages import data_address, render
 from crossground.reporting.palette import COLOURS
 from crossground.reporting.retrieval_tables import retrieval_tables
@@ -28,6 +30,7 @@ def report_page(
     run: Path,
     tables: Sequence[str],
     figures: Sequence[str],
+    verdicts: Sequence[str],
     config: Mapping[str, Any],
     missing: Mapping[str, Any] | None = None,
 ) -> str:
@@ -45,6 +48,12 @@ def report_page(
         generated=config["generated"] is not None,
         name=config["name"],
         missing=missing,
+        verdicts=[
+            block.split("\n  ")
+            for path in verdicts
+            for block in re.split(r"\n(?! )", Path(path).read_text(encoding="utf-8"))
+            if block not in ("", GENERATED)
+        ],
         retrieval=retrieval,
         localization=localization,
         colours=COLOURS,
@@ -57,17 +66,23 @@ def report_page(
 
 
 def _retrieval(run: Path) -> dict[str, Any]:
+    names = ("", "_choices", "_comparisons", "_all_rows")
     summary = read_table(run / "tables/retrieval.parquet")
+    results = RetrievalResults(
+        summary, *(read_table(run / f"metrics/retrieval{n}.parquet") for n in names)
+    )
+    chosen = results.choices.query("chosen").drop_duplicates(["dataset", "features"])
+    best = {(row.dataset, row.features): (row.matcher, row.reranker) for row in chosen.itertuples()}
     queries, browser = read_table(run / "predictions/retrieval.parquet"), []
     for (dataset, features), own in queries[queries["matcher"] != CAPTION_MATCHER].groupby(
         ["dataset", "features"]
     ):
         folder = run / "data" / dataset / form_of(features)
         samples = RetrievalTables.read(folder / "images.parquet", folder / "texts.parquet")
-        browser += query_browser(own, samples, f"{dataset}, {features}")
-    tables = retrieval_tables(summary, read_table(run / "metrics/retrieval.parquet"))
+        browser += query_browser(own, samples, f"{dataset}, {features}", best[dataset, features])
+    tables = [*comparison_tables(results), *retrieval_tables(summary, results.metrics)]
     methods = glossary(summary["matcher"], summary["reranker"])
-    return {"tables": list(tables), "browser": browser, "glossary": methods}
+    return {"tables": tables, "browser": browser, "glossary": methods}
 
 
 def _localization(run: Path) -> dict[str, Any]:
@@ -81,7 +96,11 @@ def _localization(run: Path) -> dict[str, Any]:
             for n in ("images", "sentences", "phrases")
         }
         browser.append(grounding_browser(data | {"hits": own, "predictions": predictions}, dataset))
-    return {"tables": list(localization_tables(metrics, gains)), "browser": browser}
+    tables = list(localization_tables(metrics, gains))
+    beside_paper = any(
+        row[own.labels - 1].startswith("Paper:") for own in tables for row in own.rows
+    )
+    return {"tables": tables, "browser": browser, "beside_paper": beside_paper}
 
 
 def _figure(path: Path, run: Path) -> dict[str, Any]:

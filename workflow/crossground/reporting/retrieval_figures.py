@@ -22,21 +22,26 @@ MAX_CLASSES = 40
 
 def map_figure(summary: pd.DataFrame) -> Figure:
     runs = list(summary[summary["matcher"] != CAPTION_MATCHER].groupby(["dataset", "features"]))
-    title = "Retrieval quality; whiskers show the spread over seeds, * reads gallery labels"
+    title = "Retrieval quality"
+    title += "; whiskers show the spread over seeds" * bool(summary["map_sd"].notna().any())
+    title += "; * reads gallery labels" * bool(summary["uses_gallery_labels"].any())
     figure, grid = new_figure(title, len(runs), 2, (5.5, 2.3), sharey=True)
+    rerankers = in_order(pd.concat(run for _, run in runs)["reranker"], RERANKERS)
     for ((dataset, features), run), row in zip(runs, grid, strict=True):
         matchers = in_order(run["matcher"], MATCHERS)
         for (direction, words), axes in zip(DIRECTIONS.items(), row, strict=True):
-            values, spreads = {}, {}
-            for key in in_order(run["reranker"], RERANKERS):
+            values, spreads, keys = {}, {}, in_order(run["reranker"], RERANKERS)
+            for key in keys:
                 own = run[(run["direction"] == direction) & (run["reranker"] == key)]
                 own = own.set_index("matcher").loc[matchers]
                 name = reranker_name(key, own["uses_gallery_labels"].any())
                 values[name], spreads[name] = 100 * own["map"], 100 * own["map_sd"]
-            grouped_bars(axes, [MATCHERS.get(name, name) for name in matchers], values, spreads)
+            names = [MATCHERS.get(name, name) for name in matchers]
+            grouped_bars(axes, names, values, spreads, list(map(rerankers.index, keys)))
+            axes.tick_params("x", labelsize=8)
             axes.set(title=f"{dataset}, {features}: {words}", ylim=(0, 100))
         row[0].set_ylabel("mAP (%)")
-    legend_below(figure, grid[0, 0])
+    legend_below(figure, max(grid[:, 0], key=lambda axes: len(axes.containers)))
     return figure
 
 

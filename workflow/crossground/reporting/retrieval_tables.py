@@ -17,6 +17,11 @@ from crossground.reporting.tables import Table, interval, percent
 from crossground.specs.parts import BASELINE
 
 LABELS_NOTE = "* reads the true class of every gallery item."
+PAPER_NOTE = " Rows marked Paper are from Verma, Jha and Jawahar, who used VGG and LDA features."
+PARTNER_NOTE = (
+    "Each query's own partner is taken out of the gallery. A re-ranker that reads labels can "
+    "otherwise learn the query's class from it."
+)
 
 
 def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[Table]:
@@ -39,16 +44,27 @@ def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[T
                 maps.append([start[0], f"Paper: {name}", *figures])
         seeds = own["seeds"].max()
         spread = f"Mean ± standard deviation over {seeds} seeds. " * int(seeds > 1)
-        explained = "% > BL is the share of queries that the row above improves on the baseline."
-        yield Table(
-            f"mAP in %: {title}", f"{note}{spread}{explained} {LABELS_NOTE}", header, maps, 2
-        )
+        starred = LABELS_NOTE * bool(own["uses_gallery_labels"].any())
+        explained = "% > BL is the share of queries that the row above improves on the baseline. "
+        explained *= any(row[1] == "% > BL" for row in maps)
+        beside_paper = any(row[1].startswith("Paper:") for row in maps)
+        method = f"{note}{spread}{explained}{starred}{PAPER_NOTE * beside_paper}"
+        yield Table(f"mAP in %: {title}", method, header, maps, 2, beside_paper)
         if gains:
-            method = f"{note}Paired 95% bootstrap intervals over queries. {LABELS_NOTE}"
+            method = f"{note}Paired 95% bootstrap intervals over queries. {starred}"
             yield Table(f"Gain in mAP over the baseline: {title}", method, header, gains, 2, False)
+        if starred and own["map_without_partner"].notna().any():
+            rows = [
+                [DIRECTIONS[direction], name, *(percent(c.map_without_partner) for c in cells)]
+                for direction, _, name, cells in _rows(own, matchers)
+            ]
+            method = f"{note}{PARTNER_NOTE} {starred}"
+            yield Table(
+                f"mAP in %, without the partner: {title}", method, header, rows, 2, beside_paper
+            )
         measured = metrics[(metrics["dataset"] == dataset) & (metrics["features"] == features)]
         if recalls := _recall_rows(measured, matchers):
-            method = f"{note}How often the query's own partner is found. {LABELS_NOTE}"
+            method = f"{note}How often the query's own partner is found. {starred}"
             yield Table(f"Recall@1 / 5 / 10 in %: {title}", method, header, recalls, 2, False)
 
 

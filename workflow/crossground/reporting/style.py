@@ -45,6 +45,7 @@ def grouped_bars(
     groups: Sequence[str],
     series: Mapping[str, Any],
     errors: Mapping[str, Any] | None = None,
+    colours: Sequence[int] | None = None,
 ) -> None:
     width, places = 0.8 / len(series), np.arange(len(groups))
     for number, (name, values) in enumerate(series.items()):
@@ -55,7 +56,7 @@ def grouped_bars(
             values,
             width,
             label=name,
-            color=colour(number),
+            color=colour(colours[number] if colours else number),
             yerr=spread,
             error_kw={"lw": 0.7},
         )

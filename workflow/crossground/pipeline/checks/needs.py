@@ -10,6 +10,7 @@ from crossground.pipeline.sources import DOWNLOAD, Sources, named_by
 from crossground.runtime.precision import choose_precision
 from crossground.specs.experiments import Run, runs
 from crossground.specs.part_settings import EncoderSettings
+from crossground.specs.parts import Role
 from crossground.store.digests import files_below
 
 # With the unpacked copy. Raw Wikipedia's is an allowance: we have not seen the file.
@@ -111,8 +112,7 @@ def estimate(sources: Sources) -> Estimate:
         for role in run.encoders:
             part = run.parts.record(role)
             count = images * (_texts_per_image(run) if role == "texts" else 1)
-            precision = choose_precision(config.precision, "cpu", part.network, part.sensitive)
-            seconds[part.network is None] += count * part.cost.seconds / SPEED_UP.get(precision, 1)
+            seconds[part.network is None] += encoding_seconds(run, role, images)
             folder = f"{role}-{part.name}"
             sizes[folder] = sizes.get(folder, 0) + count * part.cost.megabytes / 1000
         if run.format.track == "retrieval":
@@ -120,6 +120,14 @@ def estimate(sources: Sources) -> Estimate:
         else:
             seconds[0] += len(run.variants) * images * TRAINING_SECONDS_PER_IMAGE
     return Estimate(seconds[0] / 3600, seconds[1] / 3600, sizes, sorted(set(unsized)))
+
+
+def encoding_seconds(run: Run, role: Role, images: int) -> float:
+    """On one core, with an empty store."""
+    part = run.parts.record(role)
+    count = images * (_texts_per_image(run) if role == "texts" else 1)
+    precision = choose_precision(run.config.precision, "cpu", part.network, part.sensitive)
+    return count * part.cost.seconds / SPEED_UP.get(precision, 1)
 
 
 def _texts_per_image(run: Run) -> int:

@@ -1,0 +1,111 @@
+"""The tables behind the verdict: every ranking that reads no gallery label, side by side."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from crossground.reporting.names import (
+    DIRECTIONS,
+    GENERATED,
+    MATCHERS,
+    RERANKERS,
+    in_order,
+    ranking_name,
+)
+from crossground.reporting.tables import Table, interval, percent
+from crossground.retrieval.evaluation.comparisons import CHOSEN, RANKING
+
+MEASURES = {
+    "map": "mAP",
+    "mrr": "MRR",
+    "ndcg_at_10": "nDCG@10",
+    **{f"recall_at_{k}": f"Recall@{k}" for k in (1, 5, 10)},
+}
+COMPARED = ("map", "recall_at_1")
+INTERVALS = "Brackets hold paired 95% bootstrap intervals over pictures."
+RELEVANT = {"pair": "the query's own partner", "class": "any item of the query's class"}
+
+
+class RetrievalResults(NamedTuple):
+    """The outputs of the rule `retrieval_metrics` that are shown to readers."""
+
+    table: pd.DataFrame
+    metrics: pd.DataFrame
+    choices: pd.DataFrame
+    comparisons: pd.DataFrame
+    all_rows: pd.DataFrame
+
+
+def comparison_tables(results: RetrievalResults) -> Iterator[Table]:
+    note, gains = (
+        f"{GENERATED} " * bool(results.metrics["generated_data"].any()),
+        results.comparisons,
+    )
+    same_features = gains["features"] == gains["baseline_features"]
+    for (dataset, features), choices in results.choices.groupby(["dataset", "features"]):
+        metrics, own = (
+            table[(table["dataset"] == dataset) & (table["features"] == features)]
+            for table in (results.metrics, gains[same_features])
+        )
+        yield _rankings(f"{dataset}, {features} features", note, choices, metrics, own)
+    for dataset, own in gains[~same_features].groupby("dataset"):
+        yield _feature_sets(dataset, note, own)
+    if len(results.all_rows):
+        yield _all_rows(note, results.all_rows)
+
+
+def _rankings(
+    run: str, note: str, choices: pd.DataFrame, metrics: pd.DataFrame, gains: pd.DataFrame
+) -> Table:
+    means = metrics.pivot_table("value", RANKING[1:], "metric")
+    measures = [name for name in MEASURES if name in means]
+    compared = [name for name in COMPARED if name in set(gains["metric"])]
+    gains, rows = gains.set_index([*RANKING[1:], "metric"]), []
+    chosen, splits = choices.groupby(RANKING[1:])["chosen"].sum(), choices["seed"].nunique()
+    for matcher in in_order(choices["matcher"], MATCHERS):
+        for reranker in in_order(choices["reranker"], RERANKERS):
+            key, times = (matcher, reranker), chosen[matcher, reranker]
+            mark = "" if not times else "Yes" if splits == 1 else f"{times} of {splits}"
+            rows.append(
+                [ranking_name(*key), mark]
+                + [percent(means.loc[key, name]) for name in measures]
+                + [_gain(gains, (*key, name)) for name in compared]
+            )
+    header = ["Ranking", "Chosen", *map(MEASURES.__getitem__, measures)]
+    header += [f"Gain in {MEASURES[name]}" for name in compared]
+    note += (
+        "The mean of both directions. The choice was made on validation. For mAP, MRR and nDCG, "
+    )
+    note += f"a hit is {RELEVANT[metrics['relevance'].iloc[0]]}; for recall, it is the partner."
+    note += f" Gains are over zero-shot, the plain model. {INTERVALS}" * bool(compared)
+    return Table(f"Test results in %, with no gallery labels: {run}", note, header, rows, 2)
+
+
+def _feature_sets(dataset: str, note: str, gains: pd.DataFrame) -> Table:
+    key = ["features", "baseline_features", "matcher"]
+    indexed = gains.set_index([*key, "metric"])
+    rows = [
+        [features, baseline, "Each one's choice" if name == CHOSEN else MATCHERS.get(name, name)]
+        + [_gain(indexed, (features, baseline, name, metric)) for metric in COMPARED]
+        for (features, baseline), own in gains.groupby(key[:2])
+        for name in in_order(own["matcher"], {CHOSEN: ""} | MATCHERS)
+    ]
+    header = ["Features", "Against", "Ranking", *(f"Gain in {MEASURES[own]}" for own in COMPARED)]
+    return Table(f"Features compared: {dataset}", note + INTERVALS, header, rows, 3)
+
+
+def _all_rows(note: str, scores: pd.DataFrame) -> Table:
+    wide = scores.pivot_table("value", ["dataset", "features", "direction", "gallery"], "metric")
+    rows = [
+        [dataset, features, DIRECTIONS[direction], f"{size:,}"]
+        + [percent(values.get(name)) for name in MEASURES]
+        for (dataset, features, direction, size), values in wide.iterrows()
+    ]
+    header = ["Data", "Features", "Direction", "Gallery", *MEASURES.values()]
+    note += "It learns nothing, so it needs no split. A larger gallery gives lower figures."
+    return Table("The plain model on all rows, in %", note, header, rows, 3, False)
+
+
+def _gain(gains: pd.DataFrame, key: tuple[str, ...]) -> str:
+    return interval(*gains.loc[key, ["gain", "low", "high"]]) if key in gains.index else ""
