@@ -2,6 +2,7 @@
 
 import typer
 
+from crossground.cli.audit import audit
 from crossground.cli.cache import cache
 from crossground.cli.check import check
 from crossground.cli.config import config
@@ -20,6 +21,7 @@ app = typer.Typer(
 PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command()(search)
 app.command()(serve)
+app.command()(audit)
 app.command(context_settings=PASSES_ON)(run)
 app.command(context_settings=PASSES_ON)(check)
 app.command()(ground)

@@ -1,0 +1,59 @@
+"""`crossground audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crossground.cli import options
+from crossground.cli.errors import plain_errors
+from crossground.errors import printable
+
+
+def audit(
+    table: Annotated[Path, typer.Argument(help="It has a row for each picture and text.")],
+    out: Annotated[Path, typer.Option(help="The folder for audit.parquet and audit.html.")],
+    column: options.Column = None,
+    image_dir: options.ImageDir = None,
+    strip_html: options.StripHtml = False,
+    where: options.Where = None,
+    label_level: Annotated[
+        list[int] | None,
+        typer.Option(help="For labels such as Men/Tops: a step to keep, from 1 or -1; may repeat."),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", help="A SigLIP, SigLIP 2 or CLIP model, by folder or name."),
+    ] = None,
+    device: options.Device = options.Device.auto,
+) -> None:
+    """Find the pairs of a table that are wrong, vague or repeated."""
+    with plain_errors():
+        from crossground.data.catalogue import read_catalogue
+        from crossground.errors import Faults
+        from crossground.serving.searcher import Searcher, table_settings
+
+        columns = {"text": "text"} | options.column_names(column)
+        chosen, levels = options.pairs("--where", where), label_level and {"levels": label_level}
+        settings = table_settings(
+            table, columns, image_dir, strip_html, chosen, label_path=levels or None
+        )
+        assert settings
+        read_catalogue(settings, ["image"], faults := Faults(table))  # before any download
+        options.make_folder(out)
+        from crossground.reporting.audit_page import audit_counts, audit_page
+        from crossground.serving.auditor import AUDIT, audit_table
+        from crossground.store.atomic import write_text
+        from crossground.store.tables import write_table
+
+        judge = Searcher(model, device.value)._model
+        typer.echo(f"Model: {printable(judge.name)}", err=True)
+        rows = audit_table(judge, settings)
+        write_table(out / "audit.parquet", rows, AUDIT, model=judge.name)
+        write_text(out / "audit.html", audit_page(rows, table.name, judge.name))
+    if faults.messages:
+        typer.echo(
+            f"Left out {len(faults.messages):,} rows. The first: {printable(faults.messages[0])}",
+            err=True,
+        )
+    typer.echo("\n".join([*audit_counts(rows), f"The worst cases are in {out / 'audit.html'}"]))

@@ -1,0 +1,1 @@
+"""Finds the pairs of a data set that are wrong, vague or repeated."""
