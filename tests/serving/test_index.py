@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -159,3 +160,32 @@ def test_the_best_are_those_of_a_stable_sort():
 def test_a_margin_by_hand():
     rivals = np.array([[0.1]] * 5 + [[0.3]] * 5)  # the best five give 0.3, and the spread is 0.1
     assert margins(np.array([0.35, 0.1]), np.ones((1, 1)), rivals) == pytest.approx([0.5, -2])
+
+
+def test_a_tables_texts_lower_the_pictures_that_fit_other_rows_texts(searcher, photos):
+    words = "a red dog ball man hat".split()
+    texts = [" ".join(own) for own in product(words, repeat=3)][:60]
+    names = sorted(path.name for path in photos.iterdir())
+    rows = [f"{n},{names[n % 6]},{text}" for n, text in enumerate(texts)]
+    for name, column in (("with", "text"), ("without", "note")):
+        (photos / f"{name}.csv").write_text("\n".join([f"id,image,{column}", *rows]))
+    plain, normalised = (searcher.index(table=photos / f"{n}.csv") for n in ("without", "with"))
+
+    def scores(index, text):
+        found = {hit.id: hit.score for hit in index.search(text, top=60)}
+        return np.array([found[str(n)] for n in range(6)])
+
+    fits = np.array([scores(plain, text) for text in texts]) - 0.5
+    fits = np.where(np.arange(60)[:, None] % 6 == np.arange(6), fits.mean(axis=0), fits)
+    levels = np.sort(fits, axis=0)[-16:].mean(axis=0)
+    assert scores(normalised, "a dog") == pytest.approx(
+        scores(plain, "a dog") - levels / 2, abs=2e-3
+    )
+    assert np.ptp(levels) > 0.01
+
+
+def test_what_is_no_path_or_text_is_an_input_error(searcher, photos):
+    picture = Image.new("RGB", (4, 4))
+    assert "must be a path, not Image" in refusal(searcher.search, image=picture, folder=photos)
+    assert "must be a str, not list" in refusal(searcher.search, ["a dog"], folder=photos)
+    assert "must be a path" in refusal(searcher.index, table={"image": []})

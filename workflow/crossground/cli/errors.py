@@ -15,3 +15,6 @@ def plain_errors() -> Iterator[None]:
     except InputError as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        typer.echo("\nStopped. What was encoded is kept for the next time.", err=True)
+        raise typer.Exit(130) from None

@@ -25,12 +25,14 @@ def print_json(rows: Sequence[Mapping[str, Any]]) -> None:
     typer.echo(f"[\n{lines}\n]".encode(errors="backslashreplace").decode())
 
 
-def print_hits(query: str, hits: Sequence["Hit"]) -> None:
+def print_hits(query: str, hits: Sequence["Hit"], top: int) -> None:
+    """The `top` best, with those that match first."""
     from rich.console import Console
     from rich.table import Column, Table
 
     console = Console(markup=False, highlight=False, emoji=False)
     matching, others = ([hit for hit in hits if hit.relevant == own] for own in (True, False))
+    matching, others = matching[:top], others[: max(top - len(matching), 0)]
     groups = [(f"{printable(query)}:", matching, ""), ("Probably not matches:", others, "dim")]
     if not matching:
         groups = [(f"Nothing matches {printable(query)}. The nearest:", others[:NEAREST], "dim")]

@@ -11,7 +11,8 @@ import typer
 from crossground.cli import options
 from crossground.cli.errors import plain_errors
 from crossground.cli.printing import as_json, print_hits, print_json
-from crossground.errors import InputError, printable
+from crossground.data.file_names import IMAGE_SUFFIXES
+from crossground.errors import Faults, InputError, printable
 
 
 def search(
@@ -40,9 +41,12 @@ def search(
     with plain_errors():
         if [bool(text and text.strip()), bool(image), bool(queries), skipped].count(True) != 1:
             raise InputError("give one of a text, --image and --queries")
-        if image and not image.is_file():
-            raise InputError(f"{image}: no such image")
+        if text and text.lower().endswith(IMAGE_SUFFIXES):
+            typer.echo(
+                "Searching for those words; to search with a picture, use --image.", err=True
+            )
         asked = _read_queries(queries) if queries else [image or text or ""]
+        _check_pictures([own for own in asked if isinstance(own, Path)])
         chosen, columns = options.pairs("--where", where), options.column_names(column)
         model = options.model_for(model, folder, table)
         from crossground.runtime.process import keep_freed_memory
@@ -54,29 +58,51 @@ def search(
         typer.echo(f"Model: {printable(searcher.name)}", err=True)
         if folder or table:
             index = searcher.index(
-                folder, table=table, columns=columns, image_dir=image_dir, strip_html=strip_html
+                folder,
+                table=table,
+                columns=columns,
+                image_dir=image_dir,
+                strip_html=strip_html,
+                where=chosen,
             )
             find = index.search
         if skipped:
             left_out = index.skipped if folder or table else {}
             return print_json([{"file": name, "cause": cause} for name, cause in left_out.items()])
-        answers = []
+        from crossground.serving.index.index import DECIDING
+
+        answers, for_reader = [], sys.stdout.isatty() and not json
         for query in _with_progress(asked):
             how = {"image": query} if isinstance(query, Path) else {"text": query}
-            answers.append((str(query), find(**how, top=top, where=chosen)))
-    if sys.stdout.isatty() and not json:
+            answers.append(
+                (str(query), find(**how, top=max(top, DECIDING * for_reader), where=chosen))
+            )
+    if for_reader:
         for query, hits in answers:
-            print_hits(f'"{query}"', hits)
+            print_hits(f'"{query}"', hits, top)
     elif queries:
         print_json([{"query": own, "hits": list(map(as_json, hits))} for own, hits in answers])
     else:
         print_json(list(map(as_json, answers[0][1])))
 
 
+def _check_pictures(paths: list[Path]) -> None:
+    """Before any model is loaded."""
+    if paths:
+        from crossground.data.images import checked_size
+
+        faults = Faults("The query")
+        for path in paths:
+            try:
+                checked_size(path)
+            except InputError as error:
+                faults.messages.append(str(error))
+        faults.raise_any()
+
+
 def _read_queries(path: Path) -> list[str | Path]:
     """A line that ends as a picture's name is one, and its path starts beside the file."""
     from crossground.data.cells import image_path
-    from crossground.data.file_names import IMAGE_SUFFIXES
     from crossground.data.text_files import read_lines
 
     found: list[str | Path] = []

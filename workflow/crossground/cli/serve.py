@@ -29,7 +29,7 @@ def serve(
         chosen, columns = options.pairs("--where", where), options.column_names(column)
         model = options.model_for(model, folder, table)
         from crossground.runtime.process import keep_freed_memory
-        from crossground.serving.searcher import Searcher
+        from crossground.serving.searcher import Searcher, table_settings
         from crossground.serving.web.server import Page, listen, run
 
         keep_freed_memory()
@@ -38,5 +38,6 @@ def serve(
             exported = searcher._model.folder
             if exported and not (folder or table or exported.has_all_data()):
                 gallery = options.Gallery.test
-            items = searcher._items(folder, table, columns, image_dir, strip_html, gallery.value)
+            settings = table_settings(table, columns, image_dir, strip_html, chosen)
+            items = searcher._items(folder, settings, gallery.value)
             run(Page(searcher._model, items, chosen), socket, browser)

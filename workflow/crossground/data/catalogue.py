@@ -1,6 +1,6 @@
 """Reads a table of pictures as a shop or an archive exports it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from crossground.data.cells import image_folder, image_path, portable, split_nam
 from crossground.data.names import fold, header
 from crossground.data.records import read_cells
 from crossground.errors import Faults, InputError
+from crossground.specs.settings import nearest
 from crossground.specs.table_settings import LabelPath, TableSettings
 
 INLINE_TAGS = frozenset("a abbr b code em font i mark small span strong sub sup u".split())
@@ -71,8 +72,16 @@ def read_catalogue(settings: TableSettings, required: Sequence[str], faults: Fau
             )
         )
     if not chosen:
-        raise InputError(f"{path}: no row has {settings.where}")
+        raise InputError(f"{path}: {_why_none(settings.where, [cells for _, cells in table])}")
     return rows
+
+
+def _why_none(where: Mapping[str, Sequence[str]], table: list[dict[str, str]]) -> str:
+    for name, values in where.items():
+        cells = {cell for row in table for key, cell in row.items() if header(key) == header(name)}
+        if not set(map(fold, cells)) & set(map(fold, values)):
+            return f"no row has that {name}; {nearest(values[0], sorted(cells)[:12])}"
+    return f"no row has all the values asked for in {', '.join(where)}"
 
 
 class _TextOnly(HTMLParser):

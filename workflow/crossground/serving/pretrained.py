@@ -19,6 +19,8 @@ def local_model(name: str, store: Path) -> Path:
     """The folder of a model that is given as one, or by its Hugging Face name."""
     if (folder := Path(name).expanduser()).is_dir():
         family_of(folder)
+    elif folder.exists():
+        raise InputError(f"{name}: is a file; name the folder that holds the model")
     elif HUB_NAME.fullmatch(name):
         folder = _fetched(name, store / LEDGERS / f"model-{slug(name)}")
     else:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 from crossground.errors import InputError, printable
-from crossground.serving.index.index import Hit, Index, Where, check_query
+from crossground.serving.index.index import Hit, Index, Where, check_path, check_query
 from crossground.serving.index.items import FolderItems, GalleryItems, Items, TableItems
 from crossground.serving.search_model import SearchModel
 from crossground.specs.settings import checked
@@ -77,6 +77,7 @@ class Searcher:
         columns: Mapping[str, str | Sequence[str]] | None = None,
         image_dir: str | Path | None = None,
         strip_html: bool = False,
+        where: Where | None = None,
         gallery: Gallery = "test",
     ) -> Index:
         """The pictures of a folder, of a table, or else of an exported model's own data.
@@ -87,8 +88,11 @@ class Searcher:
             columns: The table's names for `image`, `id`, `text` and `label`, where they differ.
             image_dir: Where the table's paths start, if not beside it.
             strip_html: Whether the table's cells are HTML.
+            where: Read only the table's rows with these values.
         """
-        items = self._items(folder, table, columns, image_dir, strip_html, gallery)
+        items = self._items(
+            folder, table_settings(table, columns, image_dir, strip_html, where), gallery
+        )
         items.update()
         index = Index(self._model, items)
         name_skipped(index.skipped)
@@ -96,26 +100,15 @@ class Searcher:
             raise InputError(f"{items.title}: holds no photo that can be read")
         return index
 
-    def _items(
-        self,
-        folder: str | Path | None,
-        table: str | Path | None,
-        columns: Mapping[str, str | Sequence[str]] | None,
-        image_dir: str | Path | None,
-        strip_html: bool,
-        gallery: str,
-    ) -> Items:
-        if folder is not None and table is not None:
+    def _items(self, folder: str | Path | None, table: TableSettings | None, gallery: str) -> Items:
+        check_path("folder", folder)
+        if folder is not None and table:
             raise InputError("give either a folder or a table")
-        if table is None:
-            return (
-                self._gallery("images", gallery)
-                if folder is None
-                else FolderItems(self._model, folder)
-            )
-        given: dict[str, object] = {"path": str(table), "image_dir": image_dir and str(image_dir)}
-        given |= {"format": "table", "columns": columns or {}, "strip_html": strip_html}
-        return TableItems(self._model, checked(TableSettings, given, table))
+        if table:
+            return TableItems(self._model, table)
+        return (
+            self._gallery("images", gallery) if folder is None else FolderItems(self._model, folder)
+        )
 
     def _gallery(self, modality: str, gallery: str) -> Items:
         if gallery not in ("test", "all"):
@@ -125,6 +118,22 @@ class Searcher:
                 "a pretrained model has no pictures of its own; give a folder or a table"
             )
         return GalleryItems(self._model.folder, modality, gallery == "all")
+
+
+def table_settings(
+    table: str | Path | None,
+    columns: Mapping[str, str | Sequence[str]] | None,
+    image_dir: str | Path | None,
+    strip_html: bool,
+    where: Where | None,
+    **more: object,
+) -> TableSettings | None:
+    check_path("table", table)
+    if table is None:
+        return None
+    given = {"format": "table", "path": str(table), "image_dir": image_dir and str(image_dir)}
+    chosen = {"columns": columns or {}, "strip_html": strip_html, "where": where or {}}
+    return checked(TableSettings, {**given, **chosen, **more}, table)
 
 
 def name_skipped(skipped: Mapping[str, str]) -> None:

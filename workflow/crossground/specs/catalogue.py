@@ -53,7 +53,7 @@ def find_part(group: str, name: str) -> Part:
         own: part for part in list_parts(group).values() for own in (part.name, *part.also_named)
     }
     if name not in known:
-        raise InputError(unknown("value", name, known))
+        raise InputError("; ".join([unknown("value", name, known), *_installed()[1]]))
     return known[name]
 
 
@@ -62,7 +62,7 @@ def list_parts(group: str) -> dict[str, Any]:
     """A group's records by name, in the order in which they are shown."""
     files = PACKAGE.joinpath(*FOLDERS[group].split(".")).glob("*.py")
     found: dict[str, Part] = {}
-    for part in [*(_own(group, path.stem) for path in sorted(files)), *_installed()]:
+    for part in [*(_own(group, path.stem) for path in sorted(files)), *_installed()[0]]:
         if part and part.group == group and found.setdefault(part.name, part) != part:
             first = found[part.name].module
             raise InputError(f"{part.module}: the name '{part.name}' is taken by {first}")
@@ -86,17 +86,18 @@ def _own(group: str, stem: str) -> Part | None:
 
 
 @cache
-def _installed() -> list[Part]:
+def _installed() -> tuple[list[Part], list[str]]:
+    """Other packages' parts, and what is wrong with any. That stops no run that does without."""
     from importlib.metadata import entry_points  # slow to import
 
-    parts = []
+    parts, faults = [], []
     for entry in entry_points(group=ENTRY_POINTS):
         try:
             spec, name = find_spec(entry.module), entry.attr or "PART"
             part = read_record(Path(str(spec.origin)), entry.module, name) if spec else None
         except Exception as error:  # another package's code may raise anything
-            raise InputError(f"{entry.value}: its record cannot be read ({error})") from error
-        if part is None:
-            raise InputError(f"{entry.value}: the entry point '{entry.name}' names no part")
-        parts.append(part)
-    return parts
+            faults.append(f"the record in {entry.value} cannot be read ({error})")
+        else:
+            parts += [part] if part else []
+            faults += [] if part else [f"the entry point {entry.value} names no part"]
+    return parts, faults

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from crossground.serving.search_model import SearchModel
 from crossground.specs.settings import nearest
 
 CAPTION_COLUMNS = ("name", "title", "caption", "text", "description")
+DECIDING = 10  # if none of so many best hits matches, nothing does, however many are asked for
 Where = Mapping[str, str | Sequence[str]]
 
 
@@ -89,14 +91,15 @@ class Index:
             vector = model.encode_picture(query)
         scores = self._scorer(direction)(vector)
         scores = scores if items.rows is None else scores[items.rows]
-        best = best_of(scores, usable, top)
+        best = best_of(scores, usable, max(top, DECIDING))
         relevant, found = np.ones(len(best), bool), items.vectors[self._rows(best)]
         if isinstance(query, str):
             relevant = model.fit_together(vector, found) & model.knows(query)
         elif direction:
             relevant = model.fit_together(found, vector)
+        relevant &= relevant[:DECIDING].any()
         hits = zip(best.tolist(), scores[best].tolist(), relevant.tolist(), strict=True)
-        return [(hit[0], self._hit(*hit)) for hit in hits]
+        return [(hit[0], self._hit(*hit)) for hit in hits][:top]
 
     def _hit(self, number: int, score: float, relevant: bool) -> Hit:
         item = self._items[number]
@@ -130,7 +133,15 @@ def caption_of(hit: Hit, length: int) -> str:
     return "" if text == hit.content else text[: length - 1] + "…" if len(text) > length else text
 
 
+def check_path(name: str, given: object) -> None:
+    if not isinstance(given, str | PathLike | None):
+        raise InputError(f"the {name} must be a path, not {type(given).__name__}")
+
+
 def check_query(text: str | None, image: object, top: int) -> None:
+    check_path("image", image)
+    if not isinstance(text, str | None):
+        raise InputError(f"the text must be a str, not {type(text).__name__}; a picture is image=")
     if (image is None) == (not text or not text.strip()) or top < 1:
         raise InputError("give either a text or an image, and a top of at least 1")
 

@@ -93,7 +93,8 @@ class TableItems(_Files):
     def __init__(self, model: SearchModel, settings: TableSettings) -> None:
         self.title, faults = settings.path, Faults(settings.path)
         listing, numbers, self.records = Listing([], [], {}), dict[Path, int](), []
-        for row in read_catalogue(settings, ["image"], faults):
+        self.all_records = read_catalogue(settings, ["image"], faults)
+        for row in self.all_records:
             try:
                 if row.path not in numbers:
                     listing.add(str(row.path), row.path.stat())
@@ -110,6 +111,7 @@ class TableItems(_Files):
             )
         self.rows = np.array([numbers[row.path] for row in self.records])
         identity = [str(Path(settings.path).resolve()), settings.columns.image, settings.image_dir]
+        identity += [repr(settings.where)]
         self.pictures = Pictures(model, "", listing, identity)
 
     def __getitem__(self, number: int) -> Item:

@@ -66,6 +66,7 @@ class Page:
             since, before = self._first_count = self._first_count or (now, done)
             left = (len(ready) - done) * (now - since) / (done - before) if done > before else None
         about = {"title": self.items.title, "model": self.model.name, "fault": self.fault}
+        about["edition"] = str(self.edition)
         counts = {"done": done, "total": len(ready), "seconds_left": left, "skips": len(skipped)}
         return (
             about | counts | {"stage": self.stage, "skipped": list(skipped.items())[:LISTED_SKIPS]}

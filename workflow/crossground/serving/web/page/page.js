@@ -39,7 +39,8 @@ function describe(hits, matches) {
   if (!query.text) return "Describe what you are looking for, or click a picture to find similar ones.";
   const yet = known.stage === "reading" ? " so far" : "";
   if (!matches.length) return `Nothing matches “${query.text}”${yet}.`;
-  return `${matches.length} ${matches.length > 1 ? "matches" : "match"} for “${query.text}”${yet}`;
+  const more = hits.length === wanted && hits.slice(-NEAREST).some((hit) => hit.relevant);
+  return `${more ? "At least " : ""}${matches.length} ${matches.length > 1 ? "matches" : "match"} for “${query.text}”${yet}`;
 }
 
 function show(hits) {
@@ -166,4 +167,8 @@ onpopstate = (event) => {
 };
 
 $("#text").value = new URLSearchParams(location.search).get("q") ?? "";
-watch().then(() => start({ text: $("#text").value.trim() }, false));
+watch().then(() => {
+  // After a reload, a picture's number still means that picture if the server was not restarted.
+  const like = history.state?.like?.picture.startsWith(`pictures/${known.edition}/`);
+  start(like || history.state?.file ? history.state : { text: $("#text").value.trim() }, false);
+});
