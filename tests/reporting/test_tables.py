@@ -19,9 +19,9 @@ def test_latex_keeps_text_as_text():
 def test_a_papers_row_appears_only_where_it_has_a_figure():
     common = {"dataset": "pascal50s", "direction": "t2i", "reranker": "none", "seeds": 1}
     common |= {"map": 0.5, "map_sd": None, "uses_gallery_labels": False, "generated_data": False}
-    common |= {"metric": "recall_at_1", "value": 0.1}
+    common |= {"metric": "recall_at_1", "value": 0.1, "map_without_partner": None}
     rows = pd.DataFrame([common | {"features": n, "matcher": n} for n in ("cca", "wordnet")])
     metrics = pd.concat(rows.assign(metric=f"recall_at_{k}") for k in (1, 5, 10))
-    cca, wordnet = (table.rows for table in retrieval_tables(rows, metrics) if table.main)
+    cca, wordnet = (table.rows for table in retrieval_tables(rows, metrics) if "mAP" in table.title)
     assert [row[1:] for row in cca] == [["Baseline", "50.0"], ["Paper: Baseline", "29.5"]]
     assert [row[1:] for row in wordnet] == [["Baseline", "50.0"]]

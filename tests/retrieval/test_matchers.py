@@ -183,8 +183,8 @@ def test_two_classes_of_two_samples_can_be_tuned_on(part):
         x, x[:, ::-1] if part.needs_classes else x, list("aabb"), None
     )
     training.aligned = True
-    matcher, _, folds = tune(part.load(), training, part.settings(), 3, 0)
+    tuned = tune(part.load(), training, part.settings(), 3, 0)
     for reranker in list_parts("rerankers").values():
-        tune_reranker(reranker, reranker.settings(), folds, 0)
-    scores = matcher.similarity(x, training.texts.vectors)
+        tune_reranker(reranker, reranker.settings(), tuned, 0)
+    scores = tuned.matcher.similarity(x, training.texts.vectors)
     assert average_precision(scores, list("aabb"), list("aabb")).mean() == 1

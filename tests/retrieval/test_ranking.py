@@ -120,6 +120,27 @@ def test_only_the_flagged_rerankers_read_gallery_labels(rank):
         ) == part.reads_gallery_labels
 
 
+def test_without_the_partner_is_as_if_it_had_never_been_in_the_gallery(rank):
+    whole = rank().loc["i2t"]
+    for number in (0, 7):
+
+        def remove(test, number=number):
+            test.texts = test.texts[test.texts.groups != number]
+
+        lacking = rank(remove).loc["i2t"].xs(number, level="query_id")
+        found = whole.xs(number, level="query_id")
+        assert list(found["ap_without_partner"]) == pytest.approx(list(lacking["ap"]))
+        assert (found["ap"] != found["ap_without_partner"]).any()
+
+
+def test_with_pair_relevance_only_the_partner_counts(rank):
+    def by_pair(test):
+        test.relevance = "pair"
+
+    own = rank(by_pair).xs("none", level="reranker")
+    assert list(own["ap"]) == pytest.approx(list(1 / (1 + own["partner_above"])))
+
+
 def test_a_query_with_nothing_relevant_is_counted(rank):
     def drop_a_class(test):
         test.texts = test.texts[test.texts.labels != 0]
@@ -158,12 +179,15 @@ def test_gallery_evidence_by_hand():
 
 def test_the_penalty_is_the_one_with_the_best_held_out_map():
     x, y, labels = two_views(3, 90)
-    folds = tune(CCA, Collection.from_arrays(x, y, labels, None), CcaGrid(), 3, 0)[2]
+    training = Collection.from_arrays(x, y, labels, None)
+    tuned = tune(CCA, training, CcaGrid(), 3, 0)
     part, choices = list_parts("rerankers")["cross_specificity"], (1e-3, 1e4, 1)
-    chosen = tune_reranker(part, part.settings(c=choices), folds, 0)
+    chosen = tune_reranker(part, part.settings(c=choices), tuned, 0)[0]
     for direction, (asked, searched) in DIRECTIONS.items():
         maps = np.zeros(len(choices))
-        for matcher, fitted_on, held_out in folds:
+        for (matcher, *_), (fitted_on, held_out) in zip(
+            tuned.folds, training.folds(3, 0), strict=True
+        ):
             known, queries = fitted_on.samples(asked), held_out.samples(asked)
             items = held_out.samples(searched)
             before, now = (

@@ -11,6 +11,7 @@ from PIL import Image
 
 from crossground import Grounder, Searcher
 from crossground.data.tables import span_pairs
+from crossground.reporting.names import MATCHERS, RERANKERS, ranking_name
 from crossground.store.arrays import read_arrays
 from crossground.store.tables import read_table, table_notes
 from helpers import ROOT, command, refusal
@@ -42,7 +43,7 @@ def test_the_tables_have_the_promised_columns_and_say_generated(run):
 def test_the_methods_learn(run):
     maps = read_table(run / "metrics/retrieval.parquet").query("metric == 'map'")
     assert (
-        len(maps) == 3 * 6 * 5 * 2 + 2 * 2
+        len(maps) == 3 * 6 * 6 * 2 + 2 * 2
     )  # splits x matchers x re-rankers x directions; WordNet
     assert maps["value"].min() > 0.35  # chance is about 0.2
     accuracy = read_table(run / "metrics/localization.parquet").query("protocol == 'merged'")
@@ -60,26 +61,29 @@ def test_every_rule_ran_with_a_log_and_a_benchmark(run):
         for n in re.findall(r"(?m)^rule (\w+)", f.read_text())
     }
     for folder in ("logs", "benchmarks"):
-        # One needs people's ratings, the other a pretrained text model; other tests run them.
+        # One needs people's ratings, the others a pretrained text model; other tests run them.
         assert rules - {path.stem for path in (run / folder).iterdir()} == {
             "human_specificity",
             "encode_texts",
+            "score_all_rows",
         }
 
 
 def test_search_agrees_with_the_workflow_from_a_moved_folder(run, demo, tmp_path):
     folder = shutil.copytree(run / "models/retrieval/pascal50s/classic", tmp_path / "model")
-    matcher, searcher = json.loads((folder / "model.json").read_text())["matcher"], Searcher(folder)
+    notes, searcher = json.loads((folder / "model.json").read_text()), Searcher(folder)
+    matcher = notes["matcher"]
     queries = read_table(run / f"retrieval/pascal50s/classic/seed-0/{matcher}.queries.parquet")
+    queries = queries[queries["reranker"] == notes["reranker"]]
     texts, images = (
         read_table(run / f"data/pascal50s/raw/{n}.parquet").set_index("id")
         for n in ("texts", "images")
     )
-    for row in queries.query("reranker == 'none' and direction == 't2i'")[:5].itertuples():
+    for row in queries.query("direction == 't2i'")[:5].itertuples():
         assert [hit.id for hit in searcher.search(texts["text"][row.query_id], top=8)] == list(
             row.top
         )
-    for row in queries.query("reranker == 'none' and direction == 'i2t'")[:5].itertuples():
+    for row in queries.query("direction == 'i2t'")[:5].itertuples():
         found = searcher.search(image=demo / images["path"][row.query_id], top=8)
         assert [hit.label for hit in found] == list(texts["label"][row.top])  # equal captions tie
     gallery = searcher.search("a dog", top=99)
@@ -227,14 +231,44 @@ def test_ratings_give_the_human_figure(run, demo, tmp_path):
     assert Image.open(copy / "results/demo/figures/human_correlation.png").width > 1000
 
 
-def test_the_matcher_with_the_best_validation_score_is_exported(run):
-    folder = run / "models/retrieval/pascal50s/classic"
-    fitted = {
-        path.stem: read_arrays(path)
-        for path in run.glob("retrieval/pascal50s/classic/seed-0/*.safetensors")
-        if path.stem != "class-evidence"
+def test_the_ranking_with_the_best_validation_score_is_exported_and_named(run, page):
+    folder, split = (
+        run / "models/retrieval/pascal50s/classic",
+        run / "retrieval/pascal50s/classic/seed-0",
+    )
+    fitted = {path.stem: read_arrays(path) for path in split.glob("*.safetensors")}
+    scores = {
+        (name, reranker): score[0]
+        for name, (_, notes) in fitted.items()
+        for reranker, score in notes.get("validation", {}).items()
     }
-    scores = {name: notes["cross_validated_map"] for name, (_, notes) in fitted.items()}
-    exported = json.loads((folder / "model.json").read_text())["matcher"]
-    assert scores[exported] == max(scores.values()) > min(scores.values())
-    np.testing.assert_equal(read_arrays(folder / "matcher.safetensors")[0], fitted[exported][0])
+    notes = json.loads((folder / "model.json").read_text())
+    best = notes["matcher"], notes["reranker"]
+    assert scores[best] == pytest.approx(max(scores.values())) and len(set(scores.values())) > 6
+    np.testing.assert_equal(read_arrays(folder / "matcher.safetensors")[0], fitted[best[0]][0])
+    page.goto((run / "report.html").as_uri())
+    assert f"Exported {ranking_name(*best)}" in page.inner_text(".verdict:has-text('pascal50s')")
+    page.select_option("#queries .run", label="pascal50s, classic: text to image")
+    shown = page.inner_text("#queries .side select >> nth=0 >> option:checked")
+    assert shown == f"{MATCHERS[best[0]]}, {RERANKERS[best[1]]}"
+
+
+def test_an_exported_reranker_searches_as_the_workflow_ranked(run, tmp_path):
+    folder = shutil.copytree(run / "models/retrieval/pascal50s/classic", tmp_path / "model")
+    split, notes = (
+        run / "retrieval/pascal50s/classic/seed-0",
+        json.loads((folder / "model.json").read_text()),
+    )
+    shutil.copy(split / "cca.safetensors", folder / "matcher.safetensors")
+    settings = read_arrays(split / "cca.safetensors")[1]["rerankers"]["normalised"]
+    notes |= {"matcher": "cca", "reranker": "normalised", "reranker_settings": settings}
+    (folder / "model.json").write_text(json.dumps(notes))
+    texts = read_table(run / "data/pascal50s/raw/texts.parquet").set_index("id")["text"]
+    tops = read_table(split / "cca.queries.parquet").query("direction == 't2i'")
+    tops = tops.assign(top=tops["top"].map(tuple)).pivot(
+        index="query_id", columns="reranker", values="top"
+    )
+    searcher, moved = Searcher(folder), tops["normalised"][tops["normalised"] != tops["none"]]
+    assert len(moved)
+    for key, top in moved[:5].items():
+        assert tuple(hit.id for hit in searcher.search(texts[key], top=8)) == top

@@ -60,6 +60,7 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
             {"Photo": f"{number}.png", "text": f"{captions[0]} {MARKUP}", "label": f"<i>{label}"}
         )
     pd.DataFrame(rows).to_csv(folder / "shop.csv", sep=";", index=False)
+    pd.DataFrame(rows).set_axis(["image", "text", "note"], axis=1).to_csv(folder / "bare.csv")
     scenes, lines = read_dataset([corpus / "flickr30k"], {"format": "flickr30k"}), []
     for image in scenes.images.merge(scenes.sentences.query("sentence == 0")).itertuples():
         own = scenes.phrases[
@@ -92,7 +93,9 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
     }
     config = {
         "name": "mine",
-        "experiments": [{"dataset": name, "features": ["modern"]} for name in ("shop", "scenes")],
+        "experiments": [
+            {"dataset": name, "features": ["modern"]} for name in ("shop", "bare", "scenes")
+        ],
         "datasets": {
             "shop": {
                 "format": "table",
@@ -101,20 +104,41 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
                 "shards": 1,
                 "seeds": [0],
             },
+            "bare": {"format": "table", "path": "my données/bare.csv", "shards": 1, "seeds": [0]},
             "scenes": {"format": "jsonl", "path": "my données/scenes.jsonl", "shards": 1},
         },
         "features": {"modern": parts},
-        "retrieval": {"matchers": ["zero_shot", "posterior"]},
+        "retrieval": {"matchers": ["posterior", "adapted"]},
     }
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump(config))
-    command(
-        "crossground", "run", "--configfile", "mine.yaml", "--cores", 2, cwd=tmp_path, **installed
-    )
+    arguments = "crossground", "run", "--configfile", "mine.yaml", "--cores", 2
+    shown = command(*arguments, cwd=tmp_path, **installed).stdout
+    assert len(shown.splitlines()) < 60 and "jobs done" in shown and "localrule" not in shown
+    assert "against the plain model's" in shown and "no classes, so these were left out" in shown
+    assert "Next: crossground ground" in shown and "results/mine/report.html" in shown
+    assert "localrule" in next(tmp_path.glob(".snakemake/log/*")).read_text("utf-8")
+    again = command(*arguments, cwd=tmp_path, **installed).stdout
+    assert again.startswith("Nothing to be done") or "\nNothing to be done" in again
+    assert again.partition("up to date.")[2] in shown
+    assert "fit_matcher" in command(*arguments, "--list-rules", cwd=tmp_path, **installed).stdout
 
     run = tmp_path / "results/mine"
     for name in ("siglip", "owlvit", "resources"):  # the model folders need none of these
         shutil.rmtree(tmp_path / name)
     assert len(Searcher(run / "models/retrieval/shop/modern").search("a dog")) == 6
+    assert len(
+        Searcher(run / "models/retrieval/bare/modern").search("a dog", gallery="all", top=99)
+    ) == len(rows)
+    kinds = (
+        read_table(run / "metrics/retrieval.parquet")
+        .groupby(["dataset", "relevance"])["matcher"]
+        .unique()
+    )
+    assert {key: set(own) for key, own in kinds.items()} == {
+        ("bare", "pair"): {"zero_shot", "adapted"},
+        ("shop", "class"): {"zero_shot", "adapted", "posterior"},
+    }
+    assert set(read_table(run / "metrics/retrieval_all_rows.parquet")["gallery"]) == {len(rows)}
     marked = re.sub("|".join(f"\\b{p['text']}\\b" for p in phrases), r"[\g<0>]", image.text)
     found = Grounder(run / "models/localization/scenes/modern").ground(image.path, marked)
     expected = read_table(run / "predictions/localization.parquet").query("method == 'structured'")[
@@ -124,10 +148,13 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
         ["x1", "y1", "x2", "y2"]
     ].to_numpy().tolist()
     page.goto((run / "report.html").as_uri())
+    page.select_option("#queries .run", label="shop, modern: image to text")
     assert MARKUP in page.inner_text("#queries .side .card >> nth=0") and "<i>" in page.inner_text(
         "#queries .query"
     )
-    assert page.locator("#bold").count() == 0 and "Paper:" not in page.inner_text("body")
+    assert page.locator("#bold").count() == 0 and not re.search(
+        "Paper|whisker", page.text_content("body")
+    )
 
 
 def test_another_workflow_uses_this_one_as_a_module(tmp_path):
@@ -148,4 +175,4 @@ def test_another_workflow_uses_this_one_as_a_module(tmp_path):
     )
     command("snakemake", "cg_all", "-c2", cwd=tmp_path)
     maps = read_table(tmp_path / "results/full/metrics/retrieval.parquet").query("metric == 'map'")
-    assert list(maps["value"]) == pytest.approx([1] * 10)
+    assert list(maps["value"]) == pytest.approx([1] * 12)
