@@ -8,6 +8,7 @@ import pytest
 import pytrec_eval
 import torch
 
+from crossground.numerics.familiarity import familiar_to
 from crossground.reporting.comparison_tables import RetrievalResults
 from crossground.reporting.verdict import retrieval_verdict
 from crossground.retrieval.collection import Collection
@@ -156,7 +157,20 @@ def test_the_verdict_judges_the_chosen_ranking_on_the_test_split(chosen, ap, sai
     choices = pd.DataFrame(
         common | {"matcher": own, "chosen": own == chosen} for own in ("zero_shot", "adapted")
     )
-    metrics = choices.drop(columns="chosen").assign(metric="map", value=[0.5, np.mean(ap)])
+    metrics = choices.drop(columns="chosen").assign(metric="map", n=8, value=[0.5, np.mean(ap)])
     results = RetrievalResults(None, metrics, choices, comparison_table(queries, choices), None)
     verdict = retrieval_verdict(results, [run | {"notes": [], "model": "my models/m"}])
     assert said in verdict and "--model 'my models/m'" in verdict
+
+
+def test_new_texts_of_the_same_kind_are_familiar_and_others_are_not():
+    rng = np.random.default_rng(0)
+    topics, other = rng.normal(size=(2, 4, 64))
+    known, alike, unlike = (
+        unit(rng.normal(size=(200, 4)) @ own + rng.normal(0, 0.5, (200, 64)))
+        for own in (topics, topics, other)
+    )
+    is_familiar = familiar_to(known)
+    assert (
+        np.mean(list(map(is_familiar, alike))) > 0.9 > 0.1 > np.mean(list(map(is_familiar, unlike)))
+    )

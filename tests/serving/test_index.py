@@ -10,6 +10,7 @@ from PIL import Image
 
 from crossground.data.photos import list_photos
 from crossground.encoders.image_extraction import image_rows
+from crossground.serving import scoring
 from crossground.serving.index import pictures
 from crossground.serving.index.index import best_of
 from crossground.serving.relevance import margins
@@ -162,7 +163,8 @@ def test_a_margin_by_hand():
     assert margins(np.array([0.35, 0.1]), np.ones((1, 1)), rivals) == pytest.approx([0.5, -2])
 
 
-def test_a_tables_texts_lower_the_pictures_that_fit_other_rows_texts(searcher, photos):
+def test_a_tables_texts_lower_the_pictures_that_fit_other_rows_texts(searcher, photos, monkeypatch):
+    monkeypatch.setattr(scoring, "familiar_to", lambda texts: lambda query: True)
     words = "a red dog ball man hat".split()
     texts = [" ".join(own) for own in product(words, repeat=3)][:60]
     names = sorted(path.name for path in photos.iterdir())
@@ -182,6 +184,9 @@ def test_a_tables_texts_lower_the_pictures_that_fit_other_rows_texts(searcher, p
         scores(plain, "a dog") - levels / 2, abs=2e-3
     )
     assert np.ptp(levels) > 0.01
+    monkeypatch.setattr(scoring, "familiar_to", lambda texts: lambda query: False)
+    unlike = searcher.index(table=photos / "with.csv")
+    assert scores(unlike, "a dog") == pytest.approx(scores(plain, "a dog"))
 
 
 def test_what_is_no_path_or_text_is_an_input_error(searcher, photos):

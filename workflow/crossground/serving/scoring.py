@@ -8,6 +8,7 @@ import numpy as np
 
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import text_vectors
+from crossground.numerics.familiarity import familiar_to
 from crossground.numerics.neighbours import nearest_mean
 from crossground.serving.folder import ModelFolder
 from crossground.specs.catalogue import find_part
@@ -33,18 +34,10 @@ class PlainScoring:
         self, vectors: np.ndarray, direction: str | None, captions: Sequence[tuple[int, str]]
     ) -> Scorer:
         """With no direction, pictures are compared with pictures."""
-        offsets = self._offsets(vectors, captions) if direction == "t2i" else None
-        if offsets is None:
-            return lambda query: np.vecdot(vectors, query[0] / 2) + 0.5
-        return lambda query: np.vecdot(vectors, query[0] / 2) + 0.5 - offsets
-
-    def _offsets(
-        self, vectors: np.ndarray, captions: Sequence[tuple[int, str]]
-    ) -> np.ndarray | None:
         # Chosen by a hash, so that a new row changes few of them.
         texts = sorted({text for _, text in captions}, key=digest)[:MOST_TEXTS]
-        if len(texts) < LEAST_TEXTS:
-            return None
+        if direction != "t2i" or len(texts) < LEAST_TEXTS:
+            return _plain(vectors)
         references, place = text_vectors(self.texts, texts), {t: n for n, t in enumerate(texts)}
         rows, columns = np.transpose([(row, place[t]) for row, t in captions if t in place])
 
@@ -56,7 +49,8 @@ class PlainScoring:
             cosines[own] = cosines.mean(axis=1)[own[0]]
             return cosines
 
-        return WEIGHT * nearest_mean(fits, (len(vectors), len(texts)), NEIGHBOURS) / 2
+        levels, plain = nearest_mean(fits, (len(vectors), len(texts)), NEIGHBOURS), _plain(vectors)
+        return _where_familiar(references, lambda own: plain(own) - WEIGHT * levels / 2, plain)
 
 
 class TrainedScoring:
@@ -66,11 +60,19 @@ class TrainedScoring:
         self.folder = folder
         self.reranker = BASELINE if matcher else folder.notes.get("reranker", BASELINE)
         name, self.matcher = folder.matcher(matcher)
+        # The plain model is among the matchers only if its two towers share a space.
+        self.has_plain = not matcher and "reranker" in folder.notes and folder.has_plain_matcher()
         self.name = f"matcher {name}" + f", {self.reranker}" * (self.reranker != BASELINE)
 
     def scorer(
         self, vectors: np.ndarray, direction: str | None, captions: Sequence[tuple[int, str]]
     ) -> Scorer:
+        trained = self._trained(vectors, direction)
+        if direction != "t2i" or not self.has_plain:
+            return trained
+        return _where_familiar(self._training.texts.vectors, trained, _plain(vectors))
+
+    def _trained(self, vectors: np.ndarray, direction: str | None) -> Scorer:
         # These load scikit-learn.
         from crossground.retrieval.collection import DIRECTIONS
         from crossground.retrieval.rerankers.base import Gallery
@@ -91,3 +93,14 @@ class TrainedScoring:
     @cached_property
     def _training(self) -> "Collection":
         return self.folder.training()
+
+
+def _plain(vectors: np.ndarray) -> Scorer:
+    return lambda query: np.vecdot(vectors, query[0] / 2) + 0.5
+
+
+def _where_familiar(texts: np.ndarray, adapted: Scorer, plain: Scorer) -> Scorer:
+    """What was learned from some texts holds only for texts like them. Adapted to a shop's long
+    descriptions, a model ranks "a red jacket" worse than it did before."""
+    is_familiar = familiar_to(texts)
+    return lambda query: (adapted if is_familiar(query[0]) else plain)(query)

@@ -11,15 +11,13 @@ from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import image_vectors
 from crossground.errors import InputError
 from crossground.runtime.hardware import device_named
-from crossground.serving.folder import DESCRIPTION, ModelFolder
-from crossground.serving.pretrained import DEFAULT_MODEL, local_model
+from crossground.serving.folder import ModelFolder
+from crossground.serving.pretrained import DEFAULT_MODEL, PRETRAINED, is_exported, local_model
 from crossground.serving.quick_start import quick_start
 from crossground.serving.relevance import cut_off, margins
 from crossground.serving.scoring import PlainScoring, Scorer, TrainedScoring
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Role
-
-PRETRAINED = "pretrained"
 
 
 class SearchModel:
@@ -33,9 +31,9 @@ class SearchModel:
     ) -> None:
         self.folder: ModelFolder | None = None
         self._scoring: PlainScoring | TrainedScoring
-        self._loading = threading.RLock()  # two threads must not import torch at once
+        self.loading = threading.RLock()  # two threads must not import torch at once
         self._texts: tuple[TextEncoder, np.ndarray | None] | None = None
-        if model is not None and _is_exported(Path(model)):
+        if model is not None and is_exported(Path(model)):
             self.folder = ModelFolder(model, "retrieval", device)
             self.images, self.texts = (
                 self.folder.recipe(own, store) for own in ("images", "texts")
@@ -58,7 +56,7 @@ class SearchModel:
     def text_encoder(self) -> tuple[TextEncoder, np.ndarray | None]:
         """And the rival words' vectors, where texts and images share a space."""
         if self._texts is None:
-            with self._loading:
+            with self.loading:
                 if self._texts is None and self.texts.record.exportable:
                     encoder, rivals = quick_start(self.texts)
                     self._texts = encoder, rivals if self.texts.files == self.images.files else None
@@ -80,7 +78,7 @@ class SearchModel:
     def encode_files(
         self, files: Iterable[tuple[str, bytes]], batch_size: int
     ) -> Iterator[np.ndarray | InputError]:
-        with self._loading:
+        with self.loading:
             from crossground.encoders.image_extraction import ImageFile, rows_or_faults
 
             recipe, encoder = self.images, self.images.encoder
@@ -90,7 +88,7 @@ class SearchModel:
     def scorer(
         self, vectors: np.ndarray, direction: str | None, captions: Sequence[tuple[int, str]]
     ) -> Scorer:
-        with self._loading:
+        with self.loading:
             return self._scoring.scorer(vectors, direction, captions)
 
     def knows(self, text: str) -> bool:
@@ -104,9 +102,3 @@ class SearchModel:
             return np.ones(max(len(texts), len(pictures)), bool)
         found = margins((texts * pictures).sum(axis=1), pictures, rivals)
         return found >= cut_off(getattr(self.texts.settings, "model", ""))
-
-
-def _is_exported(path: Path) -> bool:
-    """Any folder but a Transformers model's is taken for ours, and so is a path into results/."""
-    ours = (path / DESCRIPTION).exists() or path.parts[:1] == ("results",)
-    return ours or (path.is_dir() and not (path / "config.json").exists())

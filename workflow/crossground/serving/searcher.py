@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from crossground.errors import InputError, printable
@@ -12,7 +11,7 @@ from crossground.serving.index.items import FolderItems, GalleryItems, Items, Ta
 from crossground.serving.search_model import SearchModel
 from crossground.specs.settings import checked
 from crossground.specs.table_settings import TableSettings
-from crossground.store.place import is_writable, store_folder
+from crossground.store.place import usable_store
 
 NAMED_SKIPS = 20
 Gallery = Literal["test", "all"]
@@ -36,10 +35,7 @@ class Searcher:
         feature_store: str | Path | None = None,
         matcher: str | None = None,
     ) -> None:
-        if not is_writable(store := store_folder(feature_store)):  # as with a read-only home
-            self._scratch = TemporaryDirectory()
-            store = Path(self._scratch.name)
-        self._model = SearchModel(model, device, store, matcher)
+        self._model = SearchModel(model, device, usable_store(feature_store), matcher)
         self._galleries: dict[tuple[str, str], Index] = {}
 
     @property
@@ -136,11 +132,11 @@ def table_settings(
     return checked(TableSettings, {**given, **chosen, **more}, table)
 
 
-def name_skipped(skipped: Mapping[str, str]) -> None:
+def name_skipped(skipped: Mapping[str, str], where: str = "`search --skipped` lists all") -> None:
     for name, cause in list(skipped.items())[:NAMED_SKIPS]:
         print(f"Skipped {printable(name)}: {printable(cause)}", file=sys.stderr)
     if len(skipped) > NAMED_SKIPS:
         print(
-            f"Skipped {len(skipped) - NAMED_SKIPS:,} more; `search --skipped` lists all.",
+            f"Skipped {len(skipped) - NAMED_SKIPS:,} more; {where}.",
             file=sys.stderr,
         )
