@@ -8,6 +8,7 @@ import pandas as pd
 from crossground.reporting.pages import render, thumbnail
 
 SHOWN, COPIES_SHOWN, TEXT_LENGTH = 48, 6, 300
+SUSPECT = 8  # a mismatch that few right pairs reach
 
 
 def audit_counts(rows: pd.DataFrame) -> list[str]:
@@ -16,9 +17,12 @@ def audit_counts(rows: pd.DataFrame) -> list[str]:
     lines.append(
         f"{(rows['vagueness'] > 0).sum():,} texts fit another picture as well as their own."
     )
+    lines.insert(
+        1, f"{(rows['mismatch'] > SUSPECT).sum():,} texts probably belong to another picture."
+    )
     groups = copies["duplicate_group"].nunique()
     lines.append(
-        f"{copies['image'].nunique():,} pictures are near-duplicates, in {groups:,} groups."
+        f"{copies['image'].nunique():,} pictures are near-duplicates (groups: {groups:,})."
     )
     if rows["label_doubt"].notna().any():
         lines.append(f"{rows['likelier_label'].notna().sum():,} labels have a likelier one.")
