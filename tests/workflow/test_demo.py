@@ -11,10 +11,10 @@ from PIL import Image
 
 from crossground import Grounder, Searcher
 from crossground.data.tables import span_pairs
-from crossground.reporting.names import MATCHERS, RERANKERS, ranking_name
+from crossground.reporting.names import ranking_name
 from crossground.store.arrays import read_arrays
 from crossground.store.tables import read_table, table_notes
-from helpers import ROOT, command, refusal
+from helpers import NOT_IN_DEMO, ROOT, command, refusal
 
 DEMO = ["--configfile", "config/demo.yaml"]
 
@@ -61,12 +61,7 @@ def test_every_rule_ran_with_a_log_and_a_benchmark(run):
         for n in re.findall(r"(?m)^rule (\w+)", f.read_text())
     }
     for folder in ("logs", "benchmarks"):
-        # One needs people's ratings, the others a pretrained text model; other tests run them.
-        assert rules - {path.stem for path in (run / folder).iterdir()} == {
-            "human_specificity",
-            "encode_texts",
-            "score_all_rows",
-        }
+        assert rules - {path.stem for path in (run / folder).iterdir()} == NOT_IN_DEMO
 
 
 def test_search_agrees_with_the_workflow_from_a_moved_folder(run, demo, tmp_path):
@@ -250,7 +245,7 @@ def test_the_ranking_with_the_best_validation_score_is_exported_and_named(run, p
     assert f"Exported {ranking_name(*best)}" in page.inner_text(".verdict:has-text('pascal50s')")
     page.select_option("#queries .run", label="pascal50s, classic: text to image")
     shown = page.inner_text("#queries .side select >> nth=0 >> option:checked")
-    assert shown == f"{MATCHERS[best[0]]}, {RERANKERS[best[1]]}"
+    assert shown.lower() == ranking_name(*best).lower()
 
 
 def test_an_exported_reranker_searches_as_the_workflow_ranked(run, tmp_path):

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from crossground.store.tables import read_table
-from helpers import ROOT, command, planned_jobs
+from helpers import NOT_IN_DEMO, ROOT, command, planned_jobs
 
 DATA_END = ("retrieval_metrics", "retrieval_tables")
 MATCHERS = ("cca", "sm", "c3a", "mva", "bitr", "posterior")
@@ -140,7 +140,7 @@ def test_deleting_any_output_rebuilds_it(demo, plan, tmp_path):
 def test_the_documented_rule_names_work_with_forcerun_and_until(demo, plan):
     rows = re.findall(r"(?m)^\| \w[^|]* \| (`.*?) \|", (ROOT / "docs/rules.md").read_text("utf-8"))
     documented = set(re.findall(r"`(\w+)`", " ".join(rows)))
-    in_demo = documented - {"human_specificity", "encode_texts"}
+    in_demo = documented - NOT_IN_DEMO
     dot = command("snakemake", "--rulegraph", "--configfile", "config/demo.yaml", cwd=demo).stdout
     names, order = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot)), TopologicalSorter()
     assert set(names.values()) == in_demo | {"all"}
