@@ -29,6 +29,7 @@ dependencies:
       - scipy==1.17.1
       - sentence-transformers==6.3.0
       - sentencepiece==0.2.3
+      - textblob==0.20.1
       - threadpoolctl==3.8.0
       - timm==1.0.32
       - torch==2.14.1

@@ -44,3 +44,25 @@ def from_unit(edges: np.ndarray, width: int, height: int) -> np.ndarray:
     low = np.clip(np.rint(edges[..., :2] * [width, height]), 0, last)
     high = np.clip(np.rint(edges[..., 2:] * [width, height]) - 1, low, last)
     return np.concatenate([low, high], axis=-1).astype(np.int32)
+
+
+def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float, most: int) -> np.ndarray:
+    """Non-maximum suppression: the places of the best boxes, best first, leaving out each whose IoU
+    with a better one is above `overlap`."""
+    waiting, kept = np.argsort(-scores, kind="stable"), list[int]()
+    while len(waiting) and len(kept) < most:
+        kept.append(waiting[0])
+        waiting = waiting[1:][iou(boxes[waiting[1:]], boxes[waiting[0]]) <= overlap]
+    return np.array(kept, int)
+
+
+def from_corner_and_size(x: float, y: float, width: float, height: float) -> list[int]:
+    """From COCO's form, in which pixel i spans i to i + 1."""
+    if min(width, height) < 0:
+        raise ValueError("the box is inverted")
+    return [
+        round(x),
+        round(y),
+        max(round(x + width) - 1, round(x)),
+        max(round(y + height) - 1, round(y)),
+    ]

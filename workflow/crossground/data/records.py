@@ -1,6 +1,7 @@
 """Reads a user's table (CSV, TSV, Parquet or JSON Lines) as rows of text."""
 
 import csv
+import difflib
 import io
 import json
 import unicodedata
@@ -89,9 +90,10 @@ def column_names(path: Path, needed: Iterable[str]) -> set[str]:
 def _require(path: Path, wanted: Mapping[str, str], names: Sequence[str]) -> None:
     if missing := sorted(wanted.keys() - set(map(header, names))):
         lacking = " or ".join(f"'{wanted[name]}'" for name in missing)
-        raise InputError(
-            f"{path}: no column {lacking}; it has {', '.join(filter(None, names))[:1500]}"
-        )
+        near = difflib.get_close_matches(wanted[missing[0]], names, n=1)
+        advice = f"did you mean '{near[0]}'? It has" if near else "it has"
+        listed = ", ".join(filter(None, names))[:1500]
+        raise InputError(f"{path}: no column {lacking}; {advice} {listed}")
 
 
 def json_rows(path: Path, faults: Faults) -> Rows:

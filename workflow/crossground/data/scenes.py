@@ -1,5 +1,7 @@
 """Builds the localization tables from a reader's scenes, and finds what is wrong with them."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -57,9 +59,9 @@ def check_images(scenes: list[Scene], rescale: bool, faults: Faults) -> None:
 
 
 def build_tables(
-    scenes: list[Scene], faults: Faults, unseen: dict[str, list[Caption]] | None = None
+    scenes: list[Scene], faults: Faults, unseen: Sequence[Scene] = ()
 ) -> LocalizationTables:
-    """`unseen` holds the captions of training images that are left out of the run."""
+    """`unseen` holds the training images that are left out of the run."""
     _check_splits(scenes, faults)
     for scene in scenes:
         for caption in scene.captions:
@@ -70,12 +72,13 @@ def build_tables(
         | dict(zip(("width", "height"), s.size or (), strict=True))
         for s in scenes
     ]
-    training = {scene.id: scene.captions for scene in scenes if scene.split == "train"}
+    training = [*(scene for scene in scenes if scene.split == "train"), *unseen]
+    edges = [_edges(caption, scene.size) for scene in training for caption in scene.captions]
     return LocalizationTables(
         pd.DataFrame(images),
         _sentence_table({scene.id: scene.captions for scene in scenes}),
         pd.DataFrame([row for scene in scenes for row in _phrase_rows(scene)]),
-        _sentence_table(training | (unseen or {})),
+        _sentence_table({scene.id: scene.captions for scene in training}).assign(edges=edges),
     )
 
 
@@ -86,6 +89,22 @@ def _sentence_table(captions: dict[str, list[Caption]]) -> pd.DataFrame:
         for number, caption in enumerate(own)
     ]
     return pd.DataFrame(rows, columns=["image_id", "sentence", "text", "spans"])
+
+
+def _edges(caption: Caption, size: tuple[int, int] | None) -> list[float]:
+    edges = []
+    for phrase in caption.phrases:
+        if phrase.boxes and size:
+            x1, y1, x2, y2 = zip(*phrase.boxes, strict=True)
+            edges += [
+                min(x1) / size[0],
+                min(y1) / size[1],
+                (max(x2) + 1) / size[0],
+                (max(y2) + 1) / size[1],
+            ]
+        else:
+            edges += [math.nan] * 4
+    return edges
 
 
 def _phrase_rows(scene: Scene) -> list[dict[str, Any]]:

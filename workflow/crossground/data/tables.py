@@ -37,6 +37,9 @@ IMAGES = pa.schema(
 SENTENCES = pa.schema(
     {"image_id": STRING, "sentence": INT, "text": STRING, "spans": pa.list_(INT)},
 )
+# All training sentences. `edges` has four fractions of the image for each phrase: those of the box
+# around its boxes, or NaN.
+CORPUS = SENTENCES.append(pa.field("edges", pa.list_(pa.float32())))
 PHRASES = pa.schema(
     {
         "image_id": STRING,
@@ -79,7 +82,7 @@ class LocalizationTables:
         write_table(images, self.images, IMAGES)
         write_table(sentences, self.sentences, SENTENCES)
         write_table(phrases, self.phrases, PHRASES)
-        write_table(corpus, self.corpus, SENTENCES)
+        write_table(corpus, self.corpus.assign(edges=self.corpus.get("edges")), CORPUS)
 
 
 def span_pairs(spans: np.ndarray | list[int]) -> list[tuple[int, int]]:

@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from crossground.errors import Faults
 from crossground.specs.config import Config
-from crossground.specs.experiments import PUBLISHED, Run, runs
+from crossground.specs.experiments import PUBLISHED, REPEAT, Run, runs
 from crossground.specs.part_settings import CcaStartSettings, TrainingSettings
 from crossground.specs.settings import add_faults, nearest
 
@@ -38,7 +38,7 @@ def check_ablations(config: Config, faults: Faults) -> None:
             faults.add(where, f"'{features}' has no localizer in features")
             continue
         for name, changes in (ablations or {}).items():
-            if name in RESERVED_ABLATIONS:
+            if name in RESERVED_ABLATIONS or REPEAT in name:
                 faults.add(where, f"'{name}' is a method of every run; choose another name")
             elif shared := changes.keys() & {"kind", *SHARED_WITH_MAIN}:
                 faults.add(f"{where}.{name}", f"'{min(shared)}' needs a feature set of its own")
@@ -73,13 +73,15 @@ def _mismatch(run: Run) -> str | None:
 
 def _localizer_mismatch(run: Run) -> str | None:
     regions, localizer = run.parts.record("regions"), run.parts.localizer_record()
+    spaces = {regions.space, run.parts.record("phrases").space}
+    if run.format.every_instance and (len(spaces) > 1 or None in spaces):
+        return "named boxes need regions and phrases from one detector, as in `modern`"
     if regions.proposes_boxes and run.parts.proposals:
         return f"{regions.name} finds its own boxes; set proposals to null"
     if not regions.proposes_boxes and not run.parts.proposals:
         return f"{regions.name} regions need proposals"
     if localizer.starts_from_cca and regions.proposes_boxes:
         return f"{localizer.name} trains on true boxes, which {regions.name} cannot encode"
-    spaces = {regions.space, run.parts.record("phrases").space}
     if localizer.needs_shared_space and (len(spaces) > 1 or None in spaces):
         return f"{localizer.name} needs regions and phrases from one detector"
     return None

@@ -135,10 +135,22 @@ class Retrieval(Settings):
         return [find_part("rerankers", name) for name in dict.fromkeys([*always, *self.rerankers])]
 
 
+class Detector(Settings):
+    """For data in which every instance of some classes has a box."""
+
+    steps: Count = setting("Of one picture each")
+    epochs: Count = setting("Passes over the pictures, if that is more steps")
+    learning_rate: Positive = setting("AdamW's, which falls to zero")
+
+
 class Localization(Settings):
     solver: Annotated[str, NameIn("solvers")] = setting("For test predictions")
     top_k: Count = setting("How many of each phrase's best regions a relation sees")
     lambdas: Values[NotNegative] = setting("The relations' weights to try on validation")
+    seeds: Choices[Whole] | None = setting(
+        "Train once for each, in place of `seed`, to measure the noise of training. "
+        "The first is exported"
+    )
     grouping: Literal["none", "annotated_chains"] = setting(
         "`annotated_chains` gives coreferent phrases one box. That reads the test annotation, and "
         "result rows say so"
@@ -151,6 +163,7 @@ class Localization(Settings):
         "Under `<features>.<name>`, localizer settings to change. Each adds the methods "
         "`bipartite_<name>` and `structured_<name>`"
     )
+    detector: Detector = setting("How a detector is trained on [named boxes](boxes.md)")
     checkpoint_every: Count = setting("Training steps between checkpoints")
 
 

@@ -23,6 +23,8 @@ from crossground.specs.parts import (
 
 Ranking = TypeVar("Ranking", MatcherPart, RerankerPart)
 PUBLISHED = "published"
+STAGES = ("bipartite", "structured")
+REPEAT = "__seed"  # in the name of a variant or a method that is trained with a further seed
 ENCODERS: dict[Track, tuple[Role, ...]] = {
     "retrieval": ("images", "texts"),
     "localization": ("proposals", "regions", "phrases"),
@@ -123,20 +125,41 @@ class Run:
 
     @property
     def variants(self) -> dict[str, TrainingSettings]:
-        """The localizer as configured, and its ablations."""
+        """The localizer as configured, and its ablations; each again for every further seed."""
         ablations = self.config.localization.ablations.get(self.features) or {}
-        return {name: self.parts.ablated(own) for name, own in {"main": {}, **ablations}.items()}
+        named = {name: self.parts.ablated(own) for name, own in {"main": {}, **ablations}.items()}
+        return {name + again: own for again in self._repeats for name, own in named.items()}
 
     @property
     def methods(self) -> dict[str, tuple[str, str] | None]:
         """Each localization method, with the stage and variant of its trained model."""
         untrained = "cca" if self.parts.localizer_record().starts_from_cca else "zero_shot"
         trained = {
-            stage if variant == "main" else f"{stage}_{variant}": (stage, variant)
+            stage + f"_{variant}".replace("_main", "", split_repeat(variant)[0] == "main"): (
+                stage,
+                variant,
+            )
             for variant in self.variants
-            for stage in ("bipartite", "structured")
+            for stage in STAGES
         }
-        return {untrained: None, **trained, "structured_no_relations": ("structured", "main")}
+        off = {
+            f"structured_no_relations{own}": ("structured", f"main{own}") for own in self._repeats
+        }
+        return {untrained: None, **trained, **off}
+
+    @property
+    def training_seeds(self) -> list[int]:
+        return list(self.config.localization.seeds or [self.config.seed])
+
+    @property
+    def _repeats(self) -> list[str]:
+        return ["", *(f"{REPEAT}{number}" for number in range(1, len(self.training_seeds)))]
+
+
+def split_repeat(name: str) -> tuple[str, int]:
+    """A variant or a method without its mark, and the place of its seed in the config's list."""
+    own, _, number = name.partition(REPEAT)
+    return own, int(number or 0)
 
 
 def runs(config: Config, track: Track | None = None) -> list[Run]:

@@ -47,6 +47,11 @@ class TrainingSettings(Settings):
     bipartite_epochs: Whole = setting("Epochs without relations", 3)
     structured_epochs: Whole = setting("Further epochs with them", 2)
 
+    @property
+    def reads_layout(self) -> bool:
+        """Whether the model has a `layout`, which is fitted before it."""
+        return False
+
 
 class CcaStartSettings(TrainingSettings):
     """For a localizer whose weights start from CCA between phrases and their true regions."""
@@ -103,6 +108,15 @@ class LocalizationData(DatasetSettings):
 
 class OwnLocalizationData(LocalizationData):
     image_dir: Text | None = setting("Where image paths start, if not beside the file", None)
+
+
+class NamedBoxData(OwnLocalizationData):
+    """For data in which every instance of each class has a box."""
+
+    train_images: Count | None = setting(
+        "Use only so many training images, the first, and take the validation images from them",
+        None,
+    )
 
 
 class Columns(Settings):

@@ -176,6 +176,7 @@ class FormatPart(Part):
         public: Where it is downloaded from, if there is no local copy.
         many_captions: Each image has further captions, so image specificity can be measured.
         lists_folder: It reads whatever its folder holds, so a new file there is read.
+        every_instance: Its boxes are of all instances of some classes, so it trains a detector.
         paired: Its texts describe particular images, so `pair` relevance is possible.
     """
 
@@ -185,6 +186,7 @@ class FormatPart(Part):
     public: PublicData | None = None
     many_captions: bool = False
     lists_folder: bool = False
+    every_instance: bool = False
     paired: bool = True
     group: str = field(default="formats", init=False)
 

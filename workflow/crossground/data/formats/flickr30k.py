@@ -72,9 +72,9 @@ def read_annotation(path: Path) -> tuple[tuple[int, int], Boxes]:
 
 def read_scenes(
     files: Files, subset: dict[str, int] | None, faults: Faults
-) -> tuple[list[Scene], dict[str, list[Caption]]]:
-    """The run's scenes, and the captions of the training images that the subset leaves out."""
-    scenes, unseen = [], {}
+) -> tuple[list[Scene], list[Scene]]:
+    """The run's scenes, and the training ones that the subset leaves out."""
+    scenes, unseen = [], []
     for split in SPLITS:
         listing = files.find(f"{split}.txt")
         listed = read_lines(listing)
@@ -90,7 +90,11 @@ def read_scenes(
                         Scene(where, key, split, image, size, _captions(files, key, boxes))
                     )
                 elif split == "train":
-                    unseen[key] = _captions(files, key, {})
+                    path = files.get(f"Annotations/{key}.xml")
+                    known, boxes = read_annotation(path) if path else (None, {})
+                    unseen.append(
+                        Scene(where, key, split, Path(), known, _captions(files, key, boxes))
+                    )
             except InputError as error:
                 faults.add(where, str(error))
     return scenes, unseen
