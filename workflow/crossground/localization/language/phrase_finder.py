@@ -1,7 +1,7 @@
 """Finds the phrases in a plain caption, with a tagger learned from the training sentences."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -54,12 +54,11 @@ def find_phrases(text: str, weights: np.ndarray) -> list[tuple[int, int]]:
     return spans
 
 
-def span_f1(sentences: pd.DataFrame, weights: np.ndarray) -> float:
+def span_f1(sentences: pd.DataFrame, find: Callable[[str], list[tuple[int, int]]]) -> float:
     """F1 of the phrases found with exactly the annotated start and end."""
     right = total = 0
-    columns = np.asfortranarray(weights)  # its transpose is then multiplied without a copy
     for text, flat in zip(sentences["text"], sentences["spans"], strict=True):
-        found, true = set(find_phrases(text, columns)), set(span_pairs(flat))
+        found, true = set(find(text)), set(span_pairs(flat))
         right, total = right + 2 * len(found & true), total + len(found) + len(true)
     return right / total
 
