@@ -52,14 +52,21 @@ def top_regions(weights: np.ndarray, count: int) -> np.ndarray:
     return np.argsort(-weights, kind="stable")[:count]
 
 
-def solve_problem(problem: MatchingProblem, solver: Solver) -> np.ndarray:
-    """With more phrases than regions, every region is used and the rest are `UNMATCHED`."""
+def solve_problem(
+    problem: MatchingProblem, solver: Solver, absent: np.ndarray | None = None
+) -> np.ndarray:
+    """`absent` is what each phrase scores with no region, if it may have none. Otherwise, with more
+    phrases than regions, every region is used and the rest are `UNMATCHED`."""
     phrases, regions = problem.weights.shape
     if not phrases:
         return np.empty(0, int)
-    if phrases <= regions:
+    if absent is not None:  # a further region for each phrase, worth less to the others
+        spare = np.repeat(absent[:, None], phrases, axis=1) - (1 - np.eye(phrases))
+    elif phrases > regions:
+        spare = np.zeros((phrases, phrases - regions))
+    else:
         return solver(problem)
-    padded = np.hstack([problem.weights, np.zeros((phrases, phrases - regions))])
+    padded = np.hstack([problem.weights, spare])
     chosen = solver(MatchingProblem(padded, problem.terms))
     return np.where(chosen < regions, chosen, UNMATCHED)
 
@@ -75,6 +82,7 @@ def solve(
     *,
     top_k: int | None = None,
     solver: str = "exact",
+    absent: Any = None,
 ) -> np.ndarray:
     """Gives each phrase a region of its own, for the highest total score.
 
@@ -85,9 +93,11 @@ def solve(
         relations: (Phrase, other phrase, bonus), with a regions x regions bonus of at least 0.
         top_k: If given, a relation counts only within its two phrases' `top_k` best regions.
         solver: `exact`, `lp_search` or `cvxpy_model`.
+        absent: If given, a phrase may take no region, and then scores this: one number, or one for
+            each phrase.
 
     Returns:
-        Each phrase's region r_i; -1 for those left over when regions run out.
+        Each phrase's region r_i; -1 for those that are absent, or left over when regions run out.
 
     Example:
         >>> solve([[0.9, 0.8], [0.7, 0.1]]).tolist()
@@ -105,4 +115,9 @@ def solve(
             raise InputError(f"a bonus is a {regions} x {regions} matrix with no negative entry")
         left, right = (top_regions(weights[row], top_k or regions) for row in (first, second))
         terms.append(PairTerm(first, second, left, right, bonus[np.ix_(left, right)]))
-    return solve_problem(MatchingProblem(weights, terms if regions else ()), load_solver(solver))
+    if absent is not None:
+        if np.shape(absent) not in ((), (phrases,)) or not np.isfinite(absent).all():
+            raise InputError(f"absent is a finite number, or one for each of {phrases} phrases")
+        absent = np.full(phrases, absent, float)
+    problem = MatchingProblem(weights, terms if regions else ())
+    return solve_problem(problem, load_solver(solver), absent)

@@ -1,0 +1,79 @@
+"""Whether a phrase is in a picture at all, from the best score that it finds there."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+
+from crossground.data.words import words
+from crossground.localization.examples import Example, Examples, Sentence
+from crossground.localization.inference import zero_shot
+from crossground.localization.language.word_classes import NOUN, PLURAL, word_class
+from crossground.localization.models.base import Localizer
+from crossground.specs.catalogue import find_part
+
+PRESENT_SHARE = 0.8  # the prior: who writes a caption mostly names what is there
+MOST_IMAGES = 500
+
+
+class Presence(NamedTuple):
+    """The log-odds that a phrase is present are slope * (its best score - cut)."""
+
+    slope: float
+    cut: float
+
+    def log_odds(self, best: np.ndarray) -> np.ndarray:
+        return self.slope * (best - self.cut)
+
+
+# For OWL-ViT's own scores. benchmarks/detection.py fits it on Flickr30K's validation phrases.
+PRETRAINED = Presence(1.0, -4.5)
+
+
+def best_scores(model: Localizer | None, example: Example) -> list[np.ndarray]:
+    """For each sentence. A model that re-scores a detector's boxes has only learned to compare them
+    with each other, so the detector's own scores are used."""
+    if model is None or find_part("localizer", model.settings.kind).needs_shared_space:
+        scored = zero_shot(example)
+    else:
+        with torch.inference_mode():
+            scored = model.eval().score(example, False)
+    return [own.problem.weights.max(axis=1) for own in scored]
+
+
+def fit_presence(model: Localizer | None, validation: Examples) -> Presence | None:
+    """None if the scores do not tell a picture's own phrases from strangers."""
+    present, absent = presence_scores(model, validation)
+    if not len(absent) or not (spread := np.append(present, absent).std()):
+        return None
+    scores, truth = np.append(present, absent), np.repeat([1, 0], [len(present), len(absent)])
+    shares = {1: PRESENT_SHARE / truth.mean(), 0: (1 - PRESENT_SHARE) / (1 - truth.mean())}
+    fitted = LogisticRegression(class_weight=shares).fit(scores[:, None] / spread, truth)
+    slope = fitted.coef_.item() / spread
+    return Presence(float(slope), float(-fitted.intercept_.item() / slope)) if slope > 0 else None
+
+
+def presence_scores(model: Localizer | None, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """The best scores of pictures' boxed phrases; and those of the next picture's boxed phrases that
+    share no noun with any phrase of this one."""
+    ids, present, absent = examples.boxed_ids[:MOST_IMAGES], [np.empty(0)], [np.empty(0)]
+    for key, other in zip(ids, [*ids[1:], ids[0]], strict=True):
+        example, nouns = (
+            examples.for_inference(key),
+            set(_nouns(" ".join(examples.phrases_of(key)[0]))),
+        )
+        _, own = examples.phrases_of(key, boxed=True)
+        texts, strangers = examples.phrases_of(other, boxed=True)
+        vectors = np.vstack([own, strangers[[nouns.isdisjoint(_nouns(text)) for text in texts]]])
+        asked = Sentence(0, vectors, [], np.arange(len(vectors)))
+        (best,) = best_scores(model, replace(example, sentences=[asked]))
+        present.append(best[: len(own)])
+        absent.append(best[len(own) :])
+    return np.concatenate(present), np.concatenate(absent)
+
+
+def _nouns(text: str) -> Iterator[str]:
+    return (own.removesuffix("s") for own in words(text) if word_class(own) in (NOUN, PLURAL))
