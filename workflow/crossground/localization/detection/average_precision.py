@@ -1,0 +1,113 @@
+"""A detector's average precision, by COCO's rules."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crossground.data.boxes import area, intersection, iou
+from crossground.data.named_boxes import CORNERS, CROWD
+
+THRESHOLDS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
+MOST_BOXES = 100  # of one class in one picture
+RIGHT, WRONG, IGNORED = 1, 0, -1
+
+
+class Matches(NamedTuple):
+    """One class's found boxes, best first, and how many true ones each picture has."""
+
+    pictures: np.ndarray
+    scores: np.ndarray
+    outcomes: np.ndarray  # thresholds x boxes
+    counts: np.ndarray
+
+    def precisions(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """The AP at each threshold: the mean, over 101 recalls, of the best precision at that recall
+        or above. `weights` says how often each picture counts. NaN if the class has no true box."""
+        weights = np.ones(len(self.counts)) if weights is None else weights
+        if not (total := self.counts @ weights):
+            return np.full(len(self.outcomes), np.nan)
+        right, wrong = (
+            ((self.outcomes == own) * weights[self.pictures]).cumsum(axis=1)
+            for own in (RIGHT, WRONG)
+        )
+        precision = np.pad(right / np.maximum(right + wrong, 1e-9), ((0, 0), (0, 1)))
+        best = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+        return np.array(
+            [
+                own[np.searchsorted(hits / total, RECALLS)].mean()
+                for own, hits in zip(best, right, strict=True)
+            ]
+        )
+
+
+def match_boxes(
+    found: pd.DataFrame,
+    truth: pd.DataFrame,
+    ids: Sequence[str],
+    thresholds: np.ndarray = THRESHOLDS,
+) -> dict[str, Matches]:
+    """For each class of either table. Both have `image_id`, `name` and corners; `found` has `score`,
+    and `truth` has `ignored`. Only the pictures in `ids` count."""
+    number = {key: place for place, key in enumerate(ids)}
+    found, truth = (own[own["image_id"].isin(number)] for own in (found, truth))
+    found = found.sort_values("score", ascending=False, kind="stable")
+    found = found.groupby(["name", "image_id"]).head(MOST_BOXES)
+    boxes, true, kinds = (
+        found[CORNERS].to_numpy(),
+        truth[CORNERS].to_numpy(),
+        truth["ignored"].to_numpy(),
+    )
+    outcomes, known = (
+        np.full((len(thresholds), len(found)), WRONG),
+        truth.groupby(["name", "image_id"]).indices,
+    )
+    for key, rows in found.groupby(["name", "image_id"]).indices.items():
+        if key in known:
+            outcomes[:, rows] = _judge(boxes[rows], true[known[key]], kinds[known[key]], thresholds)
+    pictures, matches = found["image_id"].map(number).to_numpy(int), {}
+    for name in sorted({*truth["name"], *found["name"]}):
+        own = (found["name"] == name).to_numpy()
+        owners = truth["image_id"][(truth["name"] == name) & (kinds == "")].map(number)
+        counts = np.bincount(owners.to_numpy(int), minlength=len(ids))
+        matches[name] = Matches(
+            pictures[own], found["score"].to_numpy()[own], outcomes[:, own], counts
+        )
+    return matches
+
+
+def mean_precision(matches: dict[str, Matches], weights: np.ndarray | None = None) -> np.ndarray:
+    """At each threshold, over the classes that have a true box."""
+    return pd.DataFrame(own.precisions(weights) for own in matches.values()).mean().to_numpy()
+
+
+def f1_by_cut(matches: dict[str, Matches], cuts: np.ndarray) -> np.ndarray:
+    """For each cut, the F1 over all classes of the boxes that score at least that, at the first IoU."""
+    scores = np.concatenate([own.scores for own in matches.values()])
+    outcomes = np.concatenate([own.outcomes[0] for own in matches.values()])
+    right, wrong = (
+        (scores[outcomes == own] >= cuts[:, None]).sum(axis=1) for own in (RIGHT, WRONG)
+    )
+    return (
+        2 * right / np.maximum(right + wrong + sum(own.counts.sum() for own in matches.values()), 1)
+    )
+
+
+def _judge(
+    boxes: np.ndarray, true: np.ndarray, kinds: np.ndarray, thresholds: np.ndarray
+) -> np.ndarray:
+    """Each box in turn takes the free true box that it overlaps most, an ordinary one if it can."""
+    crowd, ordinary = kinds == CROWD, kinds == ""
+    inside = intersection(boxes[:, None], true) / area(boxes)[:, None]
+    overlaps = np.where(crowd, inside, iou(boxes[:, None], true))
+    free, levels = np.ones((len(thresholds), len(true)), bool), np.arange(len(thresholds))
+    outcomes = np.full((len(thresholds), len(boxes)), WRONG)
+    for place in np.flatnonzero(overlaps.max(axis=1) >= thresholds.min()):
+        possible = (overlaps[place] >= thresholds[:, None]) & (free | crowd)
+        worth = possible * (overlaps[place] + 2 * ordinary)
+        taken, any_taken = len(true) - 1 - worth[:, ::-1].argmax(axis=1), possible.any(axis=1)
+        free[levels, taken] &= ~any_taken
+        outcomes[any_taken, place] = np.where(ordinary[taken], RIGHT, IGNORED)[any_taken]
+    return outcomes

@@ -1,0 +1,75 @@
+"""A small network that teaches a frozen detector some classes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import nn
+from torch.nn.functional import layer_norm
+
+from crossground.data.boxes import from_unit, to_unit
+from crossground.localization.detection.instances import OVERLAP, pretrained_scores
+from crossground.localization.models.base import set_weights, weights_of
+from crossground.runtime.devices import to_numpy
+from crossground.store.arrays import read_arrays, write_arrays
+
+WIDTH, DROPOUT, SHAPE_FEATURES = 128, 0.1, 4
+
+
+class DetectionHead(nn.Module):
+    """Adds to the detector's own logit for each box and class, and moves the box's edges.
+
+    Attributes:
+        trained: If False, it answers as the pretrained detector does.
+        cut, overlap: The logit that scores a half, and the most that two instances may overlap.
+    """
+
+    queries: torch.Tensor
+
+    def __init__(self, names: Sequence[str], queries: np.ndarray) -> None:
+        super().__init__()
+        self.names, self.trained, self.cut, self.overlap = list(names), False, 0.0, OVERLAP
+        self.queries = nn.Buffer(torch.tensor(queries, dtype=torch.float32))
+        self.trust = nn.Parameter(torch.ones(len(names)))
+        last = nn.Linear(WIDTH, len(names) + 4)
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+        first = nn.Linear(queries.shape[1] + SHAPE_FEATURES, WIDTH)
+        self.net = nn.Sequential(nn.Dropout(DROPOUT), first, nn.GELU(), last)
+
+    def forward(
+        self, vectors: torch.Tensor, edges: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Logits (boxes x classes) and the moved edges."""
+        low, high = edges[:, :2], edges[:, 2:]
+        shape = [(high - low).log() + 2, 2 * (low + high - 1).abs()]
+        out = self.net(torch.cat([layer_norm(vectors, vectors.shape[1:]), *shape], dim=1))
+        moved = edges + 0.45 * (high - low).repeat(1, 2) * out[:, -4:].tanh()
+        return self.trust * (vectors @ self.queries.T) + 4 * out[:, :-4], moved.clamp(0, 1)
+
+    def detect(
+        self, boxes: np.ndarray, vectors: np.ndarray, size: tuple[int, int]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes in pixels, and their scores in (0, 1) for each class."""
+        if not self.trained:
+            return boxes, pretrained_scores(vectors @ to_numpy(self.queries).T)
+        with torch.inference_mode():
+            logits, edges = map(
+                to_numpy, self.eval()(torch.tensor(vectors), torch.tensor(to_unit(boxes, *size)))
+            )
+        return from_unit(edges, *size), expit(logits - self.cut)
+
+    def save(self, path: str | Path, **notes: Any) -> None:
+        own = {key: getattr(self, key) for key in ("names", "trained", "cut", "overlap")}
+        write_arrays(path, weights_of(self), **own, **notes)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "DetectionHead":
+        arrays, notes = read_arrays(path)
+        head = cls(notes["names"], arrays["queries"])
+        set_weights(head, arrays)
+        head.trained, head.cut, head.overlap = notes["trained"], notes["cut"], notes["overlap"]
+        return head

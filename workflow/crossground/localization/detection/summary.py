@@ -1,0 +1,72 @@
+"""The plain and the trained detector on the test split."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from crossground.data.named_boxes import CORNERS
+from crossground.localization.detection.average_precision import (
+    Matches,
+    f1_by_cut,
+    match_boxes,
+    mean_precision,
+)
+
+PLAIN, CHOSEN, RESAMPLES = "zero_shot", "chosen", 500
+_METHOD = dict.fromkeys(("dataset", "features", "method"), pa.string())
+DETECTIONS = pa.schema(
+    _METHOD
+    | {"image_id": pa.string(), "name": pa.string()}
+    | dict.fromkeys(CORNERS, pa.int32())
+    | {"score": pa.float64()}
+)
+DETECTION_METRICS = pa.schema(
+    _METHOD
+    | {"name": pa.string(), "metric": pa.string()}
+    | dict.fromkeys(("value", "gain", "low", "high"), pa.float64())
+    | {"n": pa.int32(), "trained": pa.bool_(), "generated_data": pa.bool_()}
+)
+
+
+def detection_metrics(
+    found: pd.DataFrame, truth: pd.DataFrame, ids: Sequence[str], trained: bool
+) -> pd.DataFrame:
+    """Rows with no `name` are over all classes. The gain in AP50 is resampled by picture."""
+    plain, chosen = (
+        match_boxes(found[found["method"] == own], truth, ids) for own in (PLAIN, CHOSEN)
+    )
+    rng, first = (
+        np.random.default_rng(0),
+        [
+            {k: m._replace(outcomes=m.outcomes[:1]) for k, m in own.items()}
+            for own in (chosen, plain)
+        ],
+    )
+
+    def gain(weights: np.ndarray | None) -> float:
+        return float(mean_precision(first[0], weights)[0] - mean_precision(first[1], weights)[0])
+
+    draws = rng.multinomial(len(ids), np.full(len(ids), 1 / len(ids)), RESAMPLES)
+    low, high = np.nanpercentile(list(map(gain, draws)), [2.5, 97.5])
+    rows = [row | {"method": PLAIN, "trained": False} for row in _rows(plain)]
+    own = [row | {"method": CHOSEN, "trained": trained} for row in _rows(chosen)]
+    own[0] |= {"gain": gain(None), "low": low, "high": high}
+    return pd.DataFrame(rows + own)
+
+
+def _rows(matches: dict[str, Matches]) -> Iterator[dict[str, Any]]:
+    tested = {name: own for name, own in matches.items() if own.counts.sum()}
+    for name, own in [(None, matches), *((name, {name: own}) for name, own in tested.items())]:
+        precisions, count = mean_precision(own), sum(m.counts.sum() for m in own.values())
+        values = {
+            "ap50": precisions[0],
+            "ap": precisions.mean(),
+            "f1": f1_by_cut(own, np.array([0.5]))[0],
+        }
+        yield from (
+            {"name": name, "metric": key, "value": value, "n": count}
+            for key, value in values.items()
+        )

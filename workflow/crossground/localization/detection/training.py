@@ -1,0 +1,134 @@
+"""Trains a detection head on a few boxed pictures, and keeps what validation likes best."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import expit
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torchvision.ops import generalized_box_iou_loss
+
+from crossground.data.boxes import to_unit
+from crossground.data.named_boxes import CORNERS
+from crossground.localization.detection.average_precision import (
+    THRESHOLDS,
+    Matches,
+    f1_by_cut,
+    match_boxes,
+    mean_precision,
+)
+from crossground.localization.detection.head import DetectionHead
+from crossground.localization.detection.instances import instances_of
+from crossground.localization.models.geometry import overlaps
+from crossground.runtime.devices import to_numpy
+from crossground.runtime.progress import progress
+from crossground.specs.config import Detector
+from crossground.store.shards import Shards
+
+NEAR, FULL = 0.3, 0.8  # between these IoUs, a box's target rises from 0 to 1
+LEAST_SCORE, WEIGHT_DECAY, VALIDATIONS = 0.001, 0.05, 4
+OVERLAPS, CUTS = (0.3, 0.5), np.arange(-4, 4.1, 0.25)
+
+
+class Pictures:
+    """A split's pictures, with their boxes' vectors."""
+
+    def __init__(self, images: pd.DataFrame, regions: Shards, split: str) -> None:
+        rows = images[images["split"] == split].itertuples()
+        self.sizes = {row.image_id: (row.width, row.height) for row in rows}
+        self.ids, self.regions = list(self.sizes), regions
+
+    def __getitem__(self, key: str) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+        """Without the last region, which is the whole picture."""
+        boxes, vectors = (self.regions.rows(key, name)[:-1] for name in ("boxes", "vectors"))
+        return boxes, vectors.astype(np.float32), self.sizes[key]
+
+
+def detect_all(head: DetectionHead, pictures: Pictures) -> pd.DataFrame:
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for key in progress(pictures.ids, "Detecting"):
+            boxes, scores = head.detect(*pictures[key])
+            for name, own in zip(head.names, scores.T, strict=True):
+                for place in instances_of(boxes, own, LEAST_SCORE, head.overlap):
+                    yield key, name, *boxes[place].tolist(), float(own[place])
+
+    return pd.DataFrame(rows(), columns=["image_id", "name", *CORNERS, "score"])
+
+
+def train_head(
+    plain: DetectionHead,
+    training: Pictures,
+    validation: Pictures,
+    truth: pd.DataFrame,
+    settings: Detector,
+    seed: int,
+) -> tuple[DetectionHead, list[dict[str, float]]]:
+    """The head with the best AP50 on validation, and that AP by step. `plain` wins a tie."""
+    head, boxes_of = deepcopy(plain), dict(list(truth.groupby("image_id")))
+    head.trained, steps = True, max(settings.steps, settings.epochs * len(training.ids))
+    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=WEIGHT_DECAY)
+    best, curve = plain, [{"step": 0, "ap50": _ap50(_matches(plain, validation, truth))}]
+    rng, ends = np.random.default_rng(seed), np.linspace(0, steps, VALIDATIONS + 1).round()
+    order = np.concatenate(
+        [rng.permutation(training.ids) for _ in range(0, steps, len(training.ids))]
+    )
+    torch.manual_seed(seed)
+    for step, key in enumerate(progress(order[:steps].tolist(), "Training the detector"), 1):
+        optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - (step - 1) / steps)
+        optimizer.zero_grad()
+        detection_loss(head.train(), *training[key], boxes_of.get(key, truth[:0])).backward()
+        optimizer.step()
+        if step in ends:
+            tuned, score = _tuned(head, validation, truth)
+            best = tuned if score > max(point["ap50"] for point in curve) else best
+            curve.append({"step": step, "ap50": score})
+    return best, curve
+
+
+def detection_loss(
+    head: DetectionHead,
+    boxes: np.ndarray,
+    vectors: np.ndarray,
+    size: tuple[int, int],
+    truth: pd.DataFrame,
+) -> torch.Tensor:
+    """Each box learns to move onto its nearest true one, and to score as well as it then overlaps.
+    Boxes on a difficult one or in a crowd learn nothing."""
+    edges, true = to_unit(boxes, *size), to_unit(truth[CORNERS].to_numpy(), *size)
+    logits, moved = head(torch.tensor(vectors), torch.tensor(edges))
+    targets, counted, loss = np.zeros(logits.shape, np.float32), np.ones(len(edges), bool), 0.0
+    if len(true):
+        ious, inside, _ = overlaps(edges[:, None], true)
+        nearest, ignored = ious.argmax(axis=1), (truth["ignored"] != "").to_numpy()
+        near = (ious.max(axis=1) > NEAR) & ~ignored[nearest]
+        counted = near | ~((inside > 0.5) | (ious > NEAR))[:, ignored].any(axis=1)
+        quality = (overlaps(to_numpy(moved), true[nearest])[0] - NEAR) / (FULL - NEAR)
+        classes = np.array(list(map(head.names.index, truth["name"])))
+        targets[np.arange(len(edges)), classes[nearest]] = quality.clip(0, 1) * ~ignored[nearest]
+        loss = 2 * generalized_box_iou_loss(moved[near], torch.tensor(true[nearest][near])).sum()
+    wanted = torch.tensor(targets[counted])
+    return loss + binary_cross_entropy_with_logits(logits[counted], wanted, reduction="sum")
+
+
+def _tuned(
+    head: DetectionHead, validation: Pictures, truth: pd.DataFrame
+) -> tuple[DetectionHead, float]:
+    """A copy with the overlap that gives the best AP50, and the cut that gives the best F1."""
+    tuned, found = deepcopy(head), []
+    for tuned.overlap in OVERLAPS:
+        found.append(_matches(tuned, validation, truth))
+    scores = list(map(_ap50, found))
+    tuned.overlap = OVERLAPS[best := int(np.argmax(scores))]
+    tuned.cut = float(CUTS[f1_by_cut(found[best], expit(CUTS)).argmax()])
+    return tuned, scores[best]
+
+
+def _matches(head: DetectionHead, pictures: Pictures, truth: pd.DataFrame) -> dict[str, Matches]:
+    return match_boxes(detect_all(head, pictures), truth, pictures.ids, THRESHOLDS[:1])
+
+
+def _ap50(matches: dict[str, Matches]) -> float:
+    return float(np.nan_to_num(mean_precision(matches)[0]))

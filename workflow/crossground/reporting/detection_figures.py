@@ -1,0 +1,47 @@
+"""A detector's boxes beside the true ones, and its average precision."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from crossground.data.images import load_image
+from crossground.data.named_boxes import CORNERS
+from crossground.localization.detection.summary import CHOSEN, PLAIN
+from crossground.reporting.drawing import with_boxes
+from crossground.reporting.style import grouped_bars, legend_below, new_figure
+
+PANELS, WORDS = 4, {PLAIN: "Plain", CHOSEN: "Exported"}
+
+
+def detections_figure(
+    images: pd.DataFrame, truth: pd.DataFrame, found: pd.DataFrame, run: str
+) -> Figure:
+    kept, names = found[found["score"] >= 0.5], sorted({*truth["name"], *found["name"]})
+    rows = {"True": truth} | {word: kept[kept["method"] == own] for own, word in WORDS.items()}
+    figure, grid = new_figure(
+        f"Boxes on the first test pictures: {run}", 3, min(PANELS, len(images)), (3, 2.4)
+    )
+    for image, column in zip(images.itertuples(), grid.T, strict=False):
+        picture = load_image(image.path, (image.width, image.height))
+        for (word, boxes), axes in zip(rows.items(), column, strict=True):
+            own = boxes[boxes["image_id"] == image.image_id]
+            axes.imshow(
+                with_boxes(
+                    picture, list(zip(own["name"], own[CORNERS].to_numpy(), strict=True)), 1, names
+                )
+            )
+            axes.set(title=f"{word}: {len(own)} boxes", xticks=[], yticks=[], frame_on=False)
+    return figure
+
+
+def precision_figure(metrics: pd.DataFrame) -> Figure:
+    overall = metrics[metrics["name"].isna() & (metrics["metric"] == "ap50")]
+    values = 100 * overall.pivot_table("value", ["dataset", "features"], "method")
+    figure, grid = new_figure("Boxes found", 1, 1, (3 + 1.5 * len(values), 2.6))
+    grouped_bars(
+        grid[0, 0],
+        list(map(", ".join, values.index)),
+        {word: values[own] for own, word in WORDS.items()},
+    )
+    grid[0, 0].set(ylabel="AP50 (%)", ylim=(0, 100))
+    legend_below(figure, grid[0, 0])
+    return figure

@@ -1,0 +1,34 @@
+import pandas as pd
+import torch
+
+from crossground.data.named_boxes import true_boxes
+from crossground.localization.detection.head import DetectionHead
+from crossground.localization.detection.queries import name_queries
+from crossground.localization.detection.summary import CHOSEN, DETECTIONS, PLAIN
+from crossground.localization.detection.training import Pictures, detect_all, train_head
+from crossground.pipeline.encoding import recipe_for
+from crossground.pipeline.job import job
+from crossground.specs.config import Detector
+from crossground.store.shards import Shards
+from crossground.store.tables import read_table, write_table
+
+with job(globals()) as rule, recipe_for(rule, "phrases", rule.input.encoder) as recipe:
+    images, regions = read_table(rule.input.images), Shards(rule.input.regions)
+    training, validation, test = (
+        Pictures(images, regions, own) for own in ("train", "val", "test")
+    )
+    truth = true_boxes(read_table(rule.input.phrases)).query("image_id not in @test.ids")
+    names, width = sorted(set(truth["name"])), training[training.ids[0]][1].shape[1]
+    torch.manual_seed(rule.params.seed)
+    plain, settings = (
+        DetectionHead(names, name_queries(recipe, names, width)),
+        Detector(**rule.params.detector),
+    )
+    chosen, curve = train_head(plain, training, validation, truth, settings, rule.params.seed)
+    print(f"AP50 on validation: {curve}")
+    chosen.save(rule.output.model, curve=curve, precision=recipe.precision)
+    found = [
+        detect_all(own, test).assign(method=name)
+        for name, own in ((PLAIN, plain), (CHOSEN, chosen))
+    ]
+    write_table(rule.output.detections, pd.concat(found).assign(**rule.wildcards), DETECTIONS)
