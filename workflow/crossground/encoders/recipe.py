@@ -35,6 +35,7 @@ class Recipe:
     device: str = "cpu"
     asked_precision: str = "float32"
     fitted: str | Path | None = None
+    stateless: bool = False  # a phrase encoder that learns nothing, and so has no `fitted` file
 
     @property
     def record(self) -> EncoderPart:
@@ -64,6 +65,8 @@ class Recipe:
         encoder = self._create()
         if self.fitted:
             encoder.restore(*read_arrays(self.fitted))
+        elif self.stateless:
+            encoder.restore({}, {})
         return encoder
 
     def fit(self, *arguments: Any) -> State:

@@ -1,11 +1,14 @@
-"""Fast R-CNN features: one pass of VGG per image, RoI max pooling, then fc6 and fc7."""
+"""Fast R-CNN features: one pass of a trunk per image, RoI max pooling, then the network's head."""
 
 import pickle
 from collections.abc import Sequence
+from typing import Any, Literal
 
 import safetensors.torch
 import torch
 from PIL import Image
+from timm.models.resnet import ResNet
+from torch import nn
 from torchvision.ops import roi_pool
 
 from crossground.encoders.pretrained import load_timm, pixels
@@ -13,29 +16,49 @@ from crossground.errors import InputError
 from crossground.runtime.devices import choose_device
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Cost, EncoderPart
-from crossground.specs.settings import Count, OptionalFile, setting
+from crossground.specs.settings import Count, OptionalFile, Positive, Settings, Text, Whole, setting
 
 STRIDE, POOLED = 16, 7
 CAFFE_MEAN_RGB = (122.7717 / 255, 115.9465 / 255, 102.9801 / 255)
 TORCHVISION_NAMES = {"classifier.0.": "pre_logits.fc1.", "classifier.3.": "pre_logits.fc2."}
 
 
+class TuningSettings(Settings):
+    """The defaults are Girshick's (2015), but for the proposals."""
+
+    data: Text | None = setting(
+        "A folder or archive in VOC's layout, in place of the download", None
+    )
+    proposals: Count = setting("EdgeBoxes for each image, from colour gradients", 1000)
+    steps: Count = setting("Of training", 40_000)
+    images: Count = setting("In a step", 2)
+    regions: Count = setting("Sampled from each image, a quarter of them on objects", 64)
+    optimizer: Literal["sgd", "adam"] = setting("`adam` is AdamW", "sgd")
+    learning_rate: Positive = setting("It falls to a tenth for the last quarter of the steps", 1e-3)
+    trunk: bool = setting("Train the trunk too, but for its first two stages", True)
+    seed: Whole = setting("For the order, the flips and the samples", 0)
+
+
 class FastRcnnSettings(PretrainedSettings):
     checkpoint: OptionalFile = setting(
-        "Weights tuned for detection, with timm's or torchvision's names", None
+        "Weights tuned for detection, with timm's or torchvision's names. `tune:voc2007` has the "
+        "workflow tune them",
+        None,
     )
+    tuning: TuningSettings | None = setting("For `tune:voc2007`", None)
     caffe: bool = setting("Whether those expect BGR values up to 255", False)
     short_side: Count = setting("Images are resized to this", 600)
+
+    @property
+    def schedule(self) -> TuningSettings:
+        return self.tuning or TuningSettings()
 
 
 class FastRcnnRegions:
     def __init__(self, settings: FastRcnnSettings, device: str, precision: str) -> None:
         self.network = load_timm(settings.model, choose_device(device))
         self.caffe, self.short_side = settings.caffe, settings.short_side
-        if not hasattr(getattr(self.network, "pre_logits", None), "fc2"):
-            raise InputError(
-                f"{settings.model}: fast_rcnn needs a VGG; use roi_pooled for other networks"
-            )
+        self.early, self.late, self.head = _stages(self.network, settings.model)
         if settings.checkpoint:
             self._load(settings.checkpoint)
 
@@ -51,10 +74,10 @@ class FastRcnnRegions:
         self, batch: torch.Tensor, boxes: Sequence[torch.Tensor]
     ) -> list[tuple[torch.Tensor, torch.Tensor]]:
         height, width = batch.shape[-2:]
-        maps = self.network.features[:-1](batch)  # RoI pooling replaces the last max pooling
+        maps = self.late(self.early(batch))
         scaled = [own * own.new_tensor([width - 1, height - 1] * 2) for own in boxes]
         pooled = roi_pool(maps.float(), scaled, POOLED, 1 / STRIDE)
-        vectors = self.network.pre_logits(pooled).flatten(1).split([len(own) for own in boxes])
+        vectors = self.head(pooled).flatten(1).split([len(own) for own in boxes])
         return list(zip(boxes, vectors, strict=True))
 
     def _load(self, checkpoint: str) -> None:
@@ -73,11 +96,24 @@ class FastRcnnRegions:
         for theirs, ours in TORCHVISION_NAMES.items():
             stored = {name.replace(theirs, ours): value for name, value in stored.items()}
         for name, weight in self.network.state_dict().items():
-            if name.startswith("head."):
+            if name.startswith(("head.", "fc.")) or name.endswith("num_batches_tracked"):
                 continue
             if name not in stored or stored[name].numel() != weight.numel():
                 raise InputError(f"{checkpoint}: has no {name} of shape {tuple(weight.shape)}")
             weight.copy_(stored[name].reshape(weight.shape))
+
+
+def _stages(network: Any, name: str) -> tuple[nn.Module, nn.Module, nn.Module]:
+    """The trunk's first two stages, the rest of it down to a stride of 16, and the head."""
+    if hasattr(getattr(network, "pre_logits", None), "fc2"):
+        pools = [n for n, own in enumerate(network.features) if isinstance(own, nn.MaxPool2d)]
+        # RoI pooling replaces the last max pooling.
+        return network.features[: pools[1]], network.features[pools[1] : -1], network.pre_logits
+    if not isinstance(network, ResNet):
+        raise InputError(f"{name}: fast_rcnn needs a VGG or a ResNet; roi_pooled takes others")
+    stem = network.conv1, network.bn1, network.act1, network.maxpool, network.layer1
+    head = nn.Sequential(network.layer4, network.global_pool)
+    return nn.Sequential(*stem), nn.Sequential(network.layer2, network.layer3), head
 
 
 PART = EncoderPart(
@@ -85,7 +121,7 @@ PART = EncoderPart(
     name="fast_rcnn",
     code="FastRcnnRegions",
     label="Fast R-CNN",
-    summary="The fc7 layer of a timm VGG, on each box's pooled map.",
+    summary="A timm VGG's fc7, or a ResNet's last stage, on each box's pooled map.",
     settings=FastRcnnSettings,
     network="convolutional",
     cost=Cost(7.0, 0.87),
