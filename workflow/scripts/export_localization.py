@@ -1,14 +1,17 @@
 from crossground.pipeline.encoding import exported_encoders
 from crossground.pipeline.job import job
-from crossground.serving.export import export_localization
+from crossground.serving.export import export_detector, export_localization
 
 with job(globals()) as rule:
-    files = rule.input
-    export_localization(
-        rule.output[0],
-        exported_encoders(rule),
-        files.localizer,
-        files.phrase_finder,
-        files.regions[0],
-        files.phrase_vectors,
-    )
+    files, target, encoders = rule.input, rule.output[0], exported_encoders(rule)
+    if "detector" in files.keys():  # noqa: SIM118, since `in` looks among the paths
+        export_detector(target, encoders, files.detector, files.regions[0])
+    else:
+        export_localization(
+            target,
+            encoders,
+            files.stages,
+            files.phrase_finder,
+            files.regions[0],
+            files.phrase_vectors,
+        )

@@ -8,6 +8,7 @@ with job(globals()) as rule:
         {name: read_table(path) for name, path in rule.input.items()},
         ", ".join(rule.wildcards),
     )
+    tables["hits"] = tables["hits"].query("repeat == 0")
     save_figure(
         rule.output.training, training_figure(tables.pop("diagnostics"), run), is_generated(rule)
     )

@@ -1,3 +1,4 @@
+from crossground.localization.detection.summary import DETECTION_METRICS, DETECTIONS
 from crossground.localization.evaluation import accuracy
 from crossground.localization.evaluation.diagnostics import DIAGNOSTICS
 from crossground.pipeline.job import is_generated, job
@@ -9,12 +10,19 @@ with job(globals()) as rule:
         "uses_annotated_chains": rule.params.grouping == "annotated_chains",
         "generated_data": is_generated(rule),
     }
-    write_table(
-        rule.output.metrics, accuracy.localization_metrics(hits).assign(**flags), accuracy.METRICS
-    )
-    write_table(
-        rule.output.gains, accuracy.localization_gains(hits).assign(**flags), accuracy.GAINS
-    )
+    for name, table, schema in (
+        ("metrics", accuracy.localization_metrics(hits), accuracy.METRICS),
+        ("gains", accuracy.localization_gains(hits), accuracy.GAINS),
+    ):
+        unseen = [
+            [row.dataset, row.features] in rule.params.unseen_boxes for row in table.itertuples()
+        ]
+        write_table(rule.output[name], table.assign(**flags, uses_unseen_boxes=unseen), schema)
     write_table(rule.output.hits, hits, accuracy.HITS)
-    write_table(rule.output.predictions, read_tables(rule.input.predictions), accuracy.PREDICTIONS)
-    write_table(rule.output.diagnostics, read_tables(rule.input.diagnostics), DIAGNOSTICS)
+    for name, schema in (
+        ("predictions", accuracy.PREDICTIONS),
+        ("diagnostics", DIAGNOSTICS),
+        ("detection", DETECTION_METRICS),
+        ("detections", DETECTIONS),
+    ):
+        write_table(rule.output[name], read_tables(rule.input[name]), schema)

@@ -2,6 +2,7 @@ import pandas as pd
 
 from crossground.localization.evaluation import accuracy
 from crossground.pipeline.job import job
+from crossground.specs.experiments import REPEAT, split_repeat
 from crossground.store.shards import Shards
 from crossground.store.tables import read_table, read_tables, write_table
 
@@ -11,11 +12,15 @@ with job(globals()) as rule:
     predictions = pd.concat([whole, read_tables(rule.input.predictions)]).assign(**rule.wildcards)
     scored = accuracy.scored_phrases(images, phrases, read_table(rule.input.relations))
     hits = [
-        accuracy.find_hits(scored, own).assign(method=name)
+        accuracy.find_hits(scored, own).assign(method=method, repeat=repeat)
         for name, own in predictions.groupby("method")
+        for method, repeat in [split_repeat(name)]
     ]
     hits.append(
-        accuracy.upper_bound_hits(scored, Shards(rule.input.regions)).assign(method="upper_bound")
+        accuracy.upper_bound_hits(scored, Shards(rule.input.regions)).assign(
+            method="upper_bound", repeat=0
+        )
     )
-    write_table(rule.output.predictions, predictions, accuracy.PREDICTIONS)
+    first_seed = predictions[~predictions["method"].str.contains(REPEAT)]
+    write_table(rule.output.predictions, first_seed, accuracy.PREDICTIONS)
     write_table(rule.output.hits, pd.concat(hits).assign(**rule.wildcards), accuracy.HITS)

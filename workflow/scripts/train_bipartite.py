@@ -2,7 +2,7 @@ from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.models.base import save_localizer
 from crossground.localization.training.checkpoints import Checkpoint
 from crossground.localization.training.loop import train
-from crossground.localization.training.stages import new_localizer
+from crossground.localization.training.stages import new_localizer, stage_notes
 from crossground.pipeline.job import device_of, inputs_as, job
 from crossground.specs.catalogue import parse_settings
 from crossground.store.arrays import read_arrays
@@ -13,11 +13,13 @@ with job(globals()) as rule:
     training, validation = (
         Examples(inputs_as(SceneFiles, rule), s, rule.params.grouping) for s in ("train", "val")
     )
-    cca = read_arrays(rule.input.cca)[0] if rule.input.cca else None
-    model = new_localizer(settings, training, cca, seed, device_of(rule))
+    cca, layout = (
+        read_arrays(own)[0] if own else None for own in (rule.input.cca, rule.input.layout)
+    )
+    model = new_localizer(settings, training, cca, seed, device_of(rule), layout)
     checkpoint = Checkpoint(rule.output[0], every, dict(rule.params), rule.input)
     curve = train(
         model, training, validation, settings, settings.bipartite_epochs, seed, checkpoint
     )
-    save_localizer(rule.output[0], model, curve=curve)
+    save_localizer(rule.output[0], model, **stage_notes(model, validation, curve))
     checkpoint.discard()

@@ -28,6 +28,7 @@ class Sentence:
     relations: list[Relation]
     rows: np.ndarray
     truth: np.ndarray | None = None  # merged boxes, for training only
+    texts: Sequence[str] = ()  # each row's
 
 
 @dataclass
@@ -102,6 +103,12 @@ class Examples:
         """Where a sentence's phrases are in `truth` and `boxed`."""
         return self._sentences[key][sentence]
 
+    def phrases_of(self, key: str, boxed: bool = False) -> tuple[list[str], np.ndarray]:
+        """The texts and vectors of an image's phrases, or of those that have a box."""
+        places = np.concatenate(list(self._sentences[key].values()))
+        keys = [self._keys[place] for place in places if self.boxed[place] or not boxed]
+        return [own[3] for own in keys], self.phrase_vectors.of(keys)
+
     def for_inference(self, key: str) -> Example:
         """All phrases and just the proposals: no box, nor which phrases have one."""
         return self._example(key, training=False)
@@ -138,7 +145,9 @@ class Examples:
         row_of = {self._keys[place][2]: int(row) for place, row in zip(places, rows, strict=True)}
         relations = _renumber(self._relations.get((key, number), []), row_of)
         truth = self.truth[places[leaders]] if training else None
-        return Sentence(number, vectors, relations, rows, truth)
+        return Sentence(
+            number, vectors, relations, rows, truth, [self._keys[p][3] for p in places[leaders]]
+        )
 
 
 def _renumber(relations: Sequence[Relation], row_of: Mapping[int, int]) -> list[Relation]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 RESAMPLES = 2000
 
@@ -28,3 +29,15 @@ def paired_gain(differences: np.ndarray, clusters: np.ndarray, seed: int = 0) ->
         [sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5]
     )
     return Gain(float(sums.sum() / counts.sum()), float(low), float(high))
+
+
+def gain_over_seeds(differences: np.ndarray, clusters: np.ndarray) -> Gain:
+    """For seeds x items. Student's interval for the seeds' mean is added to the bootstrap's, as an
+    independent error."""
+    gain, low, high = paired_gain(differences.mean(axis=0), clusters)
+    if (count := len(differences)) == 1:
+        return Gain(gain, low, high)
+    noise = stdtrit(count - 1, 0.975) * differences.mean(axis=1).std(ddof=1) / np.sqrt(count)
+    return Gain(
+        gain, gain - float(np.hypot(gain - low, noise)), gain + float(np.hypot(high - gain, noise))
+    )

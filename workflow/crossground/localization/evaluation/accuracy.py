@@ -10,7 +10,7 @@ from crossground.data.boxes import HIT, enclose, iou, whole_image
 from crossground.data.tables import PHRASE_KEY
 from crossground.errors import InputError
 from crossground.localization.language.relations import POSSESSIVE
-from crossground.numerics.bootstrap import paired_gain
+from crossground.numerics.bootstrap import gain_over_seeds
 from crossground.store.shards import Shards
 
 STRING, INT, FLOAT, FLAG = pa.string(), pa.int32(), pa.float64(), pa.bool_()
@@ -19,10 +19,15 @@ METHOD = ["dataset", "features", "method"]
 _METHOD = dict.fromkeys(METHOD, STRING)
 _PHRASE = _METHOD | {"image_id": STRING, "sentence": INT, "phrase": INT}
 _CELL = _METHOD | {"protocol": STRING, "subset": STRING}
-_FLAGS = {"uses_annotated_chains": FLAG, "generated_data": FLAG}
+_FLAGS = {"uses_annotated_chains": FLAG, "uses_unseen_boxes": FLAG, "generated_data": FLAG}
 PREDICTIONS = pa.schema(_PHRASE | dict.fromkeys(CORNERS, INT) | {"score": FLOAT})
-HITS = pa.schema(_PHRASE | {"types": pa.list_(STRING), "pc": FLAG, "merged": FLAG, "any_box": FLAG})
-METRICS = pa.schema(_CELL | {"metric": STRING, "value": FLOAT, "n": INT} | _FLAGS)
+HITS = pa.schema(
+    _PHRASE
+    | {"types": pa.list_(STRING), "pc": FLAG, "merged": FLAG, "any_box": FLAG, "repeat": INT}
+)
+METRICS = pa.schema(
+    _CELL | {"metric": STRING, "value": FLOAT, "n": INT} | _FLAGS | {"sd": FLOAT, "seeds": INT}
+)
 GAINS = pa.schema(
     _CELL
     | {"baseline": STRING}
@@ -88,14 +93,24 @@ def _entries(hits: pd.DataFrame) -> pd.DataFrame:
         parts = [counted.assign(subset="all"), counted[counted["pc"]].assign(subset="pc")]
         for part in [*parts, typed.assign(subset=typed["types"])]:
             frames.append(
-                part[[*METHOD, "image_id", "subset"]].assign(protocol=protocol, hit=part[column])
+                part[[*METHOD, "repeat", "image_id", "subset"]].assign(
+                    protocol=protocol, hit=part[column]
+                )
             )
     return pd.concat(frames, ignore_index=True)
 
 
 def localization_metrics(hits: pd.DataFrame) -> pd.DataFrame:
-    grouped = _entries(hits).groupby([*METHOD, "protocol", "subset"])["hit"]
-    return grouped.agg(value="mean", n="size").reset_index().assign(metric="accuracy")
+    """The mean and the standard deviation over the training seeds."""
+    cell = [*METHOD, "protocol", "subset"]
+    by_seed = _entries(hits).groupby([*cell, "repeat"])["hit"].agg(["mean", "size"]).groupby(cell)
+    measures = {
+        "value": ("mean", "mean"),
+        "n": ("size", "first"),
+        "sd": ("mean", "std"),
+        "seeds": ("mean", "size"),
+    }
+    return by_seed.agg(**measures).reset_index().assign(metric="accuracy")
 
 
 def comparisons(methods: list[str]) -> list[tuple[str, str]]:
@@ -106,14 +121,18 @@ def comparisons(methods: list[str]) -> list[tuple[str, str]]:
 
 
 def localization_gains(hits: pd.DataFrame) -> pd.DataFrame:
-    """Paired intervals, resampled by image, on all phrases and on PC phrases."""
+    """Paired intervals, resampled by image and widened by the spread over the training seeds."""
     entries, rows = _entries(hits).query("subset in ['all', 'pc']"), []
     cell = ["dataset", "features", "protocol", "subset"]
     for key, group in entries.groupby(cell):
         by_method = dict(list(group.groupby("method")))
         for method, baseline in comparisons(list(by_method)):
-            own, other = (by_method[name]["hit"].to_numpy(float) for name in (method, baseline))
-            gain = paired_gain(own - other, by_method[method]["image_id"].to_numpy())
+            own, other = (
+                np.array([seed["hit"] for _, seed in by_method[name].groupby("repeat")], float)
+                for name in (method, baseline)
+            )
+            images = by_method[method].query("repeat == 0")["image_id"].to_numpy()
+            gain = gain_over_seeds(own - other, images)
             names = dict(zip(cell, key, strict=True)) | {"method": method, "baseline": baseline}
-            rows.append(names | gain._asdict() | {"n": len(own)})
+            rows.append(names | gain._asdict() | {"n": len(images)})
     return pd.DataFrame(rows)

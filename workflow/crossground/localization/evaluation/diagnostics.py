@@ -1,6 +1,6 @@
 """Measurements that explain a run: relation counts, training curves and validation figures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -43,6 +43,11 @@ def possessive_counts(
             }
             for metric, value in values.items():
                 yield {"split": split, "metric": metric, "value": value, "n": len(pairs)}
+
+
+def best_stage(notes: Sequence[Mapping[str, Any]]) -> int:
+    """The place of the earliest with the best validation accuracy, from the stages' files' notes."""
+    return max(range(len(notes)), key=lambda place: notes[place]["validation_accuracy"])
 
 
 def training_rows(notes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

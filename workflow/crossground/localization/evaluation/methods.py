@@ -8,6 +8,7 @@ from crossground.localization.models.base import load_localizer
 from crossground.localization.solvers.problem import load_solver
 from crossground.localization.training.stages import new_localizer
 from crossground.specs.catalogue import parse_settings
+from crossground.specs.experiments import split_repeat
 from crossground.store.arrays import read_arrays
 
 
@@ -25,7 +26,9 @@ def localize(
         model = new_localizer(settings, examples, read_arrays(model_file)[0], 0, "cpu")
         return predict(scored_sentences(model, examples, False), 0, None)
     model = load_localizer(model_file)
-    relation_weight = 0 if method == "structured_no_relations" else model.relation_weight
+    relation_weight = (
+        0 if split_repeat(method)[0] == "structured_no_relations" else model.relation_weight
+    )
     return predict(
         scored_sentences(model, examples, relation_weight > 0), relation_weight, load_solver(solver)
     )

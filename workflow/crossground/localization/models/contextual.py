@@ -11,6 +11,7 @@ from torchvision.ops import generalized_box_iou_loss
 
 from crossground.data.boxes import HIT, from_unit
 from crossground.localization.examples import Example, Examples
+from crossground.localization.language.relations import KINDS
 from crossground.localization.models.base import Localizer, Scored
 from crossground.localization.models.contextual_inputs import (
     Candidates,
@@ -24,6 +25,7 @@ from crossground.localization.models.geometry import (
     overlaps,
     pair_features,
 )
+from crossground.localization.models.layout import Layout
 from crossground.localization.models.pair_scorer import PairScorer
 from crossground.localization.models.shortlists import (
     OVERLAP_FEATURES,
@@ -37,6 +39,7 @@ from crossground.specs.settings import Count, setting
 
 OFF_THE_LIST = -1e4
 DROPOUT = 0.2
+LAYOUT_SHARE = 0.5  # what a pair's layout counts for at first
 NEAR = 0.3  # a box this close to the truth learns to move onto it
 
 
@@ -44,6 +47,7 @@ class _Outputs(NamedTuple):
     scores: torch.Tensor
     edges: torch.Tensor
     meanings: torch.Tensor
+    words: torch.Tensor
 
 
 class ContextualSettings(TrainingSettings):
@@ -52,6 +56,15 @@ class ContextualSettings(TrainingSettings):
     geometry: bool = setting("Read a box's position, size and overlaps", True)
     merging: bool = setting("Add unions of boxes, for plurals", True)
     refinement: bool = setting("Move a box's edges", True)
+    layout: bool = setting(
+        "Read where such phrases' boxes lie, alone and in relations, in all training sentences: "
+        "also those of the photos that a subset leaves out",
+        False,
+    )
+
+    @property
+    def reads_layout(self) -> bool:
+        return self.layout
 
 
 class ContextualLocalizer(Localizer):
@@ -63,6 +76,9 @@ class ContextualLocalizer(Localizer):
         self.geometry, self.merging = settings.geometry, settings.merging
         self.refinement, width = settings.refinement, settings.width
         cues = SCORE_FEATURES + self.geometry * (BOX_FEATURES + OVERLAP_FEATURES)
+        self.layout = Layout().requires_grad_(False) if settings.layout else None
+        self.pair_layout_weight = nn.Parameter(torch.zeros(len(KINDS))) if settings.layout else None
+        cues += settings.layout
         self.phrase_net = nn.Sequential(
             nn.Dropout(DROPOUT),
             nn.Linear(phrases if self.context else regions, 2 * width),
@@ -152,13 +168,17 @@ class ContextualLocalizer(Localizer):
         cues = [lists.score_features]
         if self.geometry:
             cues += [box_features(lists.edges), lists.overlap_features]
-        cue = self.cue_net(self.tensor(np.concatenate(cues, axis=2)))
+        known, words = self.tensor(np.concatenate(cues, axis=2)), self.tensor(candidates.words)
+        if self.layout:
+            usual = self.layout.alone(words, self.tensor(box_features(lists.edges)))
+            known = torch.cat([known, usual[..., None].clamp(-8, 8).float() / 2], dim=2)
+        cue = self.cue_net(known)
         out = self.head(meaning + region * (1 + region_gate) + cue * (1 + cue_gate)).float()
         edges = self.tensor(lists.edges)
         if self.refinement:
             sides = (edges[..., 2:] - edges[..., :2]).repeat(1, 1, 2)
             edges = (edges + 0.45 * sides * out[..., 1:].tanh()).clamp(0, 1)
-        return _Outputs(self.tensor(lists.logits) + 4 * out[..., 0], edges, meaning[:, 0])
+        return _Outputs(self.tensor(lists.logits) + 4 * out[..., 0], edges, meaning[:, 0], words)
 
     def _pairs(self, relations: np.ndarray, outputs: _Outputs) -> tuple[torch.Tensor, torch.Tensor]:
         """Each phrase's top candidates, and for each relation a log-potential over their pairs."""
@@ -166,10 +186,19 @@ class ContextualLocalizer(Localizer):
         if not len(relations):  # MPS fails on an empty product; the zeros keep the graph
             return tops, self.pair_scorer.out.sum().expand(0, tops.shape[1], tops.shape[1])
         edges = to_numpy(outputs.edges.take_along_dim(tops[..., None], dim=1))
-        layout = pair_features(edges[relations[:, 0], :, None], edges[relations[:, 1], None])
+        layout = self.tensor(
+            pair_features(edges[relations[:, 0], :, None], edges[relations[:, 1], None])
+        )
         first, second, kind = self.tensor(relations).T
         meanings = torch.cat([outputs.meanings[first], outputs.meanings[second]], dim=1)
-        return tops, self.pair_scorer(kind, meanings, self.tensor(layout))
+        potentials = self.pair_scorer(kind, meanings, layout)
+        if self.layout and self.pair_layout_weight is not None:
+            usual = self.layout.together(
+                kind, outputs.words[first], outputs.words[second], layout.flatten(1, 2)
+            )
+            weight = LAYOUT_SHARE + self.pair_layout_weight[kind, None]
+            potentials = potentials + (weight * usual.float()).view_as(potentials)
+        return tops, potentials
 
     def _pair_loss(
         self, relations: np.ndarray, outputs: _Outputs, credit: torch.Tensor

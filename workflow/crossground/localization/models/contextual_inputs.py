@@ -8,6 +8,7 @@ import numpy as np
 from crossground.data.boxes import to_unit
 from crossground.localization.examples import Example
 from crossground.localization.language.relations import KINDS
+from crossground.localization.models.layout import word_numbers
 from crossground.localization.models.shortlists import Shortlists, shortlist
 
 
@@ -20,6 +21,7 @@ class Candidates(NamedTuple):
     lists: Shortlists
     relations: np.ndarray  # rows of (first, second, kind)
     truth: np.ndarray
+    words: np.ndarray
 
 
 def candidates_of(example: Example, merging: bool) -> Candidates:
@@ -36,8 +38,9 @@ def candidates_of(example: Example, merging: bool) -> Candidates:
     ]
     known = [sentence.truth for sentence in example.sentences if sentence.truth is not None]
     truth = to_unit(np.vstack([np.empty((0, 4)), *known]), *example.size)
+    words = word_numbers(text for sentence in example.sentences for text in sentence.texts)
     return Candidates(
-        phrases, regions[used], slots, lists, np.array(relations, int).reshape(-1, 3), truth
+        phrases, regions[used], slots, lists, np.array(relations, int).reshape(-1, 3), truth, words
     )
 
 
@@ -54,6 +57,7 @@ def join(batch: Sequence[Candidates]) -> Candidates:
         Shortlists(*map(np.concatenate, zip(*(own.lists for own in batch), strict=True))),
         np.vstack(relations),
         np.vstack([own.truth for own in batch]),
+        np.vstack([own.words for own in batch]),
     )
 
 

@@ -1,5 +1,7 @@
 """The training loop that both stages and all models share."""
 
+from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -39,17 +41,20 @@ def train(
     epochs: int,
     seed: int,
     checkpoint: Checkpoint | None = None,
+    lambdas: Sequence[float] = (0,),
 ) -> list[dict[str, Any]]:
-    """Trains in place, and returns each epoch's loss per image and validation accuracy.
+    """Trains in place, and returns each epoch's loss per image and its validation accuracy with the
+    best of `lambdas`. The model ends with the weights of its best epoch, which may be epoch 0.
 
     Order and dropout follow from the seed and the step alone, so a resumed run is the same run.
     """
     optimizer, ids = create_optimizer(model, settings), training.boxed_ids
-    state = checkpoint.restore(model, optimizer) if checkpoint else None
+    both = torch.nn.ModuleDict({"now": model, "best": (best := deepcopy(model))})
+    state = checkpoint.restore(both, optimizer) if checkpoint else None
     if state:
         print(f"Resuming at step {state['step']}")
     else:
-        start = {"epoch": 0, "loss": None, "accuracy": _validate(model, validation)}
+        start = {"epoch": 0, "loss": None, **_validate(model, validation, lambdas)}
         state = {"step": 0, "loss": 0.0, "curve": [start]}
     steps = -(-len(ids) // settings.batch_images)
 
@@ -68,16 +73,25 @@ def train(
                 state["loss"] += _step(model, optimizer, batch)
             state["step"] += 1
             if checkpoint and state["step"] % checkpoint.every == 0:
-                checkpoint.save(model, optimizer, state)
+                checkpoint.save(both, optimizer, state)
         point = {"epoch": epoch + 1, "loss": state["loss"] / len(ids)}
-        state["curve"].append(point | {"accuracy": _validate(model, validation)})
+        state["curve"].append(point | _validate(model, validation, lambdas))
+        if best_epoch(state["curve"])["epoch"] == epoch + 1:
+            best.load_state_dict(model.state_dict())
         state["loss"] = 0.0
         print(state["curve"][-1])
+    model.load_state_dict(best.state_dict())
     return list(state["curve"])
 
 
-def _validate(model: Localizer, validation: Examples) -> float:
-    return accuracies(model, validation, [model.relation_weight])[0]
+def best_epoch(curve: list[dict[str, Any]]) -> dict[str, Any]:
+    """The earliest of those with the best validation accuracy."""
+    return max(curve, key=lambda point: point["accuracy"])
+
+
+def _validate(model: Localizer, validation: Examples, lambdas: Sequence[float]) -> dict[str, Any]:
+    scores = accuracies(model, validation, lambdas)
+    return {"accuracy": max(scores), "by_lambda": scores}
 
 
 def _step(model: Localizer, optimizer: torch.optim.Optimizer, batch: list[Any]) -> float:

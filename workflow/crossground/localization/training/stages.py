@@ -14,9 +14,11 @@ from crossground.localization.models.base import (
     set_weights,
     weights_of,
 )
+from crossground.localization.presence import fit_presence
 from crossground.localization.training.checkpoints import Checkpoint
-from crossground.localization.training.loop import train
+from crossground.localization.training.loop import best_epoch, train
 from crossground.specs.part_settings import TrainingSettings
+from crossground.store.arrays import prefixed
 
 
 def new_localizer(
@@ -25,16 +27,16 @@ def new_localizer(
     cca: Mapping[str, np.ndarray] | None,
     seed: int,
     device: str,
+    layout: Mapping[str, np.ndarray] | None = None,
 ) -> Localizer:
-    """A model that fits the features, starting from the CCA weights if there are any."""
+    """A model that fits the features, starting from the CCA weights and the layout, if given."""
     example = training.for_inference(training.ids[0])
     widths = example.sentences[0].vectors.shape[1], example.vectors.shape[1]
     if cca:  # its rank may be lower than was asked for
         settings = settings.model_copy(update={"embedding": len(cca["phrase_map.weight"])})
     torch.manual_seed(seed)
     model = create_localizer(settings, *widths, device)
-    if cca:
-        set_weights(model, weights_of(model) | dict(cca))
+    set_weights(model, weights_of(model) | dict(cca or {}) | prefixed("layout", dict(layout or {})))
     return model
 
 
@@ -51,20 +53,23 @@ def train_structured(
     rate = settings.structured_learning_rate or settings.learning_rate
     settings = settings.model_copy(update={"learning_rate": rate})
     measured = model.start_relations(training, validation, seed)
-    _choose_lambda(model, validation, lambdas)
-    curve = train(
-        model, training, validation, settings, settings.structured_epochs, seed + 1, checkpoint
-    )
-    by_lambda = _choose_lambda(model, validation, lambdas)
+    positive = [own for own in lambdas if own] or [0]
+    model.relation_weight = float(positive[int(np.argmax(accuracies(model, validation, positive)))])
+    epochs = settings.structured_epochs
+    curve = train(model, training, validation, settings, epochs, seed + 1, checkpoint, lambdas)
+    scores = best_epoch(curve)["by_lambda"]
+    model.relation_weight = float(lambdas[int(np.argmax(scores))])
     return {
-        "curve": curve,
+        **stage_notes(model, validation, curve),
         "measured": measured | {"lambda": model.relation_weight},
-        "lambdas": by_lambda,
+        "lambdas": list(zip(lambdas, scores, strict=True)),
     }
 
 
-def _choose_lambda(model: Localizer, validation: Examples, lambdas: Sequence[float]) -> list[Any]:
-    scores = accuracies(model, validation, lambdas)
-    model.relation_weight = float(lambdas[int(np.argmax(scores))])
-    print(f"Validation accuracy by lambda: {dict(zip(lambdas, scores, strict=True))}")
-    return list(zip(lambdas, scores, strict=True))
+def stage_notes(
+    model: Localizer, validation: Examples, curve: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """What a trained model's file says of its validation."""
+    best = best_epoch(curve)
+    chosen = {"epoch": best["epoch"], "validation_accuracy": best["accuracy"]}
+    return {"curve": curve, **chosen, "presence": fit_presence(model, validation)}
