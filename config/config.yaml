@@ -35,7 +35,7 @@ features:
       model: &vgg timm/vgg16.tv_in1k@b8d8aa2dd860af9233c8c67385a8097fd6c35d3f
     texts: {kind: lda, topics: 10}
     proposals: {kind: edgeboxes, count: 100, edge_model: "download:opencv/model.yml.gz"}
-    regions: {kind: fast_rcnn, model: *vgg, checkpoint: null}
+    regions: {kind: fast_rcnn, model: *vgg, checkpoint: "tune:voc2007"}
     phrases:
       kind: fisher
       vectors: "download:word2vec/GoogleNews-vectors-negative300.bin.gz"
@@ -93,6 +93,7 @@ features:
       context_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
     localizer:
       kind: contextual
+      layout: true
       optimizer: adam
       learning_rate: 4.0e-3
       batch_images: 8
@@ -120,10 +121,12 @@ retrieval:
 localization:
   solver: exact
   top_k: 10
-  lambdas: [0.01, 0.03, 0.1, 0.3, 0.6, 1]
+  lambdas: [0, 0.03, 0.1, 0.3, 0.6, 1, 1.5, 2.5]
+  seeds: null
   grouping: none
   corenlp: null
   ablations: {}
+  detector: {steps: 700, epochs: 5, learning_rate: 2.0e-3}
   checkpoint_every: 50
 
 # We have fetched none of these addresses. "Computed" checksums are those of our copies, which came
@@ -188,6 +191,11 @@ downloads:
       Terms of use: the Flickr30K photos belong to their photographers. They are provided for
       non-commercial research and education only, and Flickr's terms of use apply. See
       https://shannon.cs.illinois.edu/DenotationGraph/. Press Ctrl-C if you do not agree.
+  voc2007/VOCtrainval_06-Nov-2007.tar:
+    urls:
+      - https://thor.robots.ox.ac.uk/pascal/VOC/voc2007/VOCtrainval_06-Nov-2007.tar
+      - http://host.robots.ox.ac.uk/pascal/VOC/voc2007/VOCtrainval_06-Nov-2007.tar
+    sha256: 7d8639bf11eb20ef20fc8cfe6fb6fd1ef3fd0a5f0f2f08f891b86d78e702cb73 # reported, as are the addresses
   opencv/model.yml.gz:
     urls:
       - https://raw.githubusercontent.com/opencv/opencv_extra/5e3a56880fb115e757855f8e01e744c154791144/testdata/cv/ximgproc/model.yml.gz

@@ -26,6 +26,7 @@ localization:
       no_geometry: {geometry: false}
     modern:
       no_context: {context: false}
+      no_layout: {layout: false}
       no_geometry: {geometry: false}
       no_merging: {merging: false}
       no_refinement: {refinement: false}

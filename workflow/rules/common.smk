@@ -14,12 +14,13 @@ if (LIBRARY / "crossground").is_dir():
 from crossground.errors import InputError
 from crossground.pipeline.code import code_fingerprint as code
 from crossground.pipeline.data_plan import FetchPlan, ReaderPlan
-from crossground.pipeline.encoder_plan import EncoderPlan, ExportPlan
+from crossground.pipeline.encoder_plan import EncoderPlan, ExportPlan, TuningPlan
 from crossground.pipeline.localization_plan import LocalizationPlan
 from crossground.pipeline.plan import Plan
 from crossground.pipeline.report_plan import ReportPlan
 from crossground.pipeline.resources import Hardware, growing, memory_for_vectors
 from crossground.pipeline.retrieval_plan import RetrievalPlan, StudyPlan
+from crossground.pipeline.shortfall import DISPLAY_VARIABLE
 from crossground.pipeline.supervision import Supervisor
 from crossground.specs.catalogue import ROLES
 from crossground.specs.loading import load_config
@@ -27,8 +28,10 @@ from crossground.specs.loading import load_config
 try:
     CONFIG = load_config(config)
     PLAN = Plan(CONFIG, ancient)
-    RETRIEVAL, LOCALIZATION = RetrievalPlan(PLAN), LocalizationPlan(PLAN)
+    RETRIEVAL, LOCALIZATION, TUNING = RetrievalPlan(PLAN), LocalizationPlan(PLAN), TuningPlan(PLAN)
 except InputError as error:
+    if os.getenv(DISPLAY_VARIABLE):
+        sys.exit(f"Error: {error}")
     raise WorkflowError(str(error)) from None
 
 config.update(CONFIG.as_dict())

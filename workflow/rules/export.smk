@@ -52,14 +52,12 @@ rule fit_phrase_finder:
 
 
 rule export_localization:
-    """The structured model, its encoders and the phrase finder."""
+    """The model that validation chose, with its encoders and any phrase finder."""
     input:
         unpack(EXPORT.files),
-        localizer=LOCALIZATION.final_model,
+        unpack(LOCALIZATION.exported),
         regions=REGIONS.shards,
-        phrase_vectors=rules.encode_phrases.output[0],
         phrases_fitted=rules.fit_phrase_encoder.output,
-        phrase_finder=rules.fit_phrase_finder.output[0],
     output:
         directory(PATHS.exported("localization")),
     log:

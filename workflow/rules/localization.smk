@@ -52,11 +52,36 @@ rule fit_cca:
         "../scripts/fit_cca.py"
 
 
+rule fit_layout:
+    """Where phrases' boxes lie, alone and in relations, from all training sentences."""
+    input:
+        rules.read_localization.output.corpus,
+    output:
+        PATHS.layout,
+    log:
+        PATHS.log("fit_layout", "dataset"),
+    benchmark:
+        PATHS.benchmark("fit_layout", "dataset")
+    priority: FEEDER_PRIORITY
+    conda:
+        "../../envs/torch.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        seed=CONFIG.seed,
+        code=code("fit_layout"),
+    script:
+        "../scripts/fit_layout.py"
+
+
 rule train_bipartite:
     """Trains with exclusivity alone."""
     input:
         unpack(LOCALIZATION.examples),
         cca=LOCALIZATION.initial_cca,
+        layout=LOCALIZATION.layout,
     output:
         PATHS.stage["bipartite"],
     log:
@@ -73,7 +98,7 @@ rule train_bipartite:
         runtime=growing(480),
     params:
         grouping=CONFIG.localization.grouping,
-        seed=CONFIG.seed,
+        seed=LOCALIZATION.seed,
         settings=LOCALIZATION.bipartite_settings,
         code=LOCALIZATION.code("train_bipartite"),
     script:
@@ -101,7 +126,7 @@ rule train_structured:
         runtime=growing(480),
     params:
         grouping=CONFIG.localization.grouping,
-        seed=CONFIG.seed,
+        seed=LOCALIZATION.seed,
         settings=LOCALIZATION.structured_settings,
         lambdas=list(CONFIG.localization.lambdas),
         top_k=CONFIG.localization.top_k,
@@ -214,6 +239,8 @@ rule localization_metrics:
         hits=LOCALIZATION.results(rules.score_localization.output.hits),
         predictions=LOCALIZATION.results(rules.score_localization.output.predictions),
         diagnostics=LOCALIZATION.results(rules.localization_diagnostics.output[0]),
+        detection=LOCALIZATION.detection_results(PATHS.detector_metrics),
+        detections=LOCALIZATION.detection_results(PATHS.detector["detections"]),
     output:
         **PATHS.localization_metrics,
     log:
@@ -230,6 +257,7 @@ rule localization_metrics:
     params:
         grouping=CONFIG.localization.grouping,
         missing=PLAN.shortfall.of("localization"),
+        unseen_boxes=LOCALIZATION.with_unseen_boxes(),
         code=code("localization_metrics"),
     script:
         "../scripts/localization_metrics.py"

@@ -86,6 +86,8 @@ rule localization_tables:
     input:
         metrics=rules.localization_metrics.output.metrics,
         gains=rules.localization_metrics.output.gains,
+        diagnostics=rules.localization_metrics.output.diagnostics,
+        detection=rules.localization_metrics.output.detection,
     output:
         markdown=report(
             PATHS.table("localization", "md"),

@@ -19,9 +19,10 @@ STAGES = {
     "Reading": "read_retrieval read_published read_localization split_samples find_relations",
     "Encoding": "encode_images encode_texts fit_topics propose_regions encode_regions "
     "fit_phrase_encoder encode_phrases",
-    "Training": "fit_matcher fit_classifiers fit_cca train_bipartite train_structured "
-    "fit_phrase_finder",
-    "Testing": "rank score_all_rows image_specificity localize audit_solvers score_localization",
+    "Training": "fit_matcher fit_classifiers fit_cca fit_layout train_bipartite train_structured "
+    "fit_phrase_finder propose_for_tuning tune_fast_rcnn train_detector",
+    "Testing": "rank score_all_rows image_specificity localize audit_solvers score_localization "
+    "score_detector",
 }
 STAGE_OF = {rule: stage for stage, rules in STAGES.items() for rule in rules.split()}
 LAST_STAGE = "Reporting"
@@ -111,7 +112,9 @@ class Display:
         minutes = max(sum(left) / max(cores, 1), *left, 0) / 60
         if minutes < 1:
             return "under a minute"
-        return f"about {minutes:.0f} min" if minutes < 100 else f"about {minutes / 60:.1f} hours"
+        # The feature store may hold what is yet to be encoded.
+        word = "up to" if any(job.name in ROLE_OF for job in self.waiting) else "about"
+        return f"{word} {minutes:.0f} min" if minutes < 100 else f"{word} {minutes / 60:.1f} hours"
 
     def _expected(self, job: Any) -> float:
         """What jobs like it have taken, or else what the encoder's record says."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from crossground.pipeline.code import code_fingerprint
 from crossground.pipeline.plan import Job, Plan
+from crossground.pipeline.sources import tuned_encoders, tuned_name
 from crossground.specs.part_settings import EncoderSettings
 from crossground.specs.parts import EncoderPart, Role
 
@@ -61,3 +62,25 @@ class ExportPlan:
             for key, path in self.plan.sources.assets(settings).items()
             if not settings.needs()[key].only_to_fit
         }
+
+
+class TuningPlan:
+    """The region encoders that the workflow tunes for detection. A job's `name` says which."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.sources = plan, plan.sources
+        self.tuned = {tuned_name(own): own for own in tuned_encoders(plan.config)}
+        for own in self.tuned.values():
+            self.sources.tuning_data(own)  # a missing folder is an error at once
+
+    def settings(self, job: Job) -> dict[str, Any]:
+        return self.tuned[job["name"]].as_dict()
+
+    def model(self, job: Job) -> str:
+        return self.sources.staged(self.settings(job)["model"])
+
+    def data(self, job: Job) -> str:
+        return self.plan.timeless(self.sources.tuning_data(self.tuned[job["name"]]))
+
+    def contents(self, job: Job) -> str | None:
+        return self.sources.contents([self.sources.tuning_data(self.tuned[job["name"]])])

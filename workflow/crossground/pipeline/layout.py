@@ -11,6 +11,8 @@ class Layout:
         self.download = f"{shared}/downloads/{{name}}/{{file}}"
         self.model = f"{shared}/models/{{name}}"
         self.unpacked = f"{shared}/unpacked/{{name}}"
+        self.tuned = f"{shared}/tuned/{{name}}.safetensors"
+        self.tuning_photos = f"{shared}/tuned/{{name}}.parquet"
 
         data = f"{out}/data/{{dataset}}"
         self.samples = _tables(f"{data}/{{form}}", "images", "texts")
@@ -69,6 +71,12 @@ class Layout:
             stage: f"{trained}/{stage}-{{variant}}.safetensors"
             for stage in ("bipartite", "structured")
         }
+        self.layout = f"{out}/localization/{{dataset}}/layout.safetensors"
+        self.detector = {
+            "model": f"{trained}/detector.safetensors",
+            "detections": f"{trained}/detections.parquet",
+        }
+        self.detector_metrics = f"{trained}/detection-metrics.parquet"
         self.boxes = f"{trained}/{{method}}.predictions.parquet"
         self.solver_audit = f"{trained}/solvers.parquet"
         self.scored = _tables(trained, "predictions", "hits")
@@ -80,6 +88,8 @@ class Layout:
             "diagnostics": f"{out}/metrics/localization_diagnostics.parquet",
             "hits": f"{out}/metrics/localization_hits.parquet",
             "predictions": f"{out}/predictions/localization.parquet",
+            "detection": f"{out}/metrics/detection.parquet",
+            "detections": f"{out}/predictions/detection.parquet",
         }
         self.report = f"{out}/report.html"
 
@@ -106,7 +116,7 @@ class Layout:
 
     def is_made(self, path: str | Path) -> bool:
         """Whether a rule makes this input, as opposed to the user."""
-        made = [f"{self.resources}/{name}" for name in ("downloads", "unpacked", "models")]
+        made = [f"{self.resources}/{name}" for name in ("downloads", "unpacked", "models", "tuned")]
         starts = tuple(f"{Path(folder).as_posix()}/" for folder in [*made, self.corpus])
         return f"{Path(path).as_posix()}/".startswith(starts)
 

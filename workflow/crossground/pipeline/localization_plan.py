@@ -6,7 +6,7 @@ from typing import Any
 from crossground.pipeline.code import code_fingerprint
 from crossground.pipeline.plan import Job, Plan, fill, filled, flat, for_runs
 from crossground.specs.catalogue import find_part
-from crossground.specs.experiments import runs
+from crossground.specs.experiments import runs, split_repeat
 
 FIGURES = ("training", "successes", "failures")
 SECOND_STAGE_ONLY = {"structured_epochs", "structured_learning_rate"}
@@ -15,7 +15,9 @@ SECOND_STAGE_ONLY = {"structured_epochs", "structured_learning_rate"}
 class LocalizationPlan:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.paths, self.settings = plan, plan.paths, plan.config.localization
-        self.runs = runs(plan.config, "localization")
+        self.all_runs = runs(plan.config, "localization")
+        self.runs = [run for run in self.all_runs if not run.format.every_instance]
+        self.detecting = [run for run in self.all_runs if run.format.every_instance]
 
     def examples(self, job: Job) -> dict[str, str | list[str]]:
         patterns = {name: self.paths.scenes[name] for name in ("images", "phrases")}
@@ -37,6 +39,31 @@ class LocalizationPlan:
     def initial_cca(self, job: Job) -> str | list[str]:
         needed = self.plan.run(job).parts.localizer_record().starts_from_cca
         return self.paths.cca.format(**job) if needed else []
+
+    def layout(self, job: Job) -> str | list[str]:
+        needed = self.plan.run(job).variants[job["variant"]].reads_layout
+        return self.paths.layout.format(**job) if needed else []
+
+    def with_unseen_boxes(self) -> list[list[str]]:
+        """The runs whose layout is learned from more images than they train on."""
+        subsets = (run for run in self.runs if run.data.subset_size)
+        return [[run.dataset, run.features] for run in subsets if run.variants["main"].reads_layout]
+
+    def seed(self, job: Job) -> int:
+        return self.plan.run(job).training_seeds[split_repeat(job.get("variant", ""))[1]]
+
+    def exported(self, job: Job) -> dict[str, str | list[str]]:
+        if self.plan.run(job).format.every_instance:
+            return {"detector": self.paths.detector["model"].format(**job)}
+        stages = fill(self.paths.stage.values(), job, variant=["main"])
+        others = {
+            "phrase_finder": self.paths.phrase_finder,
+            "phrase_vectors": self.paths.phrase_vectors,
+        }
+        return {"stages": stages, **filled(others, job)}
+
+    def detection_results(self, pattern: str) -> list[str]:
+        return self.plan.finished(for_runs([pattern], self.detecting))
 
     def bipartite_settings(self, job: Job) -> dict[str, Any]:
         return self.plan.run(job).variants[job["variant"]].model_dump(exclude=SECOND_STAGE_ONLY)
@@ -68,7 +95,7 @@ class LocalizationPlan:
         )
 
     def targets(self) -> list[str]:
-        if not self.runs:
+        if not self.all_runs:
             return []
         paths = self.paths
         return [
@@ -76,7 +103,9 @@ class LocalizationPlan:
             paths.figure("localization"),
             paths.verdict("localization"),
             *paths.localization_metrics.values(),
-            *for_runs([*map(paths.run_figure, FIGURES), paths.exported("localization")], self.runs),
+            *for_runs(map(paths.run_figure, FIGURES), self.runs),
+            *for_runs([paths.run_figure("detections")], self.detecting),
+            *for_runs([paths.exported("localization")], self.all_runs),
         ]
 
     def steps(self) -> list[str]:
@@ -86,7 +115,11 @@ class LocalizationPlan:
             job = run.names
             files += flat(self.examples(job), {"cca": self.initial_cca(job)})
             files += [*self.trained_models(job), *self.predictions(job)]
+            files += flat({own: self.layout({**job, "variant": own}) for own in run.variants})
             files += self.plan.shards("proposals", job) if run.parts.proposals else []
+        for run in self.detecting:
+            own = [*paths.scenes.values(), *paths.detector.values(), paths.detector_metrics]
+            files += [*fill(own, run.names), *self.plan.shards("regions", run.names)]
         once = [paths.phrase_encoder, paths.phrase_finder, paths.solver_audit, paths.diagnostics]
         return files + self.results(*paths.scenes.values(), *paths.scored.values(), *once)
 

@@ -15,7 +15,10 @@ class ReportPlan:
         self.plan, self.retrieval, self.localization = retrieval.plan, retrieval, localization
 
     def files(self, job: Job) -> dict[str, list[str]]:
-        plan, data = self.plan, for_runs(self.plan.paths.scenes.values(), self.localization.runs)
+        plan, data = (
+            self.plan,
+            for_runs(self.plan.paths.scenes.values(), self.localization.all_runs),
+        )
         for run in self.retrieval.runs:
             data += fill(plan.paths.samples.values(), run.names, form=[run.form])
         built = plan.finished(self.retrieval.targets() + self.localization.targets())
@@ -29,7 +32,7 @@ class ReportPlan:
     def config(self, job: Job) -> dict[str, Any]:
         """The config without what this run does not use."""
         shown = self.plan.config.model_dump(mode="json", exclude=NOT_SHOWN)
-        runs = [*self.retrieval.runs, *self.localization.runs]
+        runs = [*self.retrieval.runs, *self.localization.all_runs]
         for section, key in (("datasets", "dataset"), ("features", "features")):
             used = {run.names[key] for run in runs}
             shown[section] = {name: own for name, own in shown[section].items() if name in used}

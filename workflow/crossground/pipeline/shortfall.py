@@ -19,7 +19,7 @@ GATHERING = {
     "localization_tables": "localization",
     "report_page": "report",
 }
-RESULT_RULES = ("rank", "image_specificity", "score_localization")
+RESULT_RULES = ("rank", "image_specificity", "score_localization", "score_detector")
 CAUSE_LINES, CAUSE_LENGTH = 4, 600
 NO_MESSAGE = "The job left no message: it may have been killed, for its memory or its time."
 

@@ -15,6 +15,7 @@ from crossground.store.digests import content_digest, digest, files_below
 from crossground.store.place import store_folder
 
 DOWNLOAD = "download:"
+TUNED, TUNING_DATA = "tune:voc2007", "voc2007/VOCtrainval_06-Nov-2007.tar"
 ANNOTATION_SUFFIXES = (".txt", ".xml", ".list", ".mat", ".html")
 INSTALLED_WORDNETS = (
     Path("/usr/share/wordnet/data.noun"),
@@ -101,10 +102,19 @@ class Sources:
     def assets(self, settings: EncoderSettings) -> dict[str, str]:
         """The local file or folder that stands for each setting that names one."""
         return {
-            key: self.staged(value) if needs.what == "model" else self.file(value, key)
-            for key, needs in settings.needs().items()
-            for value in [getattr(settings, key)]
+            key: self._asset(settings, key, needs.what) for key, needs in settings.needs().items()
         }
+
+    def tuning_data(self, settings: EncoderSettings) -> str:
+        """The folder in VOC's layout that an encoder is tuned on."""
+        own = (settings.as_dict()["tuning"] or {}).get("data")
+        path = _existing(own, "tuning.data") if own else self.download(TUNING_DATA)
+        return self.unpacked(Path(path))
+
+    def _asset(self, settings: EncoderSettings, key: str, what: str) -> str:
+        if (value := getattr(settings, key)) == TUNED and "tuning" in type(settings).model_fields:
+            return self.paths.tuned.format(name=tuned_name(settings))
+        return self.staged(value) if what == "model" else self.file(value, key)
 
     def staged(self, model: str) -> str:
         return self.paths.model.format(name=slug(model))
@@ -143,6 +153,16 @@ class Sources:
         if source.startswith("generated:"):
             return f"{self.paths.corpus}/models/{source.removeprefix('generated:')}"
         return source if HUB_NAME.fullmatch(source) else _existing(source, "model")
+
+
+def tuned_encoders(config: Config) -> list[EncoderSettings]:
+    used = [own for run in runs(config) for own in run.encoders.values()]
+    return [own for own in used if getattr(own, "checkpoint", None) == TUNED]
+
+
+def tuned_name(settings: EncoderSettings) -> str:
+    """Runs that tune an encoder alike share the outcome."""
+    return f"{settings.kind}-{digest(settings.as_dict())[:12]}"
 
 
 def named_by(encoders: Iterable[EncoderSettings], what: str) -> list[str]:

@@ -17,6 +17,7 @@ from crossground.reporting.names import (
     reranker_name,
 )
 from crossground.reporting.pages import thumbnail
+from crossground.specs.parts import BASELINE
 
 QUERIES, SENTENCES, TEXT_LENGTH = 20, 40, 300
 
@@ -41,7 +42,7 @@ def query_browser(
             for reranker in in_order(queries["reranker"], RERANKERS):
                 rows = own.loc[matcher, reranker].loc[keys]
                 ranking = reranker_name(reranker, rows["uses_gallery_labels"].any())
-                name = f"{MATCHERS.get(matcher, matcher)}, {ranking}"
+                name = MATCHERS.get(matcher, matcher) + f", {ranking}" * (reranker != BASELINE)
                 methods.append(
                     {
                         "name": name,

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from crossground.localization.detection.summary import CHOSEN, PLAIN
 from crossground.reporting import published
-from crossground.reporting.names import GENERATED, METHODS, in_order, method_name
+from crossground.reporting.names import GENERATED, METHODS, UNSEEN_NOTE, in_order, method_name
 from crossground.reporting.tables import Table, interval, percent
 
 COLUMNS = {
@@ -17,7 +18,13 @@ COLUMNS = {
 PAPER_NOTE = (
     "Paper rows are on the whole test split; a subset's figures are not comparable with them."
 )
+ONE_SEED_NOTE = " They leave out the noise of training; `localization.seeds` adds it."
 PC_NOTE = "PC phrases are those in a possessive relation, as in 'a man' and 'his hat'."
+MEASURES, DETECTORS = {"ap50": "AP50", "ap": "AP", "f1": "F1"}, {PLAIN: "plain", CHOSEN: "exported"}
+DETECTION_NOTE = (
+    "Average precision by COCO's rules: AP50 asks for an overlap (IoU) of a half, and AP is the mean "
+    "from there to 0.95. F1 is of the boxes that `crossground label` keeps by default."
+)
 
 
 def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[Table]:
@@ -28,7 +35,15 @@ def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[
         note += "Coreferent phrases were grouped by the annotated chains. " * bool(
             own["uses_annotated_chains"].any()
         )
-        yield _accuracies(f"Accuracy in %: {title}", note + PC_NOTE, own, COLUMNS, paper)
+        note += f"{UNSEEN_NOTE} " * bool(own["uses_unseen_boxes"].any())
+        seeds = own["seeds"].max()
+        note += f"Mean ± standard deviation over {seeds} training seeds. " * int(seeds > 1)
+        columns = {
+            key: name
+            for key, name in COLUMNS.items()
+            if dataset == "flickr30k" or key[0] != "paper"
+        }
+        yield _accuracies(f"Accuracy in %: {title}", note + PC_NOTE, own, columns, paper)
         if types := sorted(set(own["subset"]) - {"all", "pc"}):
             columns = {("merged", name): name for name in types}
             table = _accuracies(
@@ -36,19 +51,25 @@ def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[
             )
             table.main = False
             yield table
-        paired = gains.query(
-            "dataset == @dataset and features == @features and protocol == 'merged'"
-        )
+        paired = gains.query("dataset == @dataset and features == @features")
         rows = []
         for (method, baseline), pair in paired.groupby(["method", "baseline"], sort=False):
-            cells = {row.subset: interval(row.gain, row.low, row.high) for row in pair.itertuples()}
+            cells = {
+                (row.protocol, row.subset): interval(row.gain, row.low, row.high)
+                for row in pair.itertuples()
+            }
             rows.append(
-                [method_name(method), method_name(baseline), cells["all"], cells.get("pc", "")]
+                [
+                    method_name(method),
+                    method_name(baseline),
+                    *(cells.get(key, "") for key in list(COLUMNS)[:3]),
+                ]
             )
-        header = ["Method", "Against", "All phrases", "PC phrases"]
+        header = ["Method", "Against", *list(COLUMNS.values())[:3]]
         method = (
             f"{GENERATED} " * bool(generated)
             + "Paired 95% bootstrap intervals, resampled by image."
+            + (" They include the spread over training seeds." if seeds > 1 else ONE_SEED_NOTE)
         )
         yield Table(f"Gain in accuracy: {title}", method, header, rows, 2, False)
 
@@ -56,10 +77,12 @@ def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[
 def _accuracies(
     title: str, note: str, metrics: pd.DataFrame, columns: dict[tuple[str, str], str], paper: bool
 ) -> Table:
-    values = metrics.set_index(["method", "protocol", "subset"])["value"].to_dict()
+    values = {
+        (r.method, r.protocol, r.subset): percent(r.value, r.sd) for r in metrics.itertuples()
+    }
     counts = metrics.set_index(["protocol", "subset"])["n"].to_dict()
     rows = [
-        [method_name(method), *(percent(values.get((method, *column))) for column in columns)]
+        [method_name(method), *(values.get((method, *column), "") for column in columns)]
         for method in in_order(metrics["method"], METHODS)
     ]
     rows.append(["Phrases", *(f"{counts.get(column, 0):,}" for column in columns)])
@@ -69,3 +92,23 @@ def _accuracies(
         )
         rows.append([f"Paper: {method_name(method)}", *(f"{f:.1f}" if f else "" for f in shown)])
     return Table(title, note, ["Method", *columns.values()], rows)
+
+
+def detection_tables(metrics: pd.DataFrame) -> Iterator[Table]:
+    for (dataset, features), own in metrics.fillna({"name": ""}).groupby(["dataset", "features"]):
+        values = own.set_index(["name", "metric", "method"])["value"]
+        rows = [
+            [name or "All classes", f"{count:,}"]
+            + [percent(values[name, metric, method]) for metric in MEASURES for method in DETECTORS]
+            for name, count in own.groupby("name")["n"].first().items()
+        ]
+        header = [
+            f"{measure}, {word}" for measure in MEASURES.values() for word in DETECTORS.values()
+        ]
+        note = f"{GENERATED} " * bool(own["generated_data"].any()) + DETECTION_NOTE
+        yield Table(
+            f"Detection in %: {dataset}, {features} features",
+            note,
+            ["Class", "Test boxes", *header],
+            rows,
+        )

@@ -6,6 +6,7 @@ from crossground.specs.catalogue import list_parts
 from crossground.specs.parts import BASELINE
 
 GENERATED = "Generated data: these figures say nothing about real pictures."
+UNSEEN_NOTE = "The layout was also learned from the boxes of training photos outside the subset."
 # Image specificity is a study of its own, whose rows stand among those of the parts.
 CAPTION_MATCHER = "wordnet"
 MATCHERS = {name: part.label for name, part in list_parts("matchers").items()}

@@ -12,7 +12,7 @@ import yaml
 from crossground.data.tables import RetrievalTables
 from crossground.reporting.browsers import grounding_browser, query_browser
 from crossground.reporting.comparison_tables import RetrievalResults, comparison_tables
-from crossground.reporting.localization_tables import localization_tables
+from crossground.reporting.localization_tables import detection_tables, localization_tables
 from crossground.reporting.names import CAPTION_MATCHER, GENERATED, glossary
 from crossground.reporting.pages import data_address, render
 from crossground.reporting.palette import COLOURS
@@ -22,7 +22,7 @@ from crossground.specs.home import HOME
 from crossground.store.tables import read_table, table_notes
 from crossground.version import __version__
 
-LOCALIZATION_FIGURES = ("localization", "training", "successes", "failures")
+LOCALIZATION_FIGURES = ("localization", "training", "successes", "failures", "detections")
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "gensim", "torch", "timm", "transformers")
 
 
@@ -41,7 +41,7 @@ def report_page(
     measured = {path for path in present if path.parent.name == "metrics" and len(read_table(path))}
     if run / "metrics/retrieval.parquet" in measured:
         retrieval = _retrieval(run) | {"figures": [p for p in plots if not p["localization"]]}
-    if run / "metrics/localization.parquet" in measured:
+    if {run / "metrics/localization.parquet", run / "metrics/detection.parquet"} & measured:
         localization = _localization(run) | {"figures": [p for p in plots if p["localization"]]}
     return render(
         "report.html",
@@ -90,13 +90,16 @@ def _localization(run: Path) -> dict[str, Any]:
         read_table(run / f"metrics/localization{n}.parquet") for n in ("", "_gains", "_hits")
     )
     predictions, browser = read_table(run / "predictions/localization.parquet"), []
-    for dataset, own in hits.groupby("dataset"):
+    for dataset, own in hits.query("repeat == 0").groupby("dataset"):
         data = {
             n: read_table(run / "data" / dataset / f"{n}.parquet")
             for n in ("images", "sentences", "phrases")
         }
         browser.append(grounding_browser(data | {"hits": own, "predictions": predictions}, dataset))
-    tables = list(localization_tables(metrics, gains))
+    tables = [
+        *localization_tables(metrics, gains),
+        *detection_tables(read_table(run / "metrics/detection.parquet")),
+    ]
     beside_paper = any(
         row[own.labels - 1].startswith("Paper:") for own in tables for row in own.rows
     )
@@ -108,6 +111,7 @@ def _figure(path: Path, run: Path) -> dict[str, Any]:
     return {
         "group": ", ".join(path.relative_to(run / "figures").parts[:-1]),
         "localization": path.stem in LOCALIZATION_FIGURES,
+        "open": path.stem == "detections",
         "caption": " ".join(caption.split()),
         "address": data_address(path.read_bytes(), "png"),
     }

@@ -19,7 +19,9 @@ EXAMPLES = 5
 
 def specificity_examples(specificity: pd.DataFrame, tables: RetrievalTables, run: str) -> Figure:
     own, matcher = _first(specificity.query("split == 'test'"))
-    title = f"Test samples from the most to the least specific ({matcher}): {run}"
+    title = (
+        f"Test images, and apart from them texts, from most to least specific ({matcher}): {run}"
+    )
     figure, grid = new_figure(title, 2, EXAMPLES, (2.3, 2))
     for direction, row in zip(DIRECTIONS, grid, strict=True):
         ordered = own[own["direction"] == direction].sort_values("specificity", ascending=False)

@@ -8,12 +8,15 @@ from typing import Any
 import pandas as pd
 
 from crossground.reporting.comparison_tables import RetrievalResults
-from crossground.reporting.names import GENERATED, method_name, ranking_name
+from crossground.reporting.names import GENERATED, UNSEEN_NOTE, method_name, ranking_name
 from crossground.reporting.tables import interval, percent
 from crossground.retrieval.evaluation.comparisons import CHOSEN, plain_matcher
+from crossground.specs.experiments import STAGES
 from crossground.specs.parts import BASELINE
 
 GOALS = {"pair": ("recall_at_1", "the very item"), "class": ("map", "items of the query's class")}
+NO_HELP = "Training did not help on validation, so the plain model stays."
+PROTOCOLS, UNTRAINED = {"merged": "merged boxes", "any_box": "any box"}, ("cca", "zero_shot")
 METRICS = {"map": "mAP", "recall_at_1": "Recall@1"}
 
 
@@ -37,7 +40,9 @@ def _retrieval_lines(
     run: Mapping[str, Any], metrics: pd.DataFrame, chosen: pd.DataFrame, comparisons: pd.DataFrame
 ) -> Iterator[str]:
     goal, wanted = GOALS[metrics["relevance"].iloc[0]]
-    yield f"{run['dataset']}, {run['features']} features: finding {wanted}"
+    first = metrics[(metrics["metric"] == "map") & (metrics["seed"] == metrics["seed"].iloc[0])]
+    size = f"among {first['n'].min():,} test pictures"
+    yield f"{run['dataset']}, {run['features']} features: finding {wanted}, {size}"
     names = [ranking_name(row.matcher, row.reranker) for row in chosen.itertuples()]
     if len(counts := Counter(names)) == 1:
         yield f"Best on validation: {names[0]}{f', on all {len(names)} splits' * (len(names) > 1)}."
@@ -52,7 +57,7 @@ def _retrieval_lines(
     )
     for metric in [own for own in dict.fromkeys([goal, "recall_at_1"]) if own in tested.index]:
         line = f"Test {METRICS[metric]} {percent(tested[metric])}"
-        if metric in against.index:
+        if metric in against.index and set(names) != {ranking_name(plain_matcher(), BASELINE)}:
             row = against.loc[metric]
             line = f"Test {METRICS[metric]} {percent(row['value'])}, against the plain model's "
             line += f"{percent(row['baseline_value'])}: {_judged(row)}"
@@ -60,35 +65,65 @@ def _retrieval_lines(
     if against.empty:
         yield "No one pretrained model made both kinds of features, so none is compared."
     elif (chosen["matcher"].iloc[0], chosen["reranker"].iloc[0]) == (plain_matcher(), BASELINE):
-        yield "Training did not help on validation, so the plain model stays."
+        yield NO_HELP
     yield from run["notes"]
     if run["model"]:
-        first = ", the first split's choice," * (len(counts) > 1)
-        yield f"Exported {names[0]}{first} to {run['model']}"
+        which = ", the first split's choice," * (len(counts) > 1)
+        yield f"Exported {names[0]}{which} to {run['model']}"
         model = shlex.quote(run["model"])
         yield f'Next: crossground search "a few words" --gallery all --model {model}'
 
 
 def localization_verdict(
-    metrics: pd.DataFrame, gains: pd.DataFrame, models: Mapping[str, str]
+    metrics: pd.DataFrame, gains: pd.DataFrame, diagnostics: pd.DataFrame, models: Mapping[str, str]
 ) -> str:
     """`models` has the folder that was exported for each "dataset/features"."""
-    blocks, overall = [], "protocol == 'merged' and subset == 'all' and method == 'structured'"
-    for row in metrics.query(overall).itertuples():
-        own = gains.query(f"{overall} and dataset == @row.dataset and features == @row.features")
-        first = own[own["baseline"].isin(["cca", "zero_shot"])].iloc[0]
+    blocks = []
+    for best in diagnostics.query("metric == 'exported'").itertuples():
+        chosen = (
+            "dataset == @best.dataset and features == @best.features and method == @best.method"
+        )
+        own, gained = (table.query(f"{chosen} and subset == 'all'") for table in (metrics, gains))
+        own, gained = own.set_index("protocol"), gained[gained["baseline"].isin(UNTRAINED)]
+        seeds, name = (
+            own["seeds"].iloc[0],
+            f"{method_name(best.method)}, after epoch {best.step:.0f}",
+        )
         lines = [
-            f"{row.dataset}, {row.features} features: a box for each phrase",
-            f"Test accuracy {percent(row.value)}, against {percent(row.value - first['gain'])} for "
-            f"{method_name(first['baseline'])}: {_judged(first)}.",
+            f"{best.dataset}, {best.features} features: a box for each of {own['n']['merged']:,} test phrases",
+            f"Best on validation: {name}." if best.step or best.method != STAGES[0] else NO_HELP,
         ]
-        if model := models.get(f"{row.dataset}/{row.features}"):
-            lines += [
-                f"Exported Structured to {model}",
-                f'Next: crossground ground photo.jpg "a caption" --model {shlex.quote(model)}',
-            ]
+        for protocol, words in PROTOCOLS.items():
+            gain, value = gained.set_index("protocol").loc[protocol], own["value"][protocol]
+            plain = f"{percent(value - gain['gain'])} for {method_name(gain['baseline'])}"
+            lines.append(
+                f"Test accuracy on {words} {percent(value)}, against {plain}: {_judged(gain)}."
+            )
+        lines += [f"That is the mean of {seeds} training seeds."] * int(seeds > 1)
+        lines += [UNSEEN_NOTE] * bool(own["uses_unseen_boxes"].any())
+        lines += _exported(models, best, 'ground photo.jpg "a caption"')
         blocks.append("\n  ".join(lines))
     return _joined(blocks, metrics)
+
+
+def detection_verdict(metrics: pd.DataFrame, models: Mapping[str, str]) -> str:
+    blocks = []
+    for _, row in metrics.dropna(subset="gain").iterrows():
+        lines = [f"{row['dataset']}, {row['features']} features: finding {row['n']:,} test boxes"]
+        lines.append("Best on validation: the trained detector." if row["trained"] else NO_HELP)
+        plain = f", against the plain model's {percent(row['value'] - row['gain'])}: {_judged(row)}"
+        lines.append(f"Test AP50 {percent(row['value'])}{plain * bool(row['trained'])}.")
+        blocks.append("\n  ".join(lines + _exported(models, row, "label photos --out boxes.json")))
+    return _joined(blocks, metrics)
+
+
+def _exported(models: Mapping[str, str], run: Any, command: str) -> list[str]:
+    model = models.get(f"{run.dataset}/{run.features}")
+    return (
+        [f"Exported it to {model}", f"Next: crossground {command} --model {shlex.quote(model)}"]
+        if model
+        else []
+    )
 
 
 def _judged(row: pd.Series) -> str:

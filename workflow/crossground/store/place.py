@@ -1,7 +1,9 @@
 """Where the feature store is."""
 
 import os
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import platformdirs
 
@@ -23,3 +25,13 @@ def is_writable(folder: Path) -> bool:
     """Whether files can be made in it, once it is made itself."""
     existing = nearest_existing(folder)
     return existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
+
+
+def usable_store(given: str | Path | None = None) -> Path:
+    """If the store cannot be written, as with a read-only home, one that lasts until the exit."""
+    return store if is_writable(store := store_folder(given)) else Path(_scratch().name)
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory()

@@ -3,10 +3,10 @@
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crossground.data.file_names import HUB_NAME, IMAGE_SUFFIXES, is_archive
-from crossground.pipeline.sources import DOWNLOAD, Sources, named_by
+from crossground.pipeline.sources import DOWNLOAD, TUNING_DATA, Sources, named_by, tuned_encoders
 from crossground.runtime.precision import choose_precision
 from crossground.specs.experiments import Run, runs
 from crossground.specs.part_settings import EncoderSettings
@@ -20,11 +20,13 @@ DOWNLOAD_GB = {
     "word2vec/GoogleNews-vectors-negative300.bin.gz": 1.8,
     "wikipedia/wiki_top10cats.tar.gz": 3.0,
     "pascal50s/images": 0.1,
+    TUNING_DATA: 0.95,
 }
 MODEL_GB = 0.5  # the mean of the default models
 LARGEST_JOB_MB = {"retrieval": 2500, "localization": 4000, "fitting on a file": 5500}
 SPEED_UP = {"bfloat16": 1.8, "int8": 2.2}  # with every core busy
 MATCHER_SECONDS, TRAINING_SECONDS_PER_IMAGE = 7, 0.1
+TUNING_SECONDS_PER_IMAGE = 10  # VGG-16, taken as three times its pass in bfloat16
 
 
 class Estimate(NamedTuple):
@@ -40,6 +42,10 @@ def _encoders(sources: Sources) -> list[EncoderSettings]:
     return [own for run in runs(sources.config) for own in run.encoders.values()]
 
 
+def _tuned(sources: Sources) -> list[Any]:
+    return list(dict.fromkeys(tuned_encoders(sources.config)))
+
+
 def models_used(sources: Sources) -> list[str]:
     return list(dict.fromkeys(named_by(_encoders(sources), "model")))
 
@@ -47,6 +53,7 @@ def models_used(sources: Sources) -> list[str]:
 def missing_downloads(sources: Sources) -> list[str]:
     named = named_by(_encoders(sources), "file")
     names = [name.removeprefix(DOWNLOAD) for name in named if name.startswith(DOWNLOAD)]
+    names += [TUNING_DATA] * any(not own.schedule.data for own in _tuned(sources))
     if sources.captioned_datasets() and not sources.has_wordnet():
         names.append("wordnet/wordnet.zip")
     for run in distinct_data(sources):
@@ -117,8 +124,10 @@ def estimate(sources: Sources) -> Estimate:
             sizes[folder] = sizes.get(folder, 0) + count * part.cost.megabytes / 1000
         if run.format.track == "retrieval":
             seconds[1] += len(run.seeds) * len(run.matchers) * MATCHER_SECONDS
-        else:
+        elif not run.format.every_instance:
             seconds[0] += len(run.variants) * images * TRAINING_SECONDS_PER_IMAGE
+    for own in _tuned(sources):
+        seconds[0] += own.schedule.steps * own.schedule.images * TUNING_SECONDS_PER_IMAGE
     return Estimate(seconds[0] / 3600, seconds[1] / 3600, sizes, sorted(set(unsized)))
 
 
