@@ -7,6 +7,7 @@ from crossground.cli.cache import cache
 from crossground.cli.check import check
 from crossground.cli.config import config
 from crossground.cli.ground import ground
+from crossground.cli.label import label
 from crossground.cli.run import run
 from crossground.cli.search import search
 from crossground.cli.serve import serve
@@ -25,5 +26,6 @@ app.command()(audit)
 app.command(context_settings=PASSES_ON)(run)
 app.command(context_settings=PASSES_ON)(check)
 app.command()(ground)
+app.command()(label)
 app.command()(cache)
 app.command()(config)

@@ -31,6 +31,15 @@ SearchModel = Annotated[
         "the pretrained one.",
     ),
 ]
+BoxModel = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        "-m",
+        help="A folder that a run exported; an OWL-ViT model, as a folder or a Hugging Face name; "
+        "or `pretrained`. The default is the only one in results/, or else the pretrained one.",
+    ),
+]
 Matcher = Annotated[str | None, typer.Option(help="Another of an exported model's matchers.")]
 Folder = Annotated[Path | None, typer.Option(help="The photos in this folder and below it.")]
 Table = Annotated[Path | None, typer.Option(help="The pictures that this table's rows name.")]
@@ -62,6 +71,14 @@ def only_model(task: str, other_way: str = "") -> Path:
             f"results/ holds {len(found)} {task} models; name one with --model{other_way}{listing}"
         )
     return found[0]
+
+
+def only_detector() -> str | None:
+    """The one model that was trained on named boxes, if there is just one."""
+    found = [
+        own for own in exported_models("localization") if (own / "detector.safetensors").exists()
+    ]
+    return str(found[0]) if len(found) == 1 else None
 
 
 def model_for(given: str | None, *places: Path | None) -> str | None:

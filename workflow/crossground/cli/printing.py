@@ -10,6 +10,7 @@ import typer
 from crossground.errors import printable
 
 if TYPE_CHECKING:
+    from crossground.serving.grounder import Grounding
     from crossground.serving.index.index import Hit
 
 NEAREST = 3  # shown when nothing matches
@@ -45,6 +46,16 @@ def print_hits(query: str, hits: Sequence["Hit"], top: int) -> None:
             for row in rows:
                 table.add_row(*(printable(row[n]) for n in shown))
             console.print(heading, table, sep="\n")
+
+
+def print_groundings(found: Sequence["Grounding"]) -> None:
+    for own in found:
+        if own.present:
+            sure = "" if own.confidence is None else f" ({own.confidence:.0%} sure)"
+            boxes = "; ".join(" ".join(map(str, box)) for box in own.instances)
+            typer.echo(f"{printable(own.phrase)}{sure}: {boxes}")
+    if absent := [printable(own.phrase) for own in found if not own.present]:
+        typer.echo(f"Not found: {'; '.join(absent)}")
 
 
 def _cells(hit: "Hit") -> list[str]:

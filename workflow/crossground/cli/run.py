@@ -36,6 +36,8 @@ def run(
             arguments[place] = str(profile_folder(value))
     if not any(a.startswith(("-c", "--cores", "-j", "--jobs", "--profile")) for a in arguments):
         arguments += ["--cores", "all"]
+    if missing := [path for path in configfile or [] if not path.is_file()]:
+        sys.exit(f"Error: {missing[0]}: no such config file")
     if configs := config_files(preset, configfile):
         arguments += ["--configfile", *map(str, configs)]
     os.environ[COMMAND_VARIABLE] = json.dumps(["crossground", *sys.argv[1:]])

@@ -22,6 +22,9 @@ def serve(
     browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
     model: options.SearchModel = None,
     matcher: options.Matcher = None,
+    detector: Annotated[
+        str | None, typer.Option(help="The model for boxes, as `ground --model` takes it.")
+    ] = None,
     device: options.Device = options.Device.auto,
 ) -> None:
     """Open a search page, on this machine only, for a folder, a table or a run's own data."""
@@ -40,4 +43,4 @@ def serve(
                 gallery = options.Gallery.test
             settings = table_settings(table, columns, image_dir, strip_html, chosen)
             items = searcher._items(folder, settings, gallery.value)
-            run(Page(searcher._model, items, chosen), socket, browser)
+            run(Page(searcher._model, items, chosen, detector), socket, browser)

@@ -9,10 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from crossground.encoders.recipe import Recipe
+from crossground.localization.evaluation.diagnostics import best_stage
 from crossground.retrieval.collection import MODALITIES
 from crossground.retrieval.evaluation.choice import candidates
 from crossground.retrieval.loading import SampleFiles, load_collection
 from crossground.serving.folder import new_folder
+from crossground.specs.experiments import STAGES
 from crossground.store.arrays import array_notes, write_arrays
 from crossground.store.atomic import copy
 from crossground.store.paths import from_project
@@ -75,16 +77,25 @@ def _contents(files: SampleFiles, target: str) -> dict[str, pd.DataFrame]:
 def export_localization(
     target: str,
     encoders: Sequence[Recipe],
-    localizer: str,
+    stages: Sequence[str],
     phrase_finder: str,
     regions: str,
     phrase_vectors: str,
 ) -> None:
     """`regions` and `phrase_vectors` are outputs of the encoders, and name their precision."""
     precision = _precisions(regions=regions, phrases=phrase_vectors)
-    with new_folder(target, "localization", encoders, precision=precision) as folder:
-        copy(localizer, folder / "localizer.safetensors")
+    best = best_stage(list(map(array_notes, stages)))
+    with new_folder(
+        target, "localization", encoders, precision=precision, stage=STAGES[best]
+    ) as folder:
+        copy(stages[best], folder / "localizer.safetensors")
         copy(phrase_finder, folder / "phrase_finder.safetensors")
+
+
+def export_detector(target: str, encoders: Sequence[Recipe], detector: str, regions: str) -> None:
+    precision = _precisions(regions=regions) | {"phrases": array_notes(detector)["precision"]}
+    with new_folder(target, "localization", encoders, precision=precision, detects=True) as folder:
+        copy(detector, folder / "detector.safetensors")
 
 
 def _precisions(**shards: str | Path) -> dict[str, str | None]:

@@ -13,7 +13,7 @@ from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
 from crossground.runtime.hardware import device_named
 from crossground.runtime.precision import precision_to_repeat
-from crossground.specs.catalogue import find_part
+from crossground.specs.catalogue import find_part, list_parts
 from crossground.specs.parts import Role, Track
 from crossground.specs.settings import unknown
 from crossground.store.arrays import read_arrays
@@ -103,6 +103,10 @@ class ModelFolder:
             for rows, vectors in (self.gallery(modality, True) for modality in MODALITIES)
         )
         return Collection.from_arrays(images, texts, None, np.zeros(len(texts), int))
+
+    def has_plain_matcher(self) -> bool:
+        held = {self.notes["matcher"], *(path.stem for path in self.path.glob("matchers/*"))}
+        return any(part.plain for name, part in list_parts("matchers").items() if name in held)
 
     def has_all_data(self) -> bool:
         return bool(self.notes.get("all_data"))

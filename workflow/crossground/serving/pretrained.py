@@ -1,28 +1,40 @@
-"""Finds a pretrained dual encoder on the disk, and fetches it the first time."""
+"""Finds a pretrained model on the disk, and fetches it the first time."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from crossground.data.file_names import HUB_NAME, slug
 from crossground.encoders.towers import family_of
 from crossground.errors import InputError
+from crossground.serving.folder import DESCRIPTION
 from crossground.sources.models import download_size, from_hub
 from crossground.store.atomic import write_text
 from crossground.store.digests import LEDGERS
 
 # We have fetched this revision. It is the default since its cut-off holds best (docs/search.md).
 DEFAULT_MODEL = "google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+# We have fetched this revision too.
+DEFAULT_DETECTOR = "google/owlvit-base-patch32@cbc355fb364588351c5d51c7f74465e8e7ec6f72"
+PRETRAINED = "pretrained"  # stands for either
 
 
-def local_model(name: str, store: Path) -> Path:
-    """The folder of a model that is given as one, or by its Hugging Face name."""
+def is_exported(path: Path) -> bool:
+    """Any folder but a Transformers model's is taken for ours, and so is a path into results/."""
+    ours = (path / DESCRIPTION).exists() or path.parts[:1] == ("results",)
+    return ours or (path.is_dir() and not (path / "config.json").exists())
+
+
+def local_model(name: str, store: Path, check: Callable[..., object] = family_of) -> Path:
+    """The folder of a model that is given as one, or by its Hugging Face name. `check` is given the
+    folder and the name, and refuses a model of the wrong kind."""
     if (folder := Path(name).expanduser()).is_dir():
-        family_of(folder)
+        check(folder, name)
     elif folder.exists():
         raise InputError(f"{name}: is a file; name the folder that holds the model")
     elif HUB_NAME.fullmatch(name):
-        folder = _fetched(name, store / LEDGERS / f"model-{slug(name)}")
+        folder = _fetched(name, store / LEDGERS / f"model-{slug(name)}", check)
     else:
         raise InputError(f"{name}: not a model folder, nor a Hugging Face name such as owner/model")
     if not any(folder.glob("*.safetensors")):
@@ -30,15 +42,14 @@ def local_model(name: str, store: Path) -> Path:
     return folder
 
 
-def _fetched(name: str, note: Path) -> Path:
+def _fetched(name: str, note: Path, check: Callable[..., object]) -> Path:
     """`note` remembers the folder, so that later uses need no network."""
     with suppress(OSError):
         place, *files = note.read_text(encoding="utf-8").splitlines() or [""]
         if files and all(Path(place, own).exists() for own in files):
+            check(Path(place), name)
             return Path(place)
-    family_of(
-        from_hub(name, ["config.json"], progress=False), name
-    )  # before anything large is fetched
+    check(from_hub(name, ["config.json"], progress=False), name)  # before the large files
     if size := download_size(name):
         text = (
             f"Downloading {name.partition('@')[0]} ({size / 1e9:.1f} GB) from Hugging Face, once."

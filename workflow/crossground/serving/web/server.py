@@ -18,7 +18,7 @@ from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.staticfiles import StaticFiles
 
-from crossground.data.images import load_image
+from crossground.data.images import checked_size, load_image
 from crossground.errors import InputError, printable
 from crossground.serving.index.index import Index, Where, caption_of
 from crossground.serving.index.items import Items
@@ -40,7 +40,11 @@ Top = Annotated[int, Query(ge=1, le=MOST_HITS)]
 class Page:
     """The state behind the page. `prepare` runs while requests are answered."""
 
-    def __init__(self, model: SearchModel, items: Items, where: Where) -> None:
+    def __init__(
+        self, model: SearchModel, items: Items, where: Where, detector: str | None = None
+    ) -> None:
+        self.detector = detector
+        self._grounder: Any = None
         self.model, self.items, self.where = model, items, where
         self.index, self.stop = Index(model, items), threading.Event()
         self.stage, self.fault = "starting", ""
@@ -87,6 +91,17 @@ class Page:
             ]
         )
 
+    def boxes(self, number: int, phrases: str) -> Response:
+        """The detector is loaded when it is first asked for."""
+        path = self.items[self.indexed(number)].content
+        with self.model.loading:
+            from crossground.serving.grounder import Grounder
+
+            images = self.model.images
+            self._grounder = self._grounder or Grounder(self.detector, images.device, images.store)
+            found = self._grounder.ground(path, phrases)
+        return _json({"size": checked_size(path), "phrases": list(map(asdict, found))})
+
     def indexed(self, number: int) -> int:
         items = self.items
         row = number if items.rows is None or not 0 <= number < len(items) else items.rows[number]
@@ -125,9 +140,11 @@ def create_app(page: Page) -> FastAPI:
 
     @app.get("/api/search")
     def by_text(q: str = "", top: Top = 60) -> Response:
-        if len(q) > QUERY_LENGTH:
-            raise InputError(f"The text is longer than {QUERY_LENGTH:,} characters.")
-        return page.hits(q.strip() or None, top)
+        return page.hits(_short(q) or None, top)
+
+    @app.get("/api/boxes/{number}")
+    def boxes(number: int, q: str) -> Response:
+        return page.boxes(number, _short(q))
 
     @app.get("/api/similar/{number}")
     def by_item(number: int, top: Top = 60) -> Response:
@@ -179,6 +196,12 @@ def run(page: Page, listening: socket.socket, browser: bool) -> None:
         page.stop.set()
         if page.stage == "reading":
             reader.join()  # it stores what it has encoded
+
+
+def _short(text: str) -> str:
+    if len(text) > QUERY_LENGTH:
+        raise InputError(f"The text is longer than {QUERY_LENGTH:,} characters.")
+    return text.strip()
 
 
 def _json(content: Any, status: int = 200) -> Response:

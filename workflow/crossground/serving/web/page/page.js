@@ -29,7 +29,8 @@ function card(hit) {
   const similar = element("button", { type: "button", title: "Find similar pictures" }, picture);
   similar.onclick = () => start({ like: hit }, true);
   const link = element("a", { href: `${hit.picture}?side=2400`, target: "_blank", title: hit.content }, hit.id);
-  return element("li", {}, similar, link, element("p", {}, hit.caption || hit.label || ""));
+  const boxes = element("a", { href: "#", className: "find", onclick: () => openBoxes(hit) }, "Find things in it");
+  return element("li", {}, similar, link, boxes, element("p", {}, hit.caption || hit.label || ""));
 }
 
 function describe(hits, matches) {
@@ -148,6 +149,7 @@ document.ondrop = (event) => {
 };
 document.onpaste = (event) => useFile(event.clipboardData.files[0]);
 document.onkeydown = (event) => {
+  if ($("#boxes").open) return;
   const cards = [...document.querySelectorAll(".grid button")];
   const at = cards.indexOf(document.activeElement);
   const across = cards.filter((own) => own.offsetTop === cards[at]?.offsetTop).length;
