@@ -36,12 +36,11 @@ def main(annotations: Path, images: Path, model: Path) -> None:
     torch.manual_seed(0)
     table = photo_table([annotations, images], SMALL.proposals, store_folder())
     table = table.sample(frac=1, random_state=0)
-    (photos, names), ids = photos_of(table), list(table["image_id"][:HELD_OUT])
+    (photos, names) = photos_of(table)
+    ids = list(table["image_id"][:HELD_OUT])
     settings = FastRcnnSettings(kind="fast_rcnn", model=str(model), short_side=SHORT_SIDE)
-    detector, start = (
-        FastRcnn(FastRcnnRegions(settings, "auto", "float32"), len(names)),
-        time.process_time(),
-    )
+    detector = FastRcnn(FastRcnnRegions(settings, "auto", "float32"), len(names))
+    start = time.process_time()
     losses = tune(detector, photos[HELD_OUT:], SMALL, has_bfloat16())
     print(
         f"{time.process_time() - start:.0f} s; loss {np.mean(losses[:50]):.2f} to {np.mean(losses[-50:]):.2f}",

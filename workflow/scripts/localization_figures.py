@@ -4,10 +4,8 @@ from crossground.reporting.style import save_figure
 from crossground.store.tables import read_table
 
 with job(globals()) as rule:
-    tables, run = (
-        {name: read_table(path) for name, path in rule.input.items()},
-        ", ".join(rule.wildcards),
-    )
+    tables = {name: read_table(path) for name, path in rule.input.items()}
+    run = ", ".join(rule.wildcards)
     tables["hits"] = tables["hits"].query("repeat == 0")
     save_figure(
         rule.output.training, training_figure(tables.pop("diagnostics"), run), is_generated(rule)

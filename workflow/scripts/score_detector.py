@@ -7,14 +7,10 @@ from crossground.store.arrays import array_notes
 from crossground.store.tables import read_table, write_table
 
 with job(globals()) as rule:
-    images, found = (
-        read_table(rule.input.images).query("split == 'test'"),
-        read_table(rule.input.detections),
-    )
-    truth, trained = (
-        true_boxes(read_table(rule.input.phrases)),
-        array_notes(rule.input.model)["trained"],
-    )
+    images = read_table(rule.input.images).query("split == 'test'")
+    found = read_table(rule.input.detections)
+    truth = true_boxes(read_table(rule.input.phrases))
+    trained = array_notes(rule.input.model)["trained"]
     metrics = detection_metrics(found, truth, list(images["image_id"]), trained)
     write_table(
         rule.output.metrics,

@@ -8,7 +8,8 @@ from crossground.specs.catalogue import parse_settings
 from crossground.store.arrays import read_arrays
 
 with job(globals()) as rule:
-    settings, seed = parse_settings("localizer", rule.params.settings), rule.params.seed
+    settings = parse_settings("localizer", rule.params.settings)
+    seed = rule.params.seed
     every = rule.config["localization"]["checkpoint_every"]
     training, validation = (
         Examples(inputs_as(SceneFiles, rule), s, rule.params.grouping) for s in ("train", "val")

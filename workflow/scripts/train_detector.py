@@ -13,17 +13,17 @@ from crossground.store.shards import Shards
 from crossground.store.tables import read_table, write_table
 
 with job(globals()) as rule, recipe_for(rule, "phrases", rule.input.encoder) as recipe:
-    images, regions = read_table(rule.input.images), Shards(rule.input.regions)
+    images = read_table(rule.input.images)
+    regions = Shards(rule.input.regions)
     training, validation, test = (
         Pictures(images, regions, own) for own in ("train", "val", "test")
     )
     truth = true_boxes(read_table(rule.input.phrases)).query("image_id not in @test.ids")
-    names, width = sorted(set(truth["name"])), training[training.ids[0]][1].shape[1]
+    names = sorted(set(truth["name"]))
+    width = training[training.ids[0]][1].shape[1]
     torch.manual_seed(rule.params.seed)
-    plain, settings = (
-        DetectionHead(names, name_queries(recipe, names, width)),
-        Detector(**rule.params.detector),
-    )
+    plain = DetectionHead(names, name_queries(recipe, names, width))
+    settings = Detector(**rule.params.detector)
     chosen, curve = train_head(plain, training, validation, truth, settings, rule.params.seed)
     print(f"AP50 on validation: {curve}")
     chosen.save(rule.output.model, curve=curve, precision=recipe.precision)

@@ -34,7 +34,8 @@ def audit(
         from crossground.serving.searcher import Searcher, table_settings
 
         columns = {"text": "text"} | options.column_names(column)
-        chosen, levels = options.pairs("--where", where), label_level and {"levels": label_level}
+        chosen = options.pairs("--where", where)
+        levels = label_level and {"levels": label_level}
         settings = table_settings(
             table, columns, image_dir, strip_html, chosen, label_path=levels or None
         )

@@ -61,7 +61,8 @@ def cache(
     groups = defaultdict(list)
     for own in chosen:
         groups[own.model, own.holds, own.precision].append(own)
-    table, total = Table("Model", "Holds", "Precision", "Entries", "Size", "Last used", box=None), 0
+    table = Table("Model", "Holds", "Precision", "Entries", "Size", "Last used", box=None)
+    total = 0
     for names, members in sorted(groups.items()):
         total += (size := sum(own.size() for own in members))
         used = time.strftime("%Y-%m-%d", time.localtime(max(own.used for own in members)))

@@ -40,10 +40,8 @@ def label(
         from crossground.store.atomic import atomic, write_text
 
         given = [" ".join(printable(own).split()) for own in names or []]
-        wanted, page = (
-            list({fold(own): own for own in given if own}.values()),
-            out.with_name(f"{out.stem}.html"),
-        )
+        wanted = list({fold(own): own for own in given if own}.values())
+        page = out.with_name(f"{out.stem}.html")
         model = model or options.only_detector()
         if not wanted and not model:
             raise InputError(

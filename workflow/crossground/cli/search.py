@@ -47,7 +47,8 @@ def search(
             )
         asked = _read_queries(queries) if queries else [image or text or ""]
         _check_pictures([own for own in asked if isinstance(own, Path)])
-        chosen, columns = options.pairs("--where", where), options.column_names(column)
+        chosen = options.pairs("--where", where)
+        columns = options.column_names(column)
         model = options.model_for(model, folder, table)
         from crossground.runtime.process import keep_freed_memory
         from crossground.serving.searcher import Searcher

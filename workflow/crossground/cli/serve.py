@@ -29,7 +29,8 @@ def serve(
 ) -> None:
     """Open a search page, on this machine only, for a folder, a table or a run's own data."""
     with plain_errors():
-        chosen, columns = options.pairs("--where", where), options.column_names(column)
+        chosen = options.pairs("--where", where)
+        columns = options.column_names(column)
         model = options.model_for(model, folder, table)
         from crossground.runtime.process import keep_freed_memory
         from crossground.serving.searcher import Searcher, table_settings

@@ -44,7 +44,8 @@ def has_integer_kernel() -> bool:
 
 
 def _quantised(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    levels, scales = torch.empty(rows.shape, dtype=torch.int8), torch.empty(len(rows), 1)
+    levels = torch.empty(rows.shape, dtype=torch.int8)
+    scales = torch.empty(len(rows), 1)
     for own, level, scale in _cached_blocks(rows, levels, scales):
         own = own.float()
         scale.copy_(own.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / 127)

@@ -33,7 +33,8 @@ def rows_or_faults(
     precision: str = "float32",
 ) -> Iterator[np.ndarray | InputError]:
     """Each file's vector, or why it cannot be read."""
-    where, least_side = choose_device(device), getattr(encoder, "least_side", None)
+    where = choose_device(device)
+    least_side = getattr(encoder, "least_side", None)
 
     def prepare(file: ImageFile) -> torch.Tensor | InputError:
         try:

@@ -78,7 +78,8 @@ class Recipe:
 
     def tally(self) -> str:
         used = [vars(self)[name] for name in ("namespace", "fits") if name in vars(self)]
-        encoded, reused = sum(own.encoded for own in used), sum(own.reused for own in used)
+        encoded = sum(own.encoded for own in used)
+        reused = sum(own.reused for own in used)
         return f"encoded {encoded}, reused {reused}"
 
     def _create(self) -> Any:

@@ -49,7 +49,8 @@ def fit_presence(model: Localizer | None, validation: Examples) -> Presence | No
     present, absent = presence_scores(model, validation)
     if not len(absent) or not (spread := np.append(present, absent).std()):
         return None
-    scores, truth = np.append(present, absent), np.repeat([1, 0], [len(present), len(absent)])
+    scores = np.append(present, absent)
+    truth = np.repeat([1, 0], [len(present), len(absent)])
     shares = {1: PRESENT_SHARE / truth.mean(), 0: (1 - PRESENT_SHARE) / (1 - truth.mean())}
     fitted = LogisticRegression(class_weight=shares).fit(scores[:, None] / spread, truth)
     slope = fitted.coef_.item() / spread
@@ -59,12 +60,12 @@ def fit_presence(model: Localizer | None, validation: Examples) -> Presence | No
 def presence_scores(model: Localizer | None, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """The best scores of pictures' boxed phrases; and those of the next picture's boxed phrases that
     share no noun with any phrase of this one."""
-    ids, present, absent = examples.boxed_ids[:MOST_IMAGES], [np.empty(0)], [np.empty(0)]
+    ids = examples.boxed_ids[:MOST_IMAGES]
+    present = [np.empty(0)]
+    absent = [np.empty(0)]
     for key, other in zip(ids, [*ids[1:], ids[0]], strict=True):
-        example, nouns = (
-            examples.for_inference(key),
-            set(_nouns(" ".join(examples.phrases_of(key)[0]))),
-        )
+        example = examples.for_inference(key)
+        nouns = set(_nouns(" ".join(examples.phrases_of(key)[0])))
         _, own = examples.phrases_of(key, boxed=True)
         texts, strangers = examples.phrases_of(other, boxed=True)
         vectors = np.vstack([own, strangers[[nouns.isdisjoint(_nouns(text)) for text in texts]]])

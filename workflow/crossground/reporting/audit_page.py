@@ -13,7 +13,8 @@ SUSPECT = 8  # a mismatch that few right pairs reach
 
 def audit_counts(rows: pd.DataFrame) -> list[str]:
     """A few lines that say what was found."""
-    copies, lines = rows.dropna(subset="duplicate_group"), [f"{len(rows):,} pairs."]
+    copies = rows.dropna(subset="duplicate_group")
+    lines = [f"{len(rows):,} pairs."]
     lines.append(
         f"{(rows['vagueness'] > 0).sum():,} texts fit another picture as well as their own."
     )

@@ -27,7 +27,9 @@ def query_browser(
 ) -> list[dict[str, Any]]:
     """One entry for each direction, on the first seed. It opens on the `best` ranking."""
     queries = queries[queries["seed"] == queries["seed"].iloc[0]]
-    images, texts, entries = tables.images.set_index("id"), tables.texts.set_index("id"), []
+    images = tables.images.set_index("id")
+    texts = tables.texts.set_index("id")
+    entries = []
     for direction, words in DIRECTIONS.items():
         own = queries[queries["direction"] == direction]
         keys = own["query_id"].drop_duplicates().sample(frac=1, random_state=0)[:QUERIES]
@@ -91,7 +93,8 @@ def grounding_browser(tables: Mapping[str, pd.DataFrame], dataset: str) -> dict[
         for m in in_order(own["method"], METHODS)
     ]
     by_method = found.set_index(["features", "method", *key]).sort_index()
-    phrases, examples = tables["phrases"].merge(chosen).set_index(key).sort_index(), []
+    phrases = tables["phrases"].merge(chosen).set_index(key).sort_index()
+    examples = []
     for row in chosen.merge(tables["sentences"]).merge(tables["images"]).itertuples():
         boxed = phrases.loc[[(row.image_id, row.sentence)]].sort_values("phrase")
         boxed = boxed[boxed["boxes"].map(len) > 0]

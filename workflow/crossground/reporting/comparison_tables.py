@@ -38,10 +38,8 @@ class RetrievalResults(NamedTuple):
 
 
 def comparison_tables(results: RetrievalResults) -> Iterator[Table]:
-    note, gains = (
-        f"{GENERATED} " * bool(results.metrics["generated_data"].any()),
-        results.comparisons,
-    )
+    note = f"{GENERATED} " * bool(results.metrics["generated_data"].any())
+    gains = results.comparisons
     same_features = gains["features"] == gains["baseline_features"]
     for (dataset, features), choices in results.choices.groupby(["dataset", "features"]):
         metrics, own = (
@@ -62,7 +60,8 @@ def _rankings(
     measures = [name for name in MEASURES if name in means]
     compared = [name for name in COMPARED if name in set(gains["metric"])]
     gains, rows = gains.set_index([*RANKING[1:], "metric"]), []
-    chosen, splits = choices.groupby(RANKING[1:])["chosen"].sum(), choices["seed"].nunique()
+    chosen = choices.groupby(RANKING[1:])["chosen"].sum()
+    splits = choices["seed"].nunique()
     for matcher in in_order(choices["matcher"], MATCHERS):
         for reranker in in_order(choices["reranker"], RERANKERS):
             key, times = (matcher, reranker), chosen[matcher, reranker]

@@ -15,7 +15,8 @@ PANELS, WORDS = 4, {PLAIN: "Plain", CHOSEN: "Exported"}
 def detections_figure(
     images: pd.DataFrame, truth: pd.DataFrame, found: pd.DataFrame, run: str
 ) -> Figure:
-    kept, names = found[found["score"] >= 0.5], sorted({*truth["name"], *found["name"]})
+    kept = found[found["score"] >= 0.5]
+    names = sorted({*truth["name"], *found["name"]})
     rows = {"True": truth} | {word: kept[kept["method"] == own] for own, word in WORDS.items()}
     figure, grid = new_figure(
         f"Boxes on the first test pictures: {run}", 3, min(PANELS, len(images)), (3, 2.4)

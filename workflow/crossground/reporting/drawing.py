@@ -27,10 +27,8 @@ def with_boxes(
     The labels in `order` get the first colours."""
     scale = max(1, SMALLEST_SIDE / max(image.size), NARROWEST / min(image.size))
     image = image.resize((round(image.width * scale), round(image.height * scale)))
-    pen, unit = (
-        ImageDraw.Draw(image),
-        min(max(image.size) / SMALLEST_SIDE, min(image.size) / NARROWEST),
-    )
+    pen = ImageDraw.Draw(image)
+    unit = min(max(image.size) / SMALLEST_SIDE, min(image.size) / NARROWEST)
     colours = {
         label: colour(n)
         for n, label in enumerate(dict.fromkeys([*order, *(own for own, _ in boxes)]))
@@ -41,12 +39,15 @@ def with_boxes(
     ]
     for (label, _), box in zip(boxes, corners, strict=True):
         pen.rectangle(box, outline=colours[label], width=round(3 * unit))
-    taken, shown, size = list[Rectangle](), Counter[str](), round(15 * unit)
+    taken = list[Rectangle]()
+    shown = Counter[str]()
+    size = round(15 * unit)
     for (label, _), box in zip(boxes, corners, strict=True):
         shown[label] += 1
         if shown[label] <= most_labels:
             lines = _wrapped(" ".join(printable(label).split()), size, image.width)
-            width, height = max(_width(own, size) for own in lines), LEADING * size * len(lines)
+            width = max(_width(own, size) for own in lines)
+            height = LEADING * size * len(lines)
             taken.append(_free_place(box, width, height, image.size, taken))
             _write(pen, lines, size, taken[-1], colours[label])
     return image

@@ -29,7 +29,8 @@ DETECTION_NOTE = (
 
 def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[Table]:
     for (dataset, features), own in metrics.groupby(["dataset", "features"]):
-        title, generated = f"{dataset}, {features} features", own["generated_data"].any()
+        title = f"{dataset}, {features} features"
+        generated = own["generated_data"].any()
         paper = dataset == "flickr30k" and not generated
         note = f"{GENERATED} " if generated else f"{PAPER_NOTE} " * paper
         note += "Coreferent phrases were grouped by the annotated chains. " * bool(

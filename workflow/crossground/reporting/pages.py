@@ -23,7 +23,8 @@ def data_address(content: bytes, kind: str) -> str:
 
 
 def thumbnail(path: str, side: int, size: tuple[int, int] | None = None) -> str:
-    image, encoded = load_image(path, size, least_side=None if size else side), io.BytesIO()
+    image = load_image(path, size, least_side=None if size else side)
+    encoded = io.BytesIO()
     image.thumbnail((side, side))
     image.save(encoded, "JPEG", quality=75)
     return data_address(encoded.getvalue(), "jpeg")

@@ -27,7 +27,8 @@ PARTNER_NOTE = (
 def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[Table]:
     for (dataset, features), own in summary.groupby(["dataset", "features"]):
         generated = own["generated_data"].any()
-        title, note = f"{dataset}, {features} features", f"{GENERATED} " * bool(generated)
+        title = f"{dataset}, {features} features"
+        note = f"{GENERATED} " * bool(generated)
         matchers = in_order(own["matcher"], MATCHERS)
         header = ["Direction", "Ranking", *(MATCHERS.get(name, name) for name in matchers)]
         maps, gains = [], []

@@ -84,17 +84,17 @@ def localization_verdict(
             "dataset == @best.dataset and features == @best.features and method == @best.method"
         )
         own, gained = (table.query(f"{chosen} and subset == 'all'") for table in (metrics, gains))
-        own, gained = own.set_index("protocol"), gained[gained["baseline"].isin(UNTRAINED)]
-        seeds, name = (
-            own["seeds"].iloc[0],
-            f"{method_name(best.method)}, after epoch {best.step:.0f}",
-        )
+        own = own.set_index("protocol")
+        gained = gained[gained["baseline"].isin(UNTRAINED)]
+        seeds = own["seeds"].iloc[0]
+        name = f"{method_name(best.method)}, after epoch {best.step:.0f}"
         lines = [
             f"{best.dataset}, {best.features} features: a box for each of {own['n']['merged']:,} test phrases",
             f"Best on validation: {name}." if best.step or best.method != STAGES[0] else NO_HELP,
         ]
         for protocol, words in PROTOCOLS.items():
-            gain, value = gained.set_index("protocol").loc[protocol], own["value"][protocol]
+            gain = gained.set_index("protocol").loc[protocol]
+            value = own["value"][protocol]
             plain = f"{percent(value - gain['gain'])} for {method_name(gain['baseline'])}"
             lines.append(
                 f"Test accuracy on {words} {percent(value)}, against {plain}: {_judged(gain)}."

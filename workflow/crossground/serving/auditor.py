@@ -36,7 +36,8 @@ def audit_table(model: SearchModel, settings: TableSettings) -> pd.DataFrame:
         ],
         columns=AUDIT.names[:5],
     )
-    names, ready = items.pictures.listing.names, np.flatnonzero(items.ready)
+    names = items.pictures.listing.names
+    ready = np.flatnonzero(items.ready)
     paths = [names[number] for number in ready]
     owners = rows["image"].map({path: n for n, path in enumerate(paths)})
     rows["problem"] = rows["image"].map(items.skipped()).astype(object)
@@ -44,7 +45,8 @@ def audit_table(model: SearchModel, settings: TableSettings) -> pd.DataFrame:
     usable = rows[rows["problem"].isna()]
     if owners[usable.index].nunique() < 2:
         raise InputError(f"{settings.path}: an audit needs two readable pictures that have texts")
-    texts, pictures = text_vectors(model.texts, list(usable["text"])), items.vectors[ready]
+    texts = text_vectors(model.texts, list(usable["text"]))
+    pictures = items.vectors[ready]
     scores = _scores(texts, pictures, paths, owners[usable.index].to_numpy(int), usable["label"])
     return rows.join(scores)[AUDIT.names]
 

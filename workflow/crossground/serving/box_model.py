@@ -30,7 +30,8 @@ class BoxModel:
         self.folder: ModelFolder | None = None
         self.proposals: Recipe | None = None
         if model is not None and is_exported(Path(model)):
-            self.folder, self.name = ModelFolder(model, "localization", device), str(model)
+            self.folder = ModelFolder(model, "localization", device)
+            self.name = str(model)
             self.regions, self.phrases = (
                 self.folder.recipe(own, store) for own in ("regions", "phrases")
             )
@@ -38,11 +39,10 @@ class BoxModel:
                 self.proposals = self.folder.recipe("proposals", store)
             return
         source = DEFAULT_DETECTOR if model in (None, PRETRAINED) else str(model)
-        files, given = (
-            {"model": str(local_model(source, store, _check))},
-            {"kind": DETECTOR_KIND, "model": source},
-        )
-        where, self.name = device_named(device, store), f"{source.partition('@')[0]} (pretrained)"
+        files = {"model": str(local_model(source, store, _check))}
+        given = {"kind": DETECTOR_KIND, "model": source}
+        where = device_named(device, store)
+        self.name = f"{source.partition('@')[0]} (pretrained)"
         self.regions = Recipe(
             "regions", parse_settings("regions", given), store, files, where, "auto"
         )

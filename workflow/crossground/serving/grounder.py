@@ -75,7 +75,8 @@ class Grounder:
         feature_store: str | Path | None = None,
     ) -> None:
         self._model = own = BoxModel(model, device, usable_store(feature_store))
-        weights, finder = own.file("localizer"), own.file("phrase_finder")
+        weights = own.file("localizer")
+        finder = own.file("phrase_finder")
         if own.folder and not weights and not own.folder.notes.get("detects"):
             raise InputError(f"{model}: it lacks localizer.safetensors")
         self._localizer = load_localizer(weights) if weights else None
@@ -133,10 +134,8 @@ class Grounder:
             # Two phrases may name one thing, so losing its region does not make a phrase absent.
             present, chances = odds >= 0, expit(odds).tolist()
             placed = np.flatnonzero(chosen != UNMATCHED)
-            boxes[placed], scores[placed] = (
-                scored.boxes[placed, chosen[placed]],
-                weights[placed, chosen[placed]],
-            )
+            boxes[placed] = scored.boxes[placed, chosen[placed]]
+            scores[placed] = weights[placed, chosen[placed]]
             shared = np.flatnonzero(present & (chosen == UNMATCHED))
             best = weights[shared].argmax(axis=1)
             boxes[shared], scores[shared] = scored.boxes[shared, best], weights[shared, best]

@@ -72,7 +72,9 @@ class Labeller:
         least: float,
     ) -> list[list[Instance]]:
         """For each name, from one picture's entry in the store. Its last region is the whole."""
-        boxes, vectors, found = boxes[:-1], vectors[:-1].astype(np.float32), []
+        boxes = boxes[:-1]
+        vectors = vectors[:-1].astype(np.float32)
+        found = []
         known = {fold(name): number for number, name in enumerate(self.classes)}
         if new := [own for own in names if fold(own) not in known and own not in self._queries]:
             self._queries |= zip(
@@ -81,13 +83,13 @@ class Labeller:
         moved, learned = self.head.detect(boxes, vectors, size) if self.head else (boxes, vectors)
         for name in names:
             if self.head and fold(name) in known:
-                own, scores, overlap = moved, learned[:, known[fold(name)]], self.head.overlap
+                own = moved
+                scores = learned[:, known[fold(name)]]
+                overlap = self.head.overlap
             else:
-                own, scores, overlap = (
-                    boxes,
-                    pretrained_scores(vectors @ self._queries[name]),
-                    OVERLAP,
-                )
+                own = boxes
+                scores = pretrained_scores(vectors @ self._queries[name])
+                overlap = OVERLAP
             places = instances_of(own, scores, least, overlap)
             found.append([Instance(tuple(own[n].tolist()), float(scores[n])) for n in places])
         return found

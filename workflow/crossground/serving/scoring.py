@@ -38,7 +38,8 @@ class PlainScoring:
         texts = sorted({text for _, text in captions}, key=digest)[:MOST_TEXTS]
         if direction != "t2i" or len(texts) < LEAST_TEXTS:
             return _plain(vectors)
-        references, place = text_vectors(self.texts, texts), {t: n for n, t in enumerate(texts)}
+        references = text_vectors(self.texts, texts)
+        place = {t: n for n, t in enumerate(texts)}
         rows, columns = np.transpose([(row, place[t]) for row, t in captions if t in place])
 
         def fits(block: slice) -> np.ndarray:
@@ -49,7 +50,8 @@ class PlainScoring:
             cosines[own] = cosines.mean(axis=1)[own[0]]
             return cosines
 
-        levels, plain = nearest_mean(fits, (len(vectors), len(texts)), NEIGHBOURS), _plain(vectors)
+        levels = nearest_mean(fits, (len(vectors), len(texts)), NEIGHBOURS)
+        plain = _plain(vectors)
         return _where_familiar(references, lambda own: plain(own) - WEIGHT * levels / 2, plain)
 
 

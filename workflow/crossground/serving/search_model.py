@@ -45,7 +45,8 @@ class SearchModel:
             raise InputError("a matcher can be chosen only for a model that a run exported")
         source = DEFAULT_MODEL if model in (None, PRETRAINED) else str(model)
         files = {"model": str(local_model(source, store))}
-        settings, where = PretrainedSettings(kind="dual", model=source), device_named(device, store)
+        settings = PretrainedSettings(kind="dual", model=source)
+        where = device_named(device, store)
         roles: tuple[Role, Role] = ("images", "texts")
         self.images, self.texts = (
             Recipe(own, settings, store, files, where, "auto") for own in roles

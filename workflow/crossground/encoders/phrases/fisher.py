@@ -74,7 +74,8 @@ class FisherPhrases:
         return self.arrays, notes
 
     def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None:
-        self.arrays, self.mixture = arrays, Hglmm(**under("mixture", arrays))
+        self.arrays = arrays
+        self.mixture = Hglmm(**under("mixture", arrays))
         self.index = {word: place for place, word in enumerate(notes["vocabulary"])}
 
     def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:

@@ -50,7 +50,8 @@ class EdgeBoxes:
 def gradient_edges(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Edge strength in [0, 1], thinned to ridges, and the gradient's direction in [0, pi)."""
     smooth = cv2.GaussianBlur(rgb, (0, 0), 2.0)
-    across, down = cv2.Sobel(smooth, cv2.CV_32F, 1, 0), cv2.Sobel(smooth, cv2.CV_32F, 0, 1)
+    across = cv2.Sobel(smooth, cv2.CV_32F, 1, 0)
+    down = cv2.Sobel(smooth, cv2.CV_32F, 0, 1)
     strongest = (across**2 + down**2).argmax(axis=2)[..., None]
     across, down = (np.take_along_axis(g, strongest, axis=2)[..., 0] for g in (across, down))
     strength = np.hypot(across, down)
@@ -58,7 +59,8 @@ def gradient_edges(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = np.indices(strength.shape, np.float32)
     ridge = np.ones(strength.shape, bool)
     for side in (1, -1):
-        x, y = columns + side * np.cos(angle), rows + side * np.sin(angle)
+        x = columns + side * np.cos(angle)
+        y = rows + side * np.sin(angle)
         beside = cv2.remap(strength, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         ridge &= strength >= beside
     return strength * ridge / max(float(strength.max()), 1e-3), angle

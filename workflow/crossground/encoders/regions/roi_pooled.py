@@ -22,7 +22,8 @@ class RoiPooledSettings(PretrainedSettings):
 
 class RoiPooledRegions:
     def __init__(self, settings: RoiPooledSettings, device: str, precision: str) -> None:
-        self.network, self.size = load_timm(settings.model, choose_device(device)), settings.size
+        self.network = load_timm(settings.model, choose_device(device))
+        self.size = settings.size
 
     def prepare(self, image: Image.Image) -> torch.Tensor:
         config = self.network.pretrained_cfg

@@ -78,14 +78,13 @@ class LdaTexts:
     def _infer(self, text: str) -> np.ndarray:
         """The variational E-step of Hoffman et al. 2010."""
         bag = Counter(sorted(self.index[word] for word in words(text) if word in self.index))
-        weights, counts = self.word_weights[:, list(bag)], np.array(list(bag.values()))
+        weights = self.word_weights[:, list(bag)]
+        counts = np.array(list(bag.values()))
         gamma = np.ones(len(weights))
         for _ in range(MAX_STEPS):
             share = np.exp(digamma(gamma) - digamma(gamma.sum()))
-            before, gamma = (
-                gamma,
-                self.settings.prior + share * (weights @ (counts / (share @ weights))),
-            )
+            before = gamma
+            gamma = self.settings.prior + share * (weights @ (counts / (share @ weights)))
             if np.abs(gamma - before).mean() < TOLERANCE:
                 break
         return gamma / gamma.sum()

@@ -55,19 +55,16 @@ def match_boxes(
     found, truth = (own[own["image_id"].isin(number)] for own in (found, truth))
     found = found.sort_values("score", ascending=False, kind="stable")
     found = found.groupby(["name", "image_id"]).head(MOST_BOXES)
-    boxes, true, kinds = (
-        found[CORNERS].to_numpy(),
-        truth[CORNERS].to_numpy(),
-        truth["ignored"].to_numpy(),
-    )
-    outcomes, known = (
-        np.full((len(thresholds), len(found)), WRONG),
-        truth.groupby(["name", "image_id"]).indices,
-    )
+    boxes = found[CORNERS].to_numpy()
+    true = truth[CORNERS].to_numpy()
+    kinds = truth["ignored"].to_numpy()
+    outcomes = np.full((len(thresholds), len(found)), WRONG)
+    known = truth.groupby(["name", "image_id"]).indices
     for key, rows in found.groupby(["name", "image_id"]).indices.items():
         if key in known:
             outcomes[:, rows] = _judge(boxes[rows], true[known[key]], kinds[known[key]], thresholds)
-    pictures, matches = found["image_id"].map(number).to_numpy(int), {}
+    pictures = found["image_id"].map(number).to_numpy(int)
+    matches = {}
     for name in sorted({*truth["name"], *found["name"]}):
         own = (found["name"] == name).to_numpy()
         owners = truth["image_id"][(truth["name"] == name) & (kinds == "")].map(number)
@@ -102,12 +99,14 @@ def _judge(
     crowd, ordinary = kinds == CROWD, kinds == ""
     inside = intersection(boxes[:, None], true) / area(boxes)[:, None]
     overlaps = np.where(crowd, inside, iou(boxes[:, None], true))
-    free, levels = np.ones((len(thresholds), len(true)), bool), np.arange(len(thresholds))
+    free = np.ones((len(thresholds), len(true)), bool)
+    levels = np.arange(len(thresholds))
     outcomes = np.full((len(thresholds), len(boxes)), WRONG)
     for place in np.flatnonzero(overlaps.max(axis=1) >= thresholds.min()):
         possible = (overlaps[place] >= thresholds[:, None]) & (free | crowd)
         worth = possible * (overlaps[place] + 2 * ordinary)
-        taken, any_taken = len(true) - 1 - worth[:, ::-1].argmax(axis=1), possible.any(axis=1)
+        taken = len(true) - 1 - worth[:, ::-1].argmax(axis=1)
+        any_taken = possible.any(axis=1)
         free[levels, taken] &= ~any_taken
         outcomes[any_taken, place] = np.where(ordinary[taken], RIGHT, IGNORED)[any_taken]
     return outcomes

@@ -31,7 +31,10 @@ class DetectionHead(nn.Module):
 
     def __init__(self, names: Sequence[str], queries: np.ndarray) -> None:
         super().__init__()
-        self.names, self.trained, self.cut, self.overlap = list(names), False, 0.0, OVERLAP
+        self.names = list(names)
+        self.trained = False
+        self.cut = 0.0
+        self.overlap = OVERLAP
         self.queries = nn.Buffer(torch.tensor(queries, dtype=torch.float32))
         self.trust = nn.Parameter(torch.ones(len(names)))
         last = nn.Linear(WIDTH, len(names) + 4)

@@ -38,13 +38,10 @@ def detection_metrics(
     plain, chosen = (
         match_boxes(found[found["method"] == own], truth, ids) for own in (PLAIN, CHOSEN)
     )
-    rng, first = (
-        np.random.default_rng(0),
-        [
-            {k: m._replace(outcomes=m.outcomes[:1]) for k, m in own.items()}
-            for own in (chosen, plain)
-        ],
-    )
+    rng = np.random.default_rng(0)
+    first = [
+        {k: m._replace(outcomes=m.outcomes[:1]) for k, m in own.items()} for own in (chosen, plain)
+    ]
 
     def gain(weights: np.ndarray | None) -> float:
         return float(mean_precision(first[0], weights)[0] - mean_precision(first[1], weights)[0])
@@ -60,7 +57,8 @@ def detection_metrics(
 def _rows(matches: dict[str, Matches]) -> Iterator[dict[str, Any]]:
     tested = {name: own for name, own in matches.items() if own.counts.sum()}
     for name, own in [(None, matches), *((name, {name: own}) for name, own in tested.items())]:
-        precisions, count = mean_precision(own), sum(m.counts.sum() for m in own.values())
+        precisions = mean_precision(own)
+        count = sum(m.counts.sum() for m in own.values())
         values = {
             "ap50": precisions[0],
             "ap": precisions.mean(),

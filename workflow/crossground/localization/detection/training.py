@@ -67,11 +67,15 @@ def train_head(
     seed: int,
 ) -> tuple[DetectionHead, list[dict[str, float]]]:
     """The head with the best AP50 on validation, and that AP by step. `plain` wins a tie."""
-    head, boxes_of = deepcopy(plain), dict(list(truth.groupby("image_id")))
-    head.trained, steps = True, max(settings.steps, settings.epochs * len(training.ids))
+    head = deepcopy(plain)
+    boxes_of = dict(list(truth.groupby("image_id")))
+    head.trained = True
+    steps = max(settings.steps, settings.epochs * len(training.ids))
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=WEIGHT_DECAY)
-    best, curve = plain, [{"step": 0, "ap50": _ap50(_matches(plain, validation, truth))}]
-    rng, ends = np.random.default_rng(seed), np.linspace(0, steps, VALIDATIONS + 1).round()
+    best = plain
+    curve = [{"step": 0, "ap50": _ap50(_matches(plain, validation, truth))}]
+    rng = np.random.default_rng(seed)
+    ends = np.linspace(0, steps, VALIDATIONS + 1).round()
     order = np.concatenate(
         [rng.permutation(training.ids) for _ in range(0, steps, len(training.ids))]
     )
@@ -97,12 +101,16 @@ def detection_loss(
 ) -> torch.Tensor:
     """Each box learns to move onto its nearest true one, and to score as well as it then overlaps.
     Boxes on a difficult one or in a crowd learn nothing."""
-    edges, true = to_unit(boxes, *size), to_unit(truth[CORNERS].to_numpy(), *size)
+    edges = to_unit(boxes, *size)
+    true = to_unit(truth[CORNERS].to_numpy(), *size)
     logits, moved = head(torch.tensor(vectors), torch.tensor(edges))
-    targets, counted, loss = np.zeros(logits.shape, np.float32), np.ones(len(edges), bool), 0.0
+    targets = np.zeros(logits.shape, np.float32)
+    counted = np.ones(len(edges), bool)
+    loss = 0.0
     if len(true):
         ious, inside, _ = overlaps(edges[:, None], true)
-        nearest, ignored = ious.argmax(axis=1), (truth["ignored"] != "").to_numpy()
+        nearest = ious.argmax(axis=1)
+        ignored = (truth["ignored"] != "").to_numpy()
         near = (ious.max(axis=1) > NEAR) & ~ignored[nearest]
         counted = near | ~((inside > 0.5) | (ious > NEAR))[:, ignored].any(axis=1)
         quality = (overlaps(to_numpy(moved), true[nearest])[0] - NEAR) / (FULL - NEAR)

@@ -122,7 +122,8 @@ def comparisons(methods: list[str]) -> list[tuple[str, str]]:
 
 def localization_gains(hits: pd.DataFrame) -> pd.DataFrame:
     """Paired intervals, resampled by image and widened by the spread over the training seeds."""
-    entries, rows = _entries(hits).query("subset in ['all', 'pc']"), []
+    entries = _entries(hits).query("subset in ['all', 'pc']")
+    rows = []
     cell = ["dataset", "features", "protocol", "subset"]
     for key, group in entries.groupby(cell):
         by_method = dict(list(group.groupby("method")))

@@ -18,7 +18,8 @@ def audit_solvers(problems: Sequence[MatchingProblem]) -> list[dict[str, object]
     findings = []
     related = [p for p in problems if p.terms and len(p.weights) <= p.weights.shape[1]]
     for problem in progress(related, "Comparing solvers"):
-        y, optimum = relax(problem), problem.value(solve_exactly(problem))
+        y = relax(problem)
+        optimum = problem.value(solve_exactly(problem))
         searched = problem.value(search_support(problem, y))
         modelled = problem.value(solve_with_cvxpy(problem))
         findings.append(

@@ -39,7 +39,8 @@ def find_connectives(text: str, spans: Spans) -> list[tuple[int, int, str]]:
         if before and set(between) <= LISTING and not living[second]:
             relations[second] = before[0], second, before[2]
         elif kinds:
-            kind, first = next(kind for kind in CONNECTIVES if kind in kinds), second - 1
+            kind = next(kind for kind in CONNECTIVES if kind in kinds)
+            first = second - 1
             # After a verb, or "wearing" and its like, the subject is the last living thing.
             if kind in ATTACH_TO_SOMEONE or len(between) > 1:
                 first = next((n for n in reversed(range(second)) if living[n]), 0)

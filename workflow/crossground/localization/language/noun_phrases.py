@@ -46,7 +46,9 @@ def _names_something(match: re.Match[str], letters: str) -> bool:
 
 def _in_context(words: list[str]) -> str:
     """Decides, from left to right, which words that could be verbs are."""
-    letters, singular, has_verb = [*map(word_class, words), "x", "x"], False, False
+    letters = [*map(word_class, words), "x", "x"]
+    singular = False
+    has_verb = False
     for n, word in enumerate(words):
         letter, before, after = letters[n], letters[n - 1], letters[n + 1]
         opened = before in "DCJ'" and (before != "J" or _is_modifier(letters, n - 1))

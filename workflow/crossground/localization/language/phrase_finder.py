@@ -59,7 +59,8 @@ def span_f1(sentences: pd.DataFrame, find: Callable[[str], list[tuple[int, int]]
     right = total = 0
     for text, flat in zip(sentences["text"], sentences["spans"], strict=True):
         found, true = set(find(text)), set(span_pairs(flat))
-        right, total = right + 2 * len(found & true), total + len(found) + len(true)
+        right = right + 2 * len(found & true)
+        total = total + len(found) + len(true)
     return right / total
 
 

@@ -155,7 +155,8 @@ class ContextualLocalizer(Localizer):
         yield loss
 
     def _forward(self, candidates: Candidates) -> _Outputs:
-        lists, phrases = candidates.lists, self.tensor(candidates.phrases)
+        lists = candidates.lists
+        phrases = self.tensor(candidates.phrases)
         parts = [phrases[:, : self.aligned], phrases[:, self.aligned :]][: 1 + self.context]
         phrase = self.phrase_net(torch.cat([_standard(part) for part in parts], dim=1))
         meaning, region_gate, cue_gate = phrase[:, None].chunk(3, dim=2)
@@ -168,7 +169,8 @@ class ContextualLocalizer(Localizer):
         cues = [lists.score_features]
         if self.geometry:
             cues += [box_features(lists.edges), lists.overlap_features]
-        known, words = self.tensor(np.concatenate(cues, axis=2)), self.tensor(candidates.words)
+        known = self.tensor(np.concatenate(cues, axis=2))
+        words = self.tensor(candidates.words)
         if self.layout:
             usual = self.layout.alone(words, self.tensor(box_features(lists.edges)))
             known = torch.cat([known, usual[..., None].clamp(-8, 8).float() / 2], dim=2)
@@ -205,7 +207,8 @@ class ContextualLocalizer(Localizer):
     ) -> torch.Tensor:
         tops, potentials = self._pairs(relations, outputs)
         first, second, _ = self.tensor(relations).T
-        scores, credit = outputs.scores.gather(1, tops), credit.gather(1, tops)
+        scores = outputs.scores.gather(1, tops)
+        credit = credit.gather(1, tops)
         joint = (
             (scores[first, :, None] + scores[second, None] + potentials)
             .flatten(1)

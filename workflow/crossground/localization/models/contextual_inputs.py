@@ -49,7 +49,8 @@ def join(batch: Sequence[Candidates]) -> Candidates:
     for own in batch:
         slots.append(own.slots + regions)
         relations.append(own.relations + np.array([phrases, phrases, 0]))
-        phrases, regions = phrases + len(own.phrases), regions + len(own.regions)
+        phrases = phrases + len(own.phrases)
+        regions = regions + len(own.regions)
     return Candidates(
         np.vstack([own.phrases for own in batch]),
         np.vstack([own.regions for own in batch]),

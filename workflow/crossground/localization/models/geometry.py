@@ -18,7 +18,8 @@ def box_features(edges: np.ndarray) -> np.ndarray:
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """IoU, and the share of each box that lies in the other. The arguments broadcast."""
-    (a0, a1, a2, a3), (b0, b1, b2, b3) = np.moveaxis(first, -1, 0), np.moveaxis(second, -1, 0)
+    (a0, a1, a2, a3) = np.moveaxis(first, -1, 0)
+    (b0, b1, b2, b3) = np.moveaxis(second, -1, 0)
     width = np.maximum(np.minimum(a2, b2) - np.maximum(a0, b0), 0)
     shared = width * np.maximum(np.minimum(a3, b3) - np.maximum(a1, b1), 0)
     one, other = (a2 - a0) * (a3 - a1), (b2 - b0) * (b3 - b1)

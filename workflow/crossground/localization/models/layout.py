@@ -37,7 +37,8 @@ class Layout(nn.Module):
         self.box = nn.Sequential(
             nn.Linear(BOX_FEATURES, 2 * WIDTH), nn.GELU(), nn.Linear(2 * WIDTH, WIDTH)
         )
-        self.kinds, self.both = nn.Embedding(len(KINDS), WIDTH), nn.Linear(2 * WIDTH, WIDTH)
+        self.kinds = nn.Embedding(len(KINDS), WIDTH)
+        self.both = nn.Linear(2 * WIDTH, WIDTH)
         self.relation = nn.Sequential(nn.GELU(), nn.Linear(WIDTH, WIDTH))
         self.pair = nn.Sequential(
             nn.Linear(PAIR_FEATURES, 2 * WIDTH), nn.GELU(), nn.Linear(2 * WIDTH, WIDTH)

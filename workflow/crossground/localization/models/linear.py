@@ -57,11 +57,9 @@ class LinearSettings(CcaStartSettings):
 class LinearLocalizer(Localizer):
     def __init__(self, settings: LinearSettings, phrases: int, regions: int) -> None:
         super().__init__(settings, phrases, regions)
-        self.geometry, self.margin, embedding = (
-            settings.geometry,
-            settings.margin,
-            settings.embedding,
-        )
+        self.geometry = settings.geometry
+        self.margin = settings.margin
+        embedding = settings.embedding
         self.phrase_mean, self.region_mean = (nn.Buffer(torch.zeros(n)) for n in (phrases, regions))
         self.phrase_map, self.region_map = (nn.Linear(n, embedding) for n in (phrases, regions))
         self.box_map = nn.Linear(BOX_FEATURES, embedding, bias=False)
@@ -71,7 +69,9 @@ class LinearLocalizer(Localizer):
             nn.init.zeros_(parameter)
 
     def score(self, example: Example, relations: bool = True) -> list[Scored]:
-        values, scored, start = self._values(self._forward([example])), [], 0
+        values = self._values(self._forward([example]))
+        scored = []
+        start = 0
         columns = np.arange(len(example.boxes))
         for sentence in example.sentences:
             weights = values.cosines[start : start + len(sentence.vectors)]

@@ -33,7 +33,8 @@ def shortlist(logits: np.ndarray, edges: np.ndarray, merging: bool) -> Shortlist
     phrases, whole = len(logits), len(edges) - 1
     best = np.argsort(-logits[:, :whole], axis=1, kind="stable")[:, :SINGLES]
     regions = np.column_stack([best, np.full(phrases, whole)])
-    singles, own = edges[regions], np.take_along_axis(logits, regions, axis=1)
+    singles = edges[regions]
+    own = np.take_along_axis(logits, regions, axis=1)
     members = (
         _union_members(singles[:, :-1]) if merging else np.zeros((phrases, 0, best.shape[1]), bool)
     )

@@ -23,7 +23,8 @@ class Checkpoint:
     def __init__(
         self, output: str | Path, every: int, settings: Any, inputs: Iterable[str]
     ) -> None:
-        self.path, self.every = Path(output).with_suffix(".checkpoint"), every
+        self.path = Path(output).with_suffix(".checkpoint")
+        self.every = every
         stamps = [(name, Path(name).stat().st_mtime_ns) for name in inputs]
         self.key = hashlib.sha256(
             json.dumps([settings, stamps], sort_keys=True).encode()

@@ -49,10 +49,8 @@ class FastRcnn(nn.Module):
         super().__init__()
         self.encoder, self.network = encoder, encoder.network
         width = getattr(self.network, "head_hidden_size", self.network.num_features)
-        self.classifier, self.regressor = (
-            nn.Linear(width, classes + 1),
-            nn.Linear(width, 4 * (classes + 1)),
-        )
+        self.classifier = nn.Linear(width, classes + 1)
+        self.regressor = nn.Linear(width, 4 * (classes + 1))
         for layer, spread in ((self.classifier, 0.01), (self.regressor, 0.001)):
             nn.init.normal_(layer.weight, std=spread)
             nn.init.zeros_(layer.bias)
@@ -71,7 +69,8 @@ class FastRcnn(nn.Module):
         """The mean over the regions of the log loss, plus smooth L1 on an object's own offsets."""
         logits, offsets = self(sampled.pixels, sampled.edges)
         classes, wanted = (to_device(own, self.device) for own in sampled[2:])
-        own, on_object = offsets[torch.arange(len(classes)), classes], classes > 0
+        own = offsets[torch.arange(len(classes)), classes]
+        on_object = classes > 0
         moved = smooth_l1_loss(own[on_object], wanted[on_object], reduction="sum")
         return cross_entropy(logits, classes) + moved / len(classes)
 
@@ -79,12 +78,11 @@ class FastRcnn(nn.Module):
         """The `name`, corners and `score` of each class's distinct boxes."""
         edges, rows = to_unit(photo.proposals, *photo.size), []
         logits, offsets = self(self.encoder.prepare(load_image(photo.path, photo.size)), edges)
-        chances, moves = to_numpy(logits.softmax(dim=1)), to_numpy(offsets)
+        chances = to_numpy(logits.softmax(dim=1))
+        moves = to_numpy(offsets)
         for number, name in enumerate(names, 1):
-            boxes, scores = (
-                from_unit(moved_by(edges, moves[:, number]), *photo.size),
-                chances[:, number],
-            )
+            boxes = from_unit(moved_by(edges, moves[:, number]), *photo.size)
+            scores = chances[:, number]
             rows += [
                 (name, *boxes[n], scores[n]) for n in distinct(boxes, scores, SUPPRESSED_IOU, 20)
             ]
@@ -108,13 +106,16 @@ def photos_of(table: pd.DataFrame) -> tuple[list[Photo], list[str]]:
 
 def offsets_between(edges: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The shift of the centre in sides, and the log ratio of the sides."""
-    (centres, sides), (to_centres, to_sides) = _centres(edges), _centres(targets)
+    (centres, sides) = _centres(edges)
+    (to_centres, to_sides) = _centres(targets)
     return np.hstack([(to_centres - centres) / sides, np.log(to_sides / sides)]) / OFFSET_SCALE
 
 
 def moved_by(edges: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    (centres, sides), offsets = _centres(edges), offsets * OFFSET_SCALE
-    centres, sides = centres + sides * offsets[:, :2], sides * np.exp(offsets[:, 2:].clip(max=4))
+    (centres, sides) = _centres(edges)
+    offsets = offsets * OFFSET_SCALE
+    centres = centres + sides * offsets[:, :2]
+    sides = sides * np.exp(offsets[:, 2:].clip(max=4))
     return np.hstack([centres - sides / 2, centres + sides / 2])
 
 
@@ -124,15 +125,11 @@ def sample_regions(
     """Boxes, their classes and their nearest true boxes. The background lies near objects if it can."""
     boxes = np.vstack([photo.truth, photo.proposals])
     overlaps = iou(boxes[:, None], photo.truth)
-    best, nearest, order = (
-        overlaps.max(axis=1),
-        overlaps.argmax(axis=1),
-        rng.permutation(len(boxes)),
-    )
-    objects, others = (
-        order[best[order] >= HIT][: round(OBJECT_SHARE * count)],
-        order[best[order] < HIT],
-    )
+    best = overlaps.max(axis=1)
+    nearest = overlaps.argmax(axis=1)
+    order = rng.permutation(len(boxes))
+    objects = order[best[order] >= HIT][: round(OBJECT_SHARE * count)]
+    others = order[best[order] < HIT]
     others = others[np.argsort(best[others] < LEAST_BACKGROUND_IOU, kind="stable")]
     rows = np.concatenate([objects, others])[:count]
     return (
@@ -153,7 +150,8 @@ def tune(
 
     Every draw follows from the seed and the step alone, so a resumed run is the same run.
     """
-    optimizer, photos = _optimizer(model, settings), [own for own in photos if len(own.truth)]
+    optimizer = _optimizer(model, settings)
+    photos = [own for own in photos if len(own.truth)]
     losses: list[float] = (checkpoint and checkpoint.restore(model, optimizer)) or []
 
     def load(step: int) -> list[Sampled]:
@@ -196,12 +194,11 @@ def _sampled(
 ) -> Sampled:
     epoch, turn = divmod(place, len(photos))
     photo = photos[np.random.default_rng([settings.seed, 0, epoch]).permutation(len(photos))[turn]]
-    rng, image = (
-        np.random.default_rng([settings.seed, 1, place]),
-        load_image(photo.path, photo.size),
-    )
+    rng = np.random.default_rng([settings.seed, 1, place])
+    image = load_image(photo.path, photo.size)
     boxes, classes, targets = sample_regions(photo, settings.regions, rng)
-    edges, wanted = to_unit(boxes, *photo.size), to_unit(targets, *photo.size)
+    edges = to_unit(boxes, *photo.size)
+    wanted = to_unit(targets, *photo.size)
     if rng.random() < 0.5:
         image = ImageOps.mirror(image)
         for own in (edges, wanted):

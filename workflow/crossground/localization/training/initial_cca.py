@@ -22,7 +22,10 @@ def fit_initial_cca(
     example = training.for_training(training.boxed_ids[0])
     split = example.sentences[0].vectors.shape[1]
     size = split + example.vectors.shape[1]
-    products, sums, count, origin = np.zeros((size, size)), np.zeros(size), 0, np.zeros(size)
+    products = np.zeros((size, size))
+    sums = np.zeros(size)
+    count = 0
+    origin = np.zeros(size)
     for block in _blocks(training, where):
         # Shifting to about the mean keeps single precision enough within a block.
         origin = origin if count else block.mean(axis=0)

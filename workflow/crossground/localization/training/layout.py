@@ -19,10 +19,13 @@ def fit_layout(corpus: pd.DataFrame, seed: int) -> Layout:
     pair's have one box swapped for that of another phrase with the same head, in another picture."""
     numbers, edges, relations = _boxed_phrases(corpus)
     torch.manual_seed(seed)
-    model, rng, features = Layout(), np.random.default_rng(seed), box_features(edges)
+    model = Layout()
+    rng = np.random.default_rng(seed)
+    features = box_features(edges)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
     steps = max(EPOCHS * len(edges) // BATCH, LEAST_STEPS) * bool(len(edges))
-    order, true = np.argsort(numbers[:, 0]), torch.zeros(BATCH, dtype=torch.int64)
+    order = np.argsort(numbers[:, 0])
+    true = torch.zeros(BATCH, dtype=torch.int64)
     heads, counts = np.unique(numbers[:, 0], return_inverse=True, return_counts=True)[1:]
     stops = counts.cumsum()
 
@@ -53,9 +56,12 @@ def fit_layout(corpus: pd.DataFrame, seed: int) -> Layout:
 
 def _boxed_phrases(corpus: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Their words and edges, and the relations between them as (first, second, kind)."""
-    texts, edges, relations = list[str](), [np.empty((0, 4), np.float32)], []
+    texts = list[str]()
+    edges = [np.empty((0, 4), np.float32)]
+    relations = []
     for row in progress(corpus.dropna(subset="edges").itertuples(), "Relations", len(corpus)):
-        spans, own = span_pairs(row.spans), np.reshape(row.edges, (-1, 4))
+        spans = span_pairs(row.spans)
+        own = np.reshape(row.edges, (-1, 4))
         boxed = np.flatnonzero((own[:, 2:] > own[:, :2]).all(axis=1)).tolist()
         place = {phrase: len(texts) + n for n, phrase in enumerate(boxed)}
         found = find_relations(row.text, spans) if len(boxed) > 1 else []

@@ -48,7 +48,8 @@ def train(
 
     Order and dropout follow from the seed and the step alone, so a resumed run is the same run.
     """
-    optimizer, ids = create_optimizer(model, settings), training.boxed_ids
+    optimizer = create_optimizer(model, settings)
+    ids = training.boxed_ids
     both = torch.nn.ModuleDict({"now": model, "best": (best := deepcopy(model))})
     state = checkpoint.restore(both, optimizer) if checkpoint else None
     if state:

@@ -78,7 +78,9 @@ class Index:
     ) -> list[tuple[int, Hit]]:
         """Hits with their items' numbers. A query is a text, a picture's file or its bytes, or the
         number of an item; with none, the first items are given."""
-        items, model, usable = self._items, self._model, self._usable(where)
+        items = self._items
+        model = self._model
+        usable = self._usable(where)
         if query is None or not usable.any():
             return [(n, self._hit(n, 0, True)) for n in np.flatnonzero(usable)[:top].tolist()]
         asked = "texts" if isinstance(query, str) else "images"
@@ -92,7 +94,8 @@ class Index:
         scores = self._scorer(direction)(vector)
         scores = scores if items.rows is None else scores[items.rows]
         best = best_of(scores, usable, max(top, DECIDING))
-        relevant, found = np.ones(len(best), bool), items.vectors[self._rows(best)]
+        relevant = np.ones(len(best), bool)
+        found = items.vectors[self._rows(best)]
         if isinstance(query, str):
             relevant = model.fit_together(vector, found) & model.knows(query)
         elif direction:
@@ -110,7 +113,8 @@ class Index:
 
     def _scorer(self, direction: str | None) -> Scorer:
         """While a first pass adds items, it is made again."""
-        items, count = self._items, int(np.count_nonzero(self._items.ready))
+        items = self._items
+        count = int(np.count_nonzero(self._items.ready))
         if self._scorers.get(direction, (None,))[0] != count:
             scorer = self._model.scorer(items.vectors, direction, items.captions())
             self._scorers[direction] = count, scorer

@@ -92,7 +92,9 @@ class TableItems(_Files):
 
     def __init__(self, model: SearchModel, settings: TableSettings) -> None:
         self.title, faults = settings.path, Faults(settings.path)
-        listing, numbers, self.records = Listing([], [], {}), dict[Path, int](), []
+        listing = Listing([], [], {})
+        numbers = dict[Path, int]()
+        self.records = []
         self.all_records = read_catalogue(settings, ["image"], faults)
         for row in self.all_records:
             try:

@@ -103,7 +103,8 @@ class Pictures:
     def _missing(
         self, numbers: np.ndarray, copies: dict[str, list[int]], stop: threading.Event
     ) -> Iterator[tuple[str, bytes]]:
-        stored, opened = self.store.listing() if len(numbers) else {}, lru_cache(8)(mapped_arrays)
+        stored = self.store.listing() if len(numbers) else {}
+        opened = lru_cache(8)(mapped_arrays)
         for number in progress(numbers.tolist(), "Reading new photos", delay=2):
             if stop.is_set():
                 return

@@ -78,7 +78,8 @@ class Record:
 
     def by_pack(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Each pack's name, the files that it holds, and their rows in it."""
-        order, names = np.argsort(self.places[:, 0], kind="stable"), list(self.packs)
+        order = np.argsort(self.places[:, 0], kind="stable")
+        names = list(self.packs)
         packs, starts = np.unique(self.places[order, 0], return_index=True)
         for pack, numbers in zip(packs, np.split(order, starts[1:]), strict=False):
             if pack >= 0:

@@ -65,7 +65,9 @@ class Page:
 
     def status(self) -> dict[str, Any]:
         ready, skipped = self.items.ready, self.items.skipped()
-        done, now, left = int(np.count_nonzero(ready)), time.monotonic(), None
+        done = int(np.count_nonzero(ready))
+        now = time.monotonic()
+        left = None
         if self.stage == "reading" and done:
             since, before = self._first_count = self._first_count or (now, done)
             left = (len(ready) - done) * (now - since) / (done - before) if done > before else None
