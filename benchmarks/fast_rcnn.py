@@ -1,6 +1,6 @@
-"""Tunes Fast R-CNN as the workflow does, at a size for one core, and gives its AP on held-out photos.
+"""Tunes Fast R-CNN as the workflow does, but for one core, and gives its AP on held-out photos.
 
-`ANNOTATIONS` and `IMAGES` are folders of PASCAL VOC files, and `MODEL` that of a timm VGG or ResNet.
+`ANNOTATIONS` and `IMAGES` are folders of PASCAL VOC files. `MODEL` names a timm VGG or ResNet.
 """
 
 import time
@@ -23,6 +23,7 @@ from crossground.runtime.devices import encoding
 from crossground.runtime.precision import has_bfloat16
 from crossground.runtime.process import keep_freed_memory
 from crossground.runtime.progress import progress
+from crossground.sources.models import from_hub
 from crossground.store.place import store_folder
 
 HELD_OUT, SHORT_SIDE = 200, 320
@@ -31,21 +32,20 @@ SMALL = TuningSettings(
 )
 
 
-def main(annotations: Path, images: Path, model: Path) -> None:
+def main(annotations: Path, images: Path, model: str) -> None:
     keep_freed_memory()
     torch.manual_seed(0)
     table = photo_table([annotations, images], SMALL.proposals, store_folder())
     table = table.sample(frac=1, random_state=0)
     (photos, names) = photos_of(table)
     ids = list(table["image_id"][:HELD_OUT])
-    settings = FastRcnnSettings(kind="fast_rcnn", model=str(model), short_side=SHORT_SIDE)
+    settings = FastRcnnSettings(kind="fast_rcnn", model=str(from_hub(model)), short_side=SHORT_SIDE)
     detector = FastRcnn(FastRcnnRegions(settings, "auto", "float32"), len(names))
     start = time.process_time()
     losses = tune(detector, photos[HELD_OUT:], SMALL, has_bfloat16())
-    print(
-        f"{time.process_time() - start:.0f} s; loss {np.mean(losses[:50]):.2f} to {np.mean(losses[-50:]):.2f}",
-        flush=True,
-    )
+    seconds = time.process_time() - start
+    first, last = np.mean(losses[:50]), np.mean(losses[-50:])
+    print(f"{seconds:.0f} s; the loss fell from {first:.2f} to {last:.2f}", flush=True)
     with encoding(detector.device, "bfloat16" if has_bfloat16() else "float32"):
         tested = progress(zip(ids, photos, strict=False), "Detecting", HELD_OUT)
         found = pd.concat(

@@ -64,9 +64,8 @@ def label(
             raise InputError(f"{folder}: holds no photo that can be read")
         stems = Counter(str(Path(name).with_suffix("")) for name in photos)
         if format != Format.coco and max(stems.values()) > 1:
-            raise InputError(
-                f"{folder}: two photos are named {stems.most_common(1)[0][0]}, so they would share one {format} file"
-            )
+            stem = stems.most_common(1)[0][0]
+            raise InputError(f"{folder}: two photos are named {stem}, and would share one file")
         keep_freed_memory()
         labeller = Labeller(BoxModel(model, device.value, usable_store()))
         if not (wanted := wanted or labeller.classes):
@@ -94,11 +93,9 @@ def _check_target(out: Path, page: Path) -> None:
     ours = _record(out).is_file()
     if page.is_file() and b"<title>crossground boxes" not in page.read_bytes()[:500]:
         raise InputError(f"{page}: the page would replace this file; choose another --out")
-    if out.is_file() or (out.is_dir() and any(out.iterdir())):
-        if not ours or _record(out).read_text(encoding="utf-8") != _digest(out):
-            raise InputError(
-                f"{out}: holds work that this command did not write; choose another --out"
-            )
+    taken = out.is_file() or (out.is_dir() and any(out.iterdir()))
+    if taken and not (ours and _record(out).read_text(encoding="utf-8") == _digest(out)):
+        raise InputError(f"{out}: holds work that this command did not write; choose another --out")
 
 
 def _record(out: Path) -> Path:

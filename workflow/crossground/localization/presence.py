@@ -58,8 +58,8 @@ def fit_presence(model: Localizer | None, validation: Examples) -> Presence | No
 
 
 def presence_scores(model: Localizer | None, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-    """The best scores of pictures' boxed phrases; and those of the next picture's boxed phrases that
-    share no noun with any phrase of this one."""
+    """The best scores of pictures' boxed phrases; and those of the next picture's boxed phrases
+    that share no noun with any phrase of this one."""
     ids = examples.boxed_ids[:MOST_IMAGES]
     present = [np.empty(0)]
     absent = [np.empty(0)]

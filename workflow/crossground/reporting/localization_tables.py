@@ -22,8 +22,8 @@ ONE_SEED_NOTE = " They leave out the noise of training; `localization.seeds` add
 PC_NOTE = "PC phrases are those in a possessive relation, as in 'a man' and 'his hat'."
 MEASURES, DETECTORS = {"ap50": "AP50", "ap": "AP", "f1": "F1"}, {PLAIN: "plain", CHOSEN: "exported"}
 DETECTION_NOTE = (
-    "Average precision by COCO's rules: AP50 asks for an overlap (IoU) of a half, and AP is the mean "
-    "from there to 0.95. F1 is of the boxes that `crossground label` keeps by default."
+    "Average precision by COCO's rules: AP50 asks for an overlap (IoU) of a half, and AP is the "
+    "mean from there to 0.95. F1 is of the boxes that `crossground label` keeps by default."
 )
 
 

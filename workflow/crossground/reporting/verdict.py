@@ -88,8 +88,9 @@ def localization_verdict(
         gained = gained[gained["baseline"].isin(UNTRAINED)]
         seeds = own["seeds"].iloc[0]
         name = f"{method_name(best.method)}, after epoch {best.step:.0f}"
+        task = f"a box for each of {own['n']['merged']:,} test phrases"
         lines = [
-            f"{best.dataset}, {best.features} features: a box for each of {own['n']['merged']:,} test phrases",
+            f"{best.dataset}, {best.features} features: {task}",
             f"Best on validation: {name}." if best.step or best.method != STAGES[0] else NO_HELP,
         ]
         for protocol, words in PROTOCOLS.items():

@@ -26,7 +26,7 @@ class Instance(NamedTuple):
 
 
 class Labelled(NamedTuple):
-    """`name` is the photo's path from its folder. `instances` has a list for each name asked for."""
+    """`name` is the photo's path from its folder. `instances` has a list for each class."""
 
     name: str
     path: Path

@@ -24,8 +24,10 @@ class Matches(NamedTuple):
     counts: np.ndarray
 
     def precisions(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """The AP at each threshold: the mean, over 101 recalls, of the best precision at that recall
-        or above. `weights` says how often each picture counts. NaN if the class has no true box."""
+        """The AP at each threshold: the mean, over 101 recalls, of the best precision from there up.
+
+        `weights` says how often each picture counts. NaN if the class has no true box.
+        """
         weights = np.ones(len(self.counts)) if weights is None else weights
         if not (total := self.counts @ weights):
             return np.full(len(self.outcomes), np.nan)
@@ -49,8 +51,10 @@ def match_boxes(
     ids: Sequence[str],
     thresholds: np.ndarray = THRESHOLDS,
 ) -> dict[str, Matches]:
-    """For each class of either table. Both have `image_id`, `name` and corners; `found` has `score`,
-    and `truth` has `ignored`. Only the pictures in `ids` count."""
+    """For each class of either table, counting only the pictures in `ids`.
+
+    Both have `image_id`, `name` and corners; `found` has `score`, and `truth` has `ignored`.
+    """
     number = {key: place for place, key in enumerate(ids)}
     found, truth = (own[own["image_id"].isin(number)] for own in (found, truth))
     found = found.sort_values("score", ascending=False, kind="stable")
@@ -81,7 +85,7 @@ def mean_precision(matches: dict[str, Matches], weights: np.ndarray | None = Non
 
 
 def f1_by_cut(matches: dict[str, Matches], cuts: np.ndarray) -> np.ndarray:
-    """For each cut, the F1 over all classes of the boxes that score at least that, at the first IoU."""
+    """For each cut, the F1 of all classes' boxes that score at least that, at the first IoU."""
     scores = np.concatenate([own.scores for own in matches.values()])
     outcomes = np.concatenate([own.outcomes[0] for own in matches.values()])
     right, wrong = (

@@ -46,7 +46,7 @@ def possessive_counts(
 
 
 def best_stage(notes: Sequence[Mapping[str, Any]]) -> int:
-    """The place of the earliest with the best validation accuracy, from the stages' files' notes."""
+    """The place of the earliest stage with the best validation accuracy, from their notes."""
     return max(range(len(notes)), key=lambda place: notes[place]["validation_accuracy"])
 
 

@@ -5,6 +5,7 @@ The parts of speech are those of Brill's lexicon, as TextBlob ships it (MIT lice
 
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 OPENER, COUNT, ADJECTIVE, NOUN, PLURAL, VERB, THIRD, GERUND, PARTICIPLE = "DCJNSVZGE"
 ADVERB, OF, AND, COMMA, OWNER, PRONOUN, AUXILIARY, PREPOSITION, OTHER = "RO&,'PAIx"
@@ -28,11 +29,12 @@ _OWN = {
     COUNT: "several many few multiple numerous various",
     ADJECTIVE: """other blond blonde tan orange pink purple teal beige maroon neon dressed striped
         colored crowded haired sleeveless shirtless elderly middle nearby""",
-    NOUN: """building earring ceiling clothing railing painting wedding evening morning icing frosting
-        opening awning clearing lighting siding scaffolding drawing seating swing ring string top
-        back light stick slide drink uniform outfit vest suit tie snow sand dress paint surf""",
+    NOUN: """building earring ceiling clothing railing painting wedding evening morning icing
+        frosting opening awning clearing lighting siding scaffolding drawing seating swing ring
+        string top back light stick slide drink uniform outfit vest suit tie snow sand dress paint surf""",
     PLURAL: "people police others clothes",
-    PRONOUN: "he she him them they it someone somebody something everyone herself himself themselves",
+    PRONOUN: """he she him them they it someone somebody something everyone herself himself
+        themselves""",
     AUXILIARY: "is are was were be been being has have had does do not",
     PREPOSITION: """next near outside inside down up around past alongside atop underneath beneath
         across like off out towards toward amongst amidst onto""",
@@ -80,6 +82,6 @@ def has_verb_forms(stem: str) -> bool:
 @cache
 def _lexicon() -> dict[str, str]:
     # The file alone is read, since importing TextBlob loads all of NLTK.
-    path = distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
+    path = Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt")))
     lines = (line.split() for line in path.read_text(encoding="utf-8").splitlines())
     return {own[0]: own[1] for own in lines if len(own) > 1 and own[0] != ";;;"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -96,7 +96,8 @@ def photos_of(table: pd.DataFrame) -> tuple[list[Photo], list[str]]:
         Photo(
             row.path,
             (int(row.size[0]), int(row.size[1])),
-            *(np.reshape(own, (-1, 4)) for own in (row.proposals, row.truth)),
+            np.reshape(row.proposals, (-1, 4)),
+            np.reshape(row.truth, (-1, 4)),
             1 + np.array(list(map(names.index, row.names)), int),
         )
         for row in table.itertuples()
@@ -122,7 +123,7 @@ def moved_by(edges: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 def sample_regions(
     photo: Photo, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Boxes, their classes and their nearest true boxes. The background lies near objects if it can."""
+    """Boxes, their classes and their nearest true boxes. Background near objects comes first."""
     boxes = np.vstack([photo.truth, photo.proposals])
     overlaps = iou(boxes[:, None], photo.truth)
     best = overlaps.max(axis=1)
@@ -217,7 +218,7 @@ def _optimizer(model: FastRcnn, settings: TuningSettings) -> torch.optim.Optimiz
             layer.train().p = 0.5
     new = [*model.classifier.parameters(), *model.regressor.parameters()]
     # Adam's steps do not grow with the gradient, so new layers need larger ones.
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": tuned, "factor": 1},
         {"params": new, "factor": 1 if settings.optimizer == "sgd" else 10},
     ]

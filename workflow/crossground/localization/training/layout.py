@@ -15,8 +15,11 @@ BATCH, RIVALS, EPOCHS, LEAST_STEPS, LEARNING_RATE = 512, 12, 2, 30, 5e-3
 
 
 def fit_layout(corpus: pd.DataFrame, seed: int) -> Layout:
-    """A true box, or pair of boxes, must outscore rivals. A box's rivals are other phrases' boxes. A
-    pair's have one box swapped for that of another phrase with the same head, in another picture."""
+    """A true box, or pair of boxes, must outscore rivals.
+
+    A box's rivals are other phrases' boxes. A pair's have one box swapped for that of another
+    phrase with the same head, in another picture.
+    """
     numbers, edges, relations = _boxed_phrases(corpus)
     torch.manual_seed(seed)
     model = Layout()
