@@ -24,7 +24,7 @@ class Matches(NamedTuple):
     counts: np.ndarray
 
     def precisions(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """The AP at each threshold: the mean, over 101 recalls, of the best precision from there up.
+        """The AP at each threshold: over 101 recalls, the mean best precision from there up.
 
         `weights` says how often each picture counts. NaN if the class has no true box.
         """

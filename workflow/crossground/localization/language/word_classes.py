@@ -31,7 +31,8 @@ _OWN = {
         colored crowded haired sleeveless shirtless elderly middle nearby""",
     NOUN: """building earring ceiling clothing railing painting wedding evening morning icing
         frosting opening awning clearing lighting siding scaffolding drawing seating swing ring
-        string top back light stick slide drink uniform outfit vest suit tie snow sand dress paint surf""",
+        string top back light stick slide drink uniform outfit vest suit tie snow sand dress paint
+        surf""",
     PLURAL: "people police others clothes",
     PRONOUN: """he she him them they it someone somebody something everyone herself himself
         themselves""",

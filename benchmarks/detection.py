@@ -1,0 +1,124 @@
+"""Measures the pretrained detector and the phrase finder, and shows how their constants were set.
+
+`ANNOTATIONS` and `IMAGES` are folders of PASCAL VOC files. The first 300 ids are tested, and the
+next 200 set the constants. `--flickr` names the folder of a run that has Flickr30K with `modern`
+features, for the phrase finder and for the cut below which a phrase is absent.
+"""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import typer
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from crossground.data.files import Files
+from crossground.data.formats.voc import read_pictures
+from crossground.data.images import checked_size
+from crossground.data.named_boxes import CORNERS, Boxed
+from crossground.encoders.stored import Picture
+from crossground.errors import Faults
+from crossground.localization import presence
+from crossground.localization.detection import instances
+from crossground.localization.detection.average_precision import (
+    THRESHOLDS,
+    Matches,
+    f1_by_cut,
+    match_boxes,
+    mean_precision,
+)
+from crossground.localization.examples import Examples, SceneFiles
+from crossground.localization.language.noun_phrases import find_noun_phrases
+from crossground.localization.language.phrase_finder import span_f1
+from crossground.runtime.process import keep_freed_memory
+from crossground.serving.box_model import BoxModel
+from crossground.serving.labeller import Labeller
+from crossground.store.place import usable_store
+from crossground.store.tables import read_table
+
+TESTED, FOR_CONSTANTS, LEAST_SCORE = 300, 200, 1e-6
+SPELLED = {"diningtable": "dining table", "pottedplant": "potted plant", "tvmonitor": "tv monitor"}
+
+
+def boxes_of(photos: list[Boxed]) -> pd.DataFrame:
+    rows = [
+        (own.id, SPELLED.get(name, name), *box, ignored)
+        for own in photos
+        for name, box, ignored in own.boxes
+    ]
+    return pd.DataFrame(rows, columns=["image_id", "name", *CORNERS, "ignored"])
+
+
+def detect(labeller: Labeller, photos: list[Boxed], names: list[str]) -> pd.DataFrame:
+    pictures = {own.id: Picture(str(own.path), checked_size(own.path)) for own in photos}
+    rows = [
+        (photo.name, name, *box, score)
+        for photo in labeller.label(pictures, names, LEAST_SCORE)
+        for name, found in zip(names, photo.instances, strict=True)
+        for box, score in found
+    ]
+    return pd.DataFrame(rows, columns=["image_id", "name", *CORNERS, "score"])
+
+
+def presence_auroc(found: pd.DataFrame, truth: pd.DataFrame, ids: list[str]) -> float:
+    """Over pairs of a photo and a class. Those with only difficult boxes are left out."""
+    best = found.groupby(["image_id", "name"])["score"].max()
+    plain = (truth["ignored"] == "").groupby([truth["image_id"], truth["name"]]).any()
+    pairs = [own for own in product(ids, truth["name"].unique()) if plain.get(own, True)]
+    return roc_auc_score([own in plain for own in pairs], [best.get(own, 0) for own in pairs])
+
+
+def measure_detector(annotations: Path, images: Path) -> None:
+    photos = read_pictures(Files([annotations, images]), Faults(annotations))
+    photos.sort(key=lambda own: own.id)
+    names = sorted(set(boxes_of(photos)["name"]))
+    labeller = Labeller(BoxModel(None, "auto", usable_store()))
+    parts = {"constants": photos[TESTED : TESTED + FOR_CONSTANTS], "test": photos[:TESTED]}
+    for part, own in parts.items():
+        ids = [photo.id for photo in own]
+        found, truth = detect(labeller, own, names), boxes_of(own)
+        matches = match_boxes(found, truth, ids, THRESHOLDS[:1])
+        print(
+            f"{part}, {len(ids)} photos: AP50 {mean_precision(matches)[0]:.3f},",
+            f"AUROC {presence_auroc(found, truth, ids):.3f},",
+            f"F1 by default {f1_by_cut(matches, np.array([0.5]))[0]:.3f}",
+        )
+        if part == "constants":
+            print(f"  The best cut is {best_cut(matches):.2f}; the code has {instances.CUT}")
+
+
+def best_cut(matches: dict[str, Matches]) -> float:
+    shifts = np.arange(-2, 2.1, 0.25)
+    return instances.CUT + shifts[f1_by_cut(matches, expit(instances.SLOPE * shifts)).argmax()]
+
+
+def measure_phrases(run: Path) -> None:
+    data, features = run / "data/flickr30k", run / "features/flickr30k/modern"
+    sentences = read_table(data / "sentences.parquet").merge(read_table(data / "images.parquet"))
+    sentences = sentences.query("split == 'val'")
+    print(f"Phrase F1 {span_f1(sentences, find_noun_phrases):.3f}, on {len(sentences)} sentences")
+    tables = (data / f"{name}.parquet" for name in ("images", "phrases", "relations"))
+    regions = sorted(features.glob("regions/*.safetensors"))
+    files = SceneFiles(*tables, regions, features / "phrases.safetensors")
+    fitted = presence.fit_presence(None, Examples(files, "val"))
+    print(f"On validation, {fitted}; the code has {presence.PRETRAINED}")
+    present, absent = presence.presence_scores(None, Examples(files, "test"))
+    truth = np.repeat([1, 0], [len(present), len(absent)])
+    print(
+        f"On test, AUROC {roc_auc_score(truth, np.append(present, absent)):.3f}. Called absent:",
+        f"{np.mean(present < presence.PRETRAINED.cut):.1%} of a photo's own phrases,",
+        f"{np.mean(absent < presence.PRETRAINED.cut):.1%} of another photo's",
+    )
+
+
+def main(annotations: Path, images: Path, flickr: Path | None = None) -> None:
+    keep_freed_memory()
+    measure_detector(annotations, images)
+    if flickr:
+        measure_phrases(flickr)
+
+
+if __name__ == "__main__":
+    typer.run(main)
