@@ -5,6 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - charset-normalizer==3.5.3
       - clarabel==0.11.1
       - gensim==4.4.0
       - huggingface-hub==2.8.0
@@ -19,6 +20,7 @@ dependencies:
       - platformdirs==4.16.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - python-calamine==0.11.0
       - pyyaml==6.0.5
       - requests==2.34.2
       - safetensors==0.8.0

@@ -5,6 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - charset-normalizer==3.5.3
       - huggingface-hub==2.8.0
       - numpy==2.4.6
       - pandas==3.1.2
@@ -13,6 +14,8 @@ dependencies:
       - platformdirs==4.16.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - pymatreader==1.3.2
+      - python-calamine==0.11.0
       - pyyaml==6.0.5
       - requests==2.34.2
       - safetensors==0.8.0
