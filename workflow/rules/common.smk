@@ -4,6 +4,9 @@ import os
 import sys
 from pathlib import Path
 
+from snakemake.benchmark import benchmarked
+from snakemake.script import PythonScript
+
 # In a checkout the library need not be installed, here or in a rule's conda environment.
 LIBRARY = Path(str(workflow.current_basedir)).parent
 if (LIBRARY / "crossground").is_dir():
@@ -22,6 +25,7 @@ from crossground.pipeline.resources import Hardware, growing, memory_for_vectors
 from crossground.pipeline.retrieval_plan import RetrievalPlan, StudyPlan
 from crossground.pipeline.shortfall import DISPLAY_VARIABLE
 from crossground.pipeline.supervision import Supervisor
+from crossground.pipeline.warm_start import WarmStart
 from crossground.specs.catalogue import ROLES
 from crossground.specs.loading import load_config
 
@@ -39,7 +43,7 @@ PATHS, MACHINE = PLAN.paths, Hardware(workflow, PLAN)
 FETCH, RAW, PUBLISHED = FetchPlan(PLAN), ReaderPlan(PLAN, "raw"), ReaderPlan(PLAN, "published")
 IMAGES, TEXTS, PROPOSALS, REGIONS, PHRASES = (EncoderPlan(PLAN, role) for role in ROLES)
 STUDY, EXPORT, REPORT = StudyPlan(PLAN), ExportPlan(PLAN), ReportPlan(RETRIEVAL, LOCALIZATION)
-SUPERVISOR = Supervisor(workflow, PLAN, logger)
+SUPERVISOR = Supervisor(workflow, PLAN, logger, WarmStart(PythonScript, benchmarked))
 
 # Shared files come first, since another run may wait for them. Then the GPU is kept busy, and
 # what the longest chains of jobs start from is made.

@@ -15,12 +15,14 @@ from crossground.pipeline.plan import Plan
 from crossground.pipeline.resources import on_cluster
 from crossground.pipeline.sharing import SharedFiles
 from crossground.pipeline.shortfall import Shortfall, find_shortfall
+from crossground.pipeline.warm_start import WarmStart
 from crossground.runtime.hardware import memory_mb
 
 
 class Supervisor:
-    def __init__(self, workflow: Any, plan: Plan, logger: Logger) -> None:
+    def __init__(self, workflow: Any, plan: Plan, logger: Logger, warm_start: WarmStart) -> None:
         self.workflow, self.plan, self.logger = workflow, plan, logger
+        self.warm_start = warm_start
         self.shared = SharedFiles(workflow, plan.paths.is_made)
         self.display: Display | None = None
         # Snakemake has no hook between choosing the executor and taking its lock.
@@ -31,6 +33,8 @@ class Supervisor:
 
     def on_start(self) -> None:
         self.shared.release_when_made()
+        if not on_cluster(self.workflow):
+            self.warm_start.start()
         if self.display:
             self.display.start()
         # Under a rate limit, Snakemake 9.27 keeps a timer for every job that has ended, and 150 of
@@ -41,6 +45,7 @@ class Supervisor:
 
     def on_success(self) -> None:
         """Ends with the verdicts that this run asked for."""
+        self.warm_start.stop()
         if self.display:
             self.display.stop()
         if self.plan.shortfall.failures or self.workflow.output_settings.quiet:
@@ -53,6 +58,7 @@ class Supervisor:
             print(f"\nThe report is {paths.report}", file=sys.stderr)
 
     def on_error(self) -> None:
+        self.warm_start.stop()
         scheduler = self.workflow.scheduler
         interrupted = scheduler.running or scheduler.open_jobs or scheduler._user_kill
         explained = bool(scheduler.failed and not interrupted and not self.plan.shortfall.failures)
