@@ -23,7 +23,7 @@ class DualImages:
         self.keeps_aspect = side is None
         self.processor = _processor(self.family.processor, settings.model, side)
         # A large JPEG is decoded at a fraction of its size, still well above the network's.
-        self.least_side = 3 * (side or 512) // 2
+        self.least_side = 3 * max(side or 512, 224) // 2
         tower = getattr(self.network, "vision_model", self.network)
         speed_up(tower, precision, unmasked=not self.keeps_aspect)
         if hasattr(tower, "head") and not self.keeps_aspect:
