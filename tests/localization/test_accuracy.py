@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from crossground.localization.evaluation import accuracy
 from helpers import refusal
@@ -32,7 +33,9 @@ def test_the_protocols_by_hand():
     hits = accuracy.find_hits(
         accuracy.scored_phrases(IMAGES, PHRASES, RELATIONS), PREDICTIONS[::-1]
     )
-    metrics = accuracy.localization_metrics(hits.assign(dataset="d", features="f", method="m"))
+    metrics = accuracy.localization_metrics(
+        hits.assign(dataset="d", features="f", method="m", repeat=0)
+    )
     found = {(row.protocol, row.subset): (row.value, row.n) for row in metrics.itertuples()}
     assert found["merged", "all"] == pytest.approx((1 / 3, 3))
     assert found["any_box", "all"] == pytest.approx((2 / 3, 3))
@@ -52,7 +55,7 @@ def test_gains_by_hand():
     hits = pd.concat(
         phrases.assign(method=name, merged=[hit == "1" for hit in own], any_box=True)
         for name, own in right.items()
-    ).assign(dataset="d", features="f", types=[["people"]] * 18)
+    ).assign(dataset="d", features="f", repeat=0, types=[["people"]] * 18)
     gains = accuracy.localization_gains(hits).set_index(["protocol", "subset", "baseline"])
     assert set(gains["method"]) == {"bipartite"}
     found = gains[["gain", "low", "high", "n"]].apply(tuple, axis=1)
@@ -61,3 +64,18 @@ def test_gains_by_hand():
     assert found["merged", "pc", "cca"] == pytest.approx((2 / 3, 0, 1, 3))
     assert found["merged", "all", "bipartite_x"] == pytest.approx((-1 / 6, -1 / 2, 0, 6))
     assert found["any_box", "all", "cca"] == (0, 0, 0, 6)
+
+
+def test_the_spread_over_training_seeds_widens_the_interval():
+    """Every image gains alike within a seed, so resampling images alone shows no noise."""
+    phrases = pd.DataFrame({"image_id": list("aaaabbbb"), "pc": False, "any_box": True})
+    found = [("cca", 0, 0), ("bipartite", 0, 1), ("bipartite", 1, 2), ("bipartite", 2, 3)]
+    hits = pd.concat(
+        phrases.assign(method=method, repeat=repeat, merged=np.arange(8) % 4 < right)
+        for method, repeat, right in found
+    ).assign(dataset="d", features="f", types=[[]] * 32)
+    row = accuracy.localization_metrics(hits).query("protocol == 'merged'").iloc[0]
+    assert row[["method", "value", "sd", "seeds", "n"]].tolist() == ["bipartite", 0.5, 0.25, 3, 8]
+    row = accuracy.localization_gains(hits).query("protocol == 'merged'").iloc[0]
+    expected = stats.ttest_1samp([0.25, 0.5, 0.75], 0).confidence_interval()
+    assert (row["low"], row["high"]) == pytest.approx(expected)

@@ -6,6 +6,7 @@ import pytest
 
 from crossground.localization.language.connectives import find_connectives
 from crossground.localization.language.corenlp import corenlp_possessives
+from crossground.localization.language.noun_phrases import count_in, find_noun_phrases
 from crossground.localization.language.phrase_finder import find_phrases, fit_phrase_finder
 from crossground.localization.language.possessives import resolve_possessives
 from helpers import refusal
@@ -62,3 +63,25 @@ def test_the_phrase_finder_generalises_to_a_new_noun():
     )
     text, spans = marked("[A zebra] looks at [the red kite]")
     assert find_phrases(text, fit_phrase_finder(corpus, 0)) == spans
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "[A man] in [a red and white shirt] throws [a ball] to [two small dogs].",
+        "[A girl] in [blue] stands in front of [a brick building]",
+        "[The woman's hat] lies on [a pile of leaves]",
+        "[Three people] watch [a boy] riding [his bike]",
+        "[dog], [fire hydrant], [traffic lights]",
+        "[A giraffe]",
+    ],
+)
+def test_patterns_find_phrases_with_no_training(caption):
+    text, spans = marked(caption)
+    assert find_noun_phrases(text) == spans
+
+
+def test_a_phrase_says_how_many_it_names():
+    counts = {"a dog": 1, "Two dogs": 2, "12 eggs": 12, "dogs": None, "a group of men": None}
+    counts |= {"a glass": 1, "a bowl of two eggs": 1, "children": None}
+    assert {phrase: count_in(phrase) for phrase in counts} == counts

@@ -21,6 +21,7 @@ from typer.testing import CliRunner
 from crossground import Searcher
 from crossground.cli import app
 from crossground.encoders.onnx_texts import GRAPH, OnnxTexts
+from crossground.localization import presence
 from crossground.serving.index.items import FolderItems
 from crossground.serving.web import server
 from helpers import command, refusal
@@ -119,12 +120,12 @@ def test_a_hub_model_is_announced_and_fetched_once(model, tmp_path, monkeypatch,
 
 
 @pytest.fixture
-def served(model, photos):
+def served(model, detector, photos):
     """The address, and the state behind it. No picture has been read."""
     (photos / "red.png").rename(photos / MARKUP)
     (photos / "bad.jpg").write_text("no photo")
     own = Searcher(model)._model
-    state = server.Page(own, FolderItems(own, photos), {})
+    state = server.Page(own, FolderItems(own, photos), {}, detector)
     with server.listen(0) as socket:
         running = uvicorn.Server(uvicorn.Config(server.create_app(state), log_level="error"))
         (thread := threading.Thread(target=running.run, args=[[socket]])).start()
@@ -177,6 +178,21 @@ def test_the_page_from_loading_to_results_by_keyboard_in_a_narrow_window(served,
     page.evaluate("document.querySelector('.grid img').decode()")  # or raises
     page.set_input_files("#file", photos / "bad.jpg")
     expect(page.locator("#error")).to_contain_text("not a readable image")
+
+
+def test_phrases_typed_on_a_photo_get_boxes_unless_they_are_absent(served, page, monkeypatch):
+    address, state = served
+    state.prepare()
+    page.route(f"{address}/**", lambda route: route.continue_())
+    page.goto(address)
+    page.locator(".grid .find").first.click()
+    for cut, said, count in ((-99, "Found: a dog; a ball.", 2), (99, "Not found: a dog; a", 0)):
+        monkeypatch.setattr(presence, "PRETRAINED", presence.Presence(1, cut))
+        state._grounder = None
+        page.fill("#boxes input", "a dog, a ball")
+        page.keyboard.press("Enter")
+        expect(page.locator("#boxes p")).to_contain_text(said, timeout=60_000)
+        expect(page.locator("#boxes figure div")).to_have_count(count)
 
 
 def test_serve_starts_and_stops_as_a_command(model, photos):

@@ -1,0 +1,159 @@
+"""Average precision, instances, presence and the detection head."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from crossground.data.named_boxes import CORNERS
+from crossground.localization import presence
+from crossground.localization.detection.average_precision import (
+    f1_by_cut,
+    match_boxes,
+    mean_precision,
+)
+from crossground.localization.detection.head import DetectionHead
+from crossground.localization.detection.instances import instances_of, several
+from crossground.localization.detection.summary import CHOSEN, PLAIN, detection_metrics
+from crossground.localization.detection.training import detect_all, train_head
+from crossground.specs.config import Detector
+
+IDS = list("01234")
+
+
+def table(rows, last):
+    return pd.DataFrame(rows, columns=["image_id", "name", *CORNERS, last])
+
+
+def random_boxes(seed):
+    """Some true boxes, crowds among them; and shifted copies and strays as the found ones."""
+    rng = np.random.default_rng(seed)
+    low = rng.integers(0, 40, (40, 2))
+    true = np.hstack([low, low + rng.integers(12, 50, (40, 2))])
+    owners = np.column_stack([rng.choice(IDS, 40), rng.choice(["0", "1", "2"], 40)])
+    kinds = rng.choice(["", "crowd"], 40, p=[0.85, 0.15])
+    truth = table([(*a, *b, c) for a, b, c in zip(owners, true, kinds, strict=True)], "ignored")
+    rows = [(*owners[n], *true[n] + rng.integers(-5, 6, 4)) for n in rng.integers(40, size=80)]
+    rows += [(rng.choice(IDS), rng.choice(list("0123")), *true[n]) for n in range(20)]
+    return table([(*row, rng.random()) for row in rows], "score"), truth
+
+
+def as_coco(boxes):
+    rows = []
+    for number, own in enumerate(boxes.to_dict("records"), 1):
+        box = [own["x1"], own["y1"], own["x2"] - own["x1"] + 1, own["y2"] - own["y1"] + 1]
+        row = {"id": number, "image_id": int(own["image_id"]), "category_id": int(own["name"])}
+        row |= {"bbox": box, "area": box[2] * box[3], "score": own.get("score")}
+        rows.append(row | {"iscrowd": own.get("ignored") == "crowd"})
+    coco = COCO()
+    coco.dataset = {"annotations": rows, "categories": [{"id": n} for n in range(4)]}
+    coco.dataset["images"] = [{"id": int(key)} for key in IDS]
+    coco.createIndex()
+    return coco
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_average_precision_is_pycocotools(seed):
+    found, truth = random_boxes(seed)
+    oracle = COCOeval(as_coco(truth), as_coco(found), "bbox")
+    oracle.evaluate()
+    oracle.accumulate()
+    oracle.summarize()
+    precisions = mean_precision(match_boxes(found, truth, IDS))
+    assert [precisions.mean(), precisions[0], precisions[5]] == pytest.approx(oracle.stats[:3])
+
+
+def test_a_picture_with_a_weight_of_two_counts_as_two_pictures():
+    found, truth = random_boxes(0)
+    twice = [
+        pd.concat([own, own.query("image_id == '1'").assign(image_id="again")])
+        for own in (found, truth)
+    ]
+    weighted = mean_precision(match_boxes(found, truth, IDS), np.array([1, 2, 1, 1, 1]))
+    assert weighted == pytest.approx(mean_precision(match_boxes(*twice, [*IDS, "again"])))
+
+
+def test_a_difficult_box_counts_neither_way():
+    left, middle, right = ([x, 0, x + 9, 9] for x in (0, 20, 40))
+    truth = table([("0", "a", *left, "difficult"), ("0", "a", *middle, "")], "ignored")
+    scored = zip((left, right, middle), (0.9, 0.8, 0.4), strict=True)
+    matches = match_boxes(table([("0", "a", *b, s) for b, s in scored], "score"), truth, ["0"])
+    assert mean_precision(matches)[0] == pytest.approx(0.5)  # one wrong box, then the right one
+    assert f1_by_cut(matches, np.array([0.5, 0.3])) == pytest.approx([0, 2 / 3])
+
+
+def test_the_gain_and_its_interval_by_hand():
+    truth = table([(key, "a", 0, 0, 9, 9, "") for key in IDS], "ignored")
+    right = truth.assign(score=0.9, method=CHOSEN)
+    wrong = right.assign(x1=50, x2=59, method=PLAIN)
+    metrics = detection_metrics(pd.concat([right, wrong]), truth, IDS, trained=True)
+    (row,) = metrics.dropna(subset="gain").itertuples()
+    assert (row.metric, row.value, row.gain, row.low, row.high, row.n) == ("ap50", 1, 1, 1, 1, 5)
+
+
+def test_instances_leave_out_duplicates_parts_and_the_group():
+    dogs, again, group = [[0, 0, 29, 29], [60, 0, 89, 29]], [1, 0, 30, 29], [0, 0, 99, 39]
+    boxes = np.array([group, *dogs, again, [2, 2, 9, 9], [0, 60, 9, 69]])
+    logits = np.array([1, 0.9, 0.8, 0.7, -0.1, -9])
+    assert instances_of(boxes, logits, 0.5).tolist() == [0, 1, 2]
+    assert boxes[several(boxes, logits, None)].tolist() == dogs
+    assert boxes[several(boxes, logits, 3)].tolist() == dogs
+
+
+def test_presence_recovers_known_odds(monkeypatch):
+    """For unit normals 2 apart, the log ratio is 2 x, and the prior adds log 4."""
+    rng = np.random.default_rng(0)
+    scores = [rng.normal(1, 1, 20_000), rng.normal(-1, 1, 5_000)]
+    monkeypatch.setattr(presence, "presence_scores", lambda model, examples: scores)
+    assert presence.fit_presence(None, None) == pytest.approx((2, -np.log(4) / 2), abs=0.06)
+    scores.reverse()
+    assert presence.fit_presence(None, None) is None
+
+
+class Cells:
+    """One of a picture's six boxes is a cell, and lies 4 pixels off. Feature 0 gives it away."""
+
+    def __init__(self, seed):
+        rng = np.random.default_rng(seed)
+        self.ids = [f"{seed}-{n}" for n in range(8)]
+        self.boxes = np.array([[30 * n, 10, 30 * n + 19, 29] for n in range(6)])
+        self.vectors = dict(zip(self.ids, rng.normal(size=(8, 6, 8)).astype("f4"), strict=True))
+        rows = []
+        for key, place in zip(self.ids, rng.integers(6, size=8), strict=True):
+            self.vectors[key][place, 0] += 8
+            rows.append((key, "cell", *self.boxes[place] + [4, 0, 4, 0], ""))
+        self.truth = table(rows, "ignored")
+
+    def __getitem__(self, key):
+        return self.boxes, self.vectors[key], (200, 40)
+
+
+def trained_on_cells(query):
+    training, validation, test = map(Cells, range(3))
+    torch.manual_seed(0)
+    plain = DetectionHead(["cell"], np.eye(8)[[query]])
+    truth = pd.concat([training.truth, validation.truth])
+    settings = Detector(steps=120, epochs=1, learning_rate=5e-3)
+    head, curve = train_head(plain, training, validation, truth, settings, 0)
+    return SimpleNamespace(plain=plain, head=head, curve=curve, test=test)
+
+
+def test_the_head_learns_a_class_and_its_edges_and_is_saved_whole(tmp_path):
+    run = trained_on_cells(query=5)
+    before, after = (
+        mean_precision(match_boxes(detect_all(own, run.test), run.test.truth, run.test.ids))
+        for own in (run.plain, run.head)
+    )
+    assert before[0] < 0.6 and after[0] > 0.95 and after[5] > 0.7  # unmoved, the IoU is 2/3
+    run.head.save(tmp_path / "head")
+    loaded = DetectionHead.load(tmp_path / "head")
+    assert detect_all(loaded, run.test).equals(detect_all(run.head, run.test))
+
+
+def test_the_plain_detector_wins_a_tie():
+    run = trained_on_cells(query=0)
+    assert run.curve[0]["ap50"] == pytest.approx(1) and run.head is run.plain

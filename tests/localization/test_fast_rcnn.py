@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageDraw
+from scipy.special import log_softmax
+
+from crossground.data.boxes import iou
+from crossground.data.named_boxes import CORNERS
+from crossground.demo.networks import write_seeded_network
+from crossground.encoders.regions.fast_rcnn import FastRcnnRegions, FastRcnnSettings, TuningSettings
+from crossground.localization.models.base import weights_of
+from crossground.localization.training import fast_rcnn_tuning as tuning
+from crossground.localization.training.checkpoints import Checkpoint
+from crossground.store.arrays import write_arrays
+
+NAMES = ["red", "blue"]
+GRID = np.array([[x, y, x + 23, y + 23] for x in range(0, 41, 10) for y in range(0, 41, 10)])
+
+
+@pytest.fixture(scope="module")
+def network(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("network") / "resnet"
+    write_seeded_network(folder, "test_resnet", 0, 64)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    """Each has one square, near one of the proposals."""
+    folder, rng, made = tmp_path_factory.mktemp("photos"), np.random.default_rng(0), []
+    for number in range(16):
+        box = (rng.choice(GRID) + np.tile(rng.integers(-2, 3, 2), 2)).clip(0, 63)
+        image = Image.new("RGB", (64, 64), "grey")
+        ImageDraw.Draw(image).rectangle(box.tolist(), NAMES[number % 2])
+        image.save(path := folder / f"{number}.png")
+        made.append(tuning.Photo(str(path), (64, 64), GRID, box[None], np.array([1 + number % 2])))
+    return made
+
+
+def detector(network, **settings):
+    torch.manual_seed(0)
+    settings = FastRcnnSettings(kind="fast_rcnn", model=network, short_side=96, **settings)
+    return tuning.FastRcnn(FastRcnnRegions(settings, "cpu", "float32"), len(NAMES))
+
+
+def test_offsets_by_hand_and_back():
+    edges, target = np.array([[0.1, 0.2, 0.3, 0.6]]), np.array([[0.1, 0.4, 0.5, 0.6]])
+    offsets = tuning.offsets_between(edges, target)
+    expected = [0.5 / 0.1, 0.25 / 0.1, np.log(2) / 0.2, np.log(0.5) / 0.2]
+    assert offsets[0] == pytest.approx(expected)
+    assert tuning.moved_by(edges, offsets) == pytest.approx(target)
+
+
+def test_a_quarter_of_the_sample_is_on_objects_and_the_rest_near_them(photos):
+    photo = photos[1]._replace(truth=GRID[[12]], proposals=np.vstack([GRID, *[GRID[12] + 1] * 5]))
+    boxes, classes, _ = tuning.sample_regions(photo, 8, np.random.default_rng(0))
+    overlaps = iou(boxes, photo.truth)
+    assert classes.tolist() == [2, 2, 0, 0, 0, 0, 0, 0]
+    assert overlaps[:2].min() >= 0.5 > overlaps[2:].max() and overlaps.min() >= 0.1
+
+
+def test_the_loss_by_hand(network):
+    model, logits = detector(network), [0.5, -1.0, 2.0]
+    with torch.no_grad():
+        model.classifier.weight.zero_(), model.regressor.weight.zero_()
+        model.classifier.bias.copy_(torch.tensor(logits))
+        model.regressor.bias.copy_(torch.tensor([9.0] * 8 + [1.0] * 4))
+    edges = np.array([[0, 0, 0.5, 0.5], [0.2, 0.2, 1, 1]], "f4")
+    offsets = np.array([[1, 1.5, 4, 1], [7, 7, 7, 7]], "f4")  # the background's do not count
+    loss = model.loss(tuning.Sampled(torch.zeros(3, 64, 64), edges, np.array([2, 0]), offsets))
+    smooth = 0.5 * 0.5**2 + (3 - 0.5)
+    assert loss.item() == pytest.approx((smooth - log_softmax(logits)[[2, 0]].sum()) / 2, rel=1e-5)
+
+
+@pytest.mark.slow
+def test_tuning_finds_unseen_squares_and_its_weights_feed_the_regions(network, photos, tmp_path):
+    model = detector(network)
+    settings = TuningSettings(steps=150, regions=12, optimizer="adam", learning_rate=1e-3)
+    tuning.tune(model, photos[4:], settings)
+    for photo in photos[:4]:
+        with torch.inference_mode():
+            best = model.detect(photo, NAMES).nlargest(1, "score")
+        assert best["name"].item() == NAMES[photo.classes[0] - 1]
+        assert iou(best[CORNERS].to_numpy(), photo.truth) >= 0.5
+    write_arrays(path := tmp_path / "tuned.safetensors", weights_of(model.network))
+    fed = weights_of(detector(network, checkpoint=str(path)).network)
+    np.testing.assert_equal(fed, weights_of(model.network))
+    untuned = weights_of(detector(network).network)
+    changed = {name.partition(".")[0] for name in fed if (fed[name] != untuned[name]).any()}
+    assert changed == {"layer2", "layer3", "layer4"}
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_resumed_tuning_gives_the_same_weights(network, photos, optimizer, tmp_path):
+    def run(checkpoint):
+        model = detector(network)
+        settings = TuningSettings(steps=3, regions=4, optimizer=optimizer)
+        return tuning.tune(model, photos, settings, checkpoint=checkpoint), weights_of(model)
+
+    whole = run(Checkpoint(tmp_path / "m", 2, "settings", []))  # it leaves step 2 behind
+    assert (tmp_path / "m.checkpoint").exists()
+    np.testing.assert_equal(run(Checkpoint(tmp_path / "m", 99, "settings", [])), whole)

@@ -1,0 +1,175 @@
+"""`crossground label` and `ground`, with a small detector that has seeded weights."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from globox import AnnotationSet
+from PIL import Image
+from playwright.sync_api import expect
+from pycocotools.coco import COCO
+from typer.testing import CliRunner
+
+from crossground import Grounder
+from crossground.cli import app
+from crossground.data.named_boxes import CORNERS, true_boxes
+from crossground.encoders.regions.owlvit import OwlVitRegions
+from crossground.localization import presence
+from crossground.reporting.drawing import with_boxes
+from crossground.serving import grounder as grounding
+from helpers import command, read_dataset, refusal
+
+NAMES = ["dog", "red <b>ball</b> & 球"]
+
+
+@pytest.fixture
+def pictures(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photos/day one").mkdir(parents=True)
+    rng = np.random.default_rng(0)
+    for number in range(10):
+        small = Image.fromarray(rng.integers(256, size=(4, 4, 3), dtype=np.uint8))
+        small.resize((120, 80 + number)).save(f"photos/{'day one/' * (number < 2)}{number}.png")
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def label(detector, pictures):
+    def labelled(out, *options, names=NAMES, model=detector):
+        arguments = ["label", "photos", *names, "--out", out, "--model", model, *options]
+        return CliRunner().invoke(app, list(map(str, arguments)))
+
+    return labelled
+
+
+def boxes_in(path):
+    """As pycocotools reads them: the picture's stem, the name and the outer edges."""
+    coco = COCO(path)
+    return sorted(
+        (coco.imgs[own["image_id"]]["file_name"][-5], coco.cats[own["category_id"]]["name"], *box)
+        for own in coco.anns.values()
+        for x, y, width, height in [own["bbox"]]
+        for box in [(x, y, x + width, y + height)]
+    )
+
+
+def test_outside_readers_and_our_own_read_the_same_boxes_in_every_format(label, pictures):
+    for name, out in (("coco", "boxes.json"), ("voc", "voc"), ("yolo", "yolo")):
+        assert label(out, "--format", name).exit_code == 0
+    expected = boxes_in("boxes.json")
+    assert {row[1] for row in expected} == set(NAMES) and len(expected) > 20
+    names = dict(enumerate((pictures.parent / "yolo/classes.txt").read_text().splitlines()))
+    found = {"voc": [], "yolo": []}
+    for below in (".", "day one"):
+        for own in AnnotationSet.from_pascal_voc(f"voc/Annotations/{below}"):
+            edges = ((b.label, b.xmin - 1, b.ymin - 1, b.xmax, b.ymax) for b in own.boxes)
+            found["voc"] += [(own.image_id[0], *row) for row in edges]  # VOC counts from 1
+        images = {"image_folder": pictures / below, "image_extension": ".png"}
+        for own in AnnotationSet.from_yolo_v5(f"yolo/labels/{below}", **images):
+            edges = ((names[int(b.label)], *map(round, b.ltrb)) for b in own.boxes)
+            found["yolo"] += [(own.image_id[0], *row) for row in edges]
+    assert sorted(found["voc"]) == sorted(found["yolo"]) == expected
+
+    for form, path in (("coco_boxes", "boxes.json"), ("voc", "voc"), ("yolo", "yolo")):
+        roots = [path] if form == "coco_boxes" else [path, pictures]
+        tables = read_dataset(roots, {"format": form, "path": path, "image_dir": str(pictures)})
+        ours = true_boxes(tables.phrases).merge(tables.images[["image_id", "path"]])
+        edges = (ours[CORNERS] + [0, 0, 1, 1]).to_numpy().tolist()
+        rows = zip(ours["path"].str[-5], ours["name"], edges, strict=True)
+        assert sorted((stem, name, *box) for stem, name, box in rows) == expected
+        assert tables.images["split"].value_counts().to_dict() == {"train": 6, "val": 2, "test": 2}
+
+
+def test_every_photo_has_an_entry_and_new_names_encode_none_again(label, pictures, monkeypatch):
+    (pictures / "cut.jpg").write_bytes(b"\xff\xd8\xff")
+    done = label("boxes.json", "--threshold", 1)
+    written = json.loads((pictures.parent / "boxes.json").read_text())
+    assert (len(written["images"]), written["annotations"]) == (10, [])
+    assert "cut.jpg" in done.stderr and "10 got no box" in done.stdout
+    monkeypatch.setattr(OwlVitRegions, "encode", None)
+    assert label("boxes.json", names=["a ball"]).exit_code == 0
+    scores = [own["score"] for own in COCO("boxes.json").anns.values()]
+    assert scores and min(scores) >= 0.5
+
+
+def test_corrected_boxes_and_other_files_are_never_replaced(label, pictures):
+    assert label("boxes.json").exit_code == 0
+    out = pictures.parent / "boxes.json"
+    out.write_text(corrected := out.read_text().replace('"dog"', '"cat"'))
+    assert "did not write" in label("boxes.json").stderr and out.read_text() == corrected
+    assert "did not write" in label("photos", "--format", "yolo").stderr
+    shutil.copy(pictures / "3.png", pictures / "3.jpg")
+    assert "two photos are named 3" in label("voc", "--format", "voc").stderr
+
+
+def test_the_page_shows_every_box_and_names_as_text(label, pictures, page):
+    label("boxes.json")
+    page.goto((pictures.parent / "boxes.html").as_uri())
+    expect(page.locator("svg rect")).to_have_count(len(boxes_in("boxes.json")))
+    assert NAMES[1] in page.inner_text("body") and not page.locator("b", has_text="ball").count()
+
+
+def with_logits(monkeypatch, logits):
+    """The detector's scores for three boxes, in place of the small network's."""
+    boxes = np.array([[0, 0, 19, 19], [40, 0, 59, 19], [80, 0, 99, 19], [0, 0, 119, 79]])
+
+    def entries(places):
+        return [{"boxes": boxes, "vectors": np.eye(4, dtype="f4")}]
+
+    monkeypatch.setattr(grounding, "read_entries", entries)
+    return [tuple(box) for box in boxes.tolist()], lambda *_: np.array(logits, "f4")
+
+
+def test_an_absent_phrase_takes_no_region_and_a_plural_gets_each(detector, pictures, monkeypatch):
+    cut = presence.PRETRAINED.cut
+    # Without a choice of no region, the giraffe would take the man's box, and he the next.
+    logits = [[0, -0.5, -20, -20], [cut - 1, -20, -20, -20], [-20, -1, -1.2, -20]]
+    boxes, encode = with_logits(monkeypatch, logits)
+    model = Grounder(detector)
+    monkeypatch.setattr(model._model.phrases.encoder, "encode", encode)
+    man, giraffe, dogs = model.ground(pictures / "2.png", "A man and a giraffe with two dogs")
+    assert (man.present, man.box, man.instances) == (True, boxes[0], [boxes[0]])
+    assert (giraffe.present, giraffe.instances, len(giraffe.box)) == (False, [], 4)
+    assert giraffe.confidence == pytest.approx(1 / (1 + np.exp(presence.PRETRAINED.slope)), 1e-2)
+    assert (dogs.instances, dogs.box) == (boxes[1:3], (40, 0, 99, 19))
+
+
+def test_ground_keeps_the_released_fields_and_refuses_other_models(detector, model, pictures):
+    arguments = ["ground", "photos/2.png", "A dog has a red ball", "--draw", "drawn.png"]
+    found = json.loads(CliRunner().invoke(app, [*arguments, "--model", detector]).stdout)
+    assert [own["phrase"] for own in found] == ["A dog", "a red ball"]
+    assert list(found[0])[:5] == ["phrase", "start", "end", "box", "score"]
+    assert Image.open("drawn.png").size == (480, 328)
+    assert "is not an OWL-ViT detector" in refusal(Grounder, model)
+
+
+@pytest.mark.parametrize("size", [(600, 400), (30, 900), (8, 8)])
+def test_a_label_in_the_corner_is_drawn_whole(size):
+    def ink(box):
+        drawn = with_boxes(Image.new("RGB", size, "black"), [("Wide αβγ words", box)])
+        return int((np.asarray(drawn).min(axis=2) > 200).sum())
+
+    corner = ink([size[0] - 2, size[1] - 2, size[0] - 1, size[1] - 1])
+    assert corner > 100 and corner == pytest.approx(ink([0, 0, 1, 1]), rel=0.15)
+
+
+@pytest.mark.slow
+def test_the_loop_closes_label_train_and_label_again(label, detector, pictures):
+    label("boxes.json", names=["dog"])
+    encoder = {"model": detector}
+    config = {
+        "name": "own",
+        "datasets": {"own": {"format": "coco_boxes", "path": "boxes.json", "image_dir": "photos"}},
+        "experiments": [{"dataset": "own", "features": ["modern"]}],
+        "features": {"modern": {"regions": encoder, "phrases": encoder | {"context_model": None}}},
+        "localization": {"detector": {"steps": 20}},
+    }
+    config["datasets"]["own"]["shards"] = 1
+    (pictures.parent / "own.yaml").write_text(json.dumps(config))
+    said = command("crossground", "run", "--configfile", "own.yaml", "--cores", 1, cwd=".").stdout
+    # The boxes are the plain model's own, so nothing can beat it.
+    assert "the plain model stays" in said and "Test AP50 100.0" in said
+    exported = "results/own/models/localization/own/modern"
+    assert label("again.json", names=[], model=exported).exit_code == 0
+    assert boxes_in("again.json") == boxes_in("boxes.json")
