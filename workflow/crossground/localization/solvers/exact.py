@@ -2,24 +2,50 @@
 
 A branch gives a relation one pair of regions, or no bonus. Bonuses are not negative, so a leaf
 never overstates its matching's value, and the leaf of the best matching states it exactly.
+That search is quick for a usual sentence. When it is not, `hard.py` takes over.
 """
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crossground.localization.solvers.problem import MatchingProblem
+from crossground.localization.solvers.hard import solve_hard
+from crossground.localization.solvers.problem import Matching, MatchingProblem
 from crossground.specs.parts import SolverPart
 
 SLACK = 1e-12
+QUICK_RELATIONS, QUICK_NODES = 16, 500
+BUDGET = 200  # nodes; seconds for 64 phrases
 
 
 def solve_exactly(problem: MatchingProblem) -> np.ndarray:
-    plain = linear_sum_assignment(problem.weights, maximize=True)[1]
+    return solve_within(problem, None).regions
+
+
+def solve_within(problem: MatchingProblem, budget: int | None) -> Matching:
+    """`budget` is the most nodes that HiGHS may search. The steps before it have fixed limits."""
+    plain = start = linear_sum_assignment(problem.weights, maximize=True)[1]
     if not problem.terms:
-        return plain
-    search = _Search(problem, plain)
-    search.branch(0, {}, 0.0, 0.0)
-    return search.choice
+        return Matching(plain, True)
+    if len(problem.terms) <= QUICK_RELATIONS:
+        search = _Search(problem, plain)
+        search.branch(0, {}, 0.0, 0.0)
+        if search.nodes <= QUICK_NODES:
+            return Matching(search.choice, True)
+        start = search.choice
+    prices = (problem.weights - _priced(problem.weights, plain.tolist())).max(axis=0)
+    return solve_hard(problem, start, prices, budget)
+
+
+class BudgetedSolver:
+    """A `Solver` that always ends. `proven` stays true while all its answers are proven best."""
+
+    def __init__(self, budget: int = BUDGET) -> None:
+        self.budget, self.proven = budget, True
+
+    def __call__(self, problem: MatchingProblem) -> np.ndarray:
+        regions, proven = solve_within(problem, self.budget)
+        self.proven &= proven
+        return regions
 
 
 def _priced(weights: np.ndarray, plain: list[int]) -> np.ndarray:
@@ -51,6 +77,7 @@ class _Search:
     def __init__(self, problem: MatchingProblem, plain: np.ndarray) -> None:
         self.weights, self.terms = problem.weights, problem.terms
         self.best, self.choice, regions = 0.0, plain, plain.tolist()
+        self.nodes = 0
         self.base = sum(map(self.weights.item, enumerate(regions)))
         priced, degrees = _priced(self.weights, regions), [0] * len(regions)
         for term in self.terms:
@@ -70,6 +97,7 @@ class _Search:
 
     def branch(self, depth: int, fixed: dict[int, int], profit: float, bonus: float) -> None:
         """`profit` and `bonus` are the sums over the relations already given a pair."""
+        self.nodes += 1
         if depth == len(self.terms):
             return self._complete(fixed, bonus)
         first, second, _, _, bonuses = self.terms[depth]
@@ -80,7 +108,7 @@ class _Search:
         rows, columns = self._allowed(depth, fixed)
         open_pairs = self.profits[depth][rows, columns]
         profits, width = open_pairs.flatten(), open_pairs.shape[1]
-        while len(profits):
+        while len(profits) and self.nodes <= QUICK_NODES:
             cell = int(profits.argmax())
             gain, profits[cell] = profits.item(cell), -np.inf
             if ceiling + gain <= self.best + SLACK:
@@ -89,7 +117,7 @@ class _Search:
             wanted = fixed | {first: left[a], second: right[b]}
             if len(set(wanted.values())) == len(wanted):
                 self.branch(depth + 1, wanted, profit + gain, bonus + bonuses.item(a, b))
-        if ceiling > self.best + SLACK:
+        if ceiling > self.best + SLACK and self.nodes <= QUICK_NODES:
             self.branch(depth + 1, fixed, profit, bonus)
 
     def _allowed(self, index: int, fixed: dict[int, int]) -> tuple[slice, slice]:
@@ -119,6 +147,6 @@ PART = SolverPart(
     name="exact",
     code="solve_exactly",
     label="Exact",
-    summary="Branch and bound over the relations. Training always uses it.",
+    summary="Branch and bound, with HiGHS for hard cases. Training always uses it.",
     place=1,
 )

@@ -1,11 +1,11 @@
 """The paper's method: solve the LP, then search the matchings inside a fractional solution."""
 
-from collections.abc import Iterator
 from functools import cache
 
 import highspy
 import numpy as np
 
+from crossground.localization.solvers.exact import solve_exactly
 from crossground.localization.solvers.problem import MatchingProblem
 from crossground.specs.parts import SolverPart
 
@@ -57,17 +57,9 @@ def is_fractional(y: np.ndarray) -> bool:
 
 def search_support(problem: MatchingProblem, y: np.ndarray) -> np.ndarray:
     """The best matching that uses only non-zero entries of y. It need not be the optimum."""
-    options = [np.flatnonzero(row > ZERO).tolist() for row in y]
-
-    def extend(chosen: list[int]) -> Iterator[np.ndarray]:
-        if len(chosen) == len(options):
-            yield np.array(chosen)
-            return
-        for region in options[len(chosen)]:
-            if region not in chosen:
-                yield from extend([*chosen, region])
-
-    return max(extend([]), key=problem.value)
+    bonuses = sum(term.bonus.max(initial=0) for term in problem.terms)
+    penalty = np.ptp(problem.weights, axis=1).sum() + bonuses + 1  # more than any matching gains
+    return solve_exactly(MatchingProblem(problem.weights - penalty * (y <= ZERO), problem.terms))
 
 
 def solve_by_lp_and_search(problem: MatchingProblem) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -44,6 +45,13 @@ class MatchingProblem:
         return MatchingProblem(self.weights, terms if relation_weight else ())
 
 
+class Matching(NamedTuple):
+    """Each phrase's region, and whether it is proven that no matching is better."""
+
+    regions: np.ndarray
+    proven: bool
+
+
 # A solver is given at least as many regions as phrases, and returns each phrase's region.
 Solver = Callable[[MatchingProblem], np.ndarray]
 
@@ -76,6 +84,7 @@ def load_solver(name: str) -> Solver:
     return solver
 
 
+@overload
 def solve(
     scores: Any,
     relations: Iterable[tuple[int, int, Any]] = (),
@@ -83,7 +92,31 @@ def solve(
     top_k: int | None = None,
     solver: str = "exact",
     absent: Any = None,
-) -> np.ndarray:
+    budget: None = None,
+) -> np.ndarray: ...
+
+
+@overload
+def solve(
+    scores: Any,
+    relations: Iterable[tuple[int, int, Any]] = (),
+    *,
+    top_k: int | None = None,
+    solver: str = "exact",
+    absent: Any = None,
+    budget: int,
+) -> Matching: ...
+
+
+def solve(
+    scores: Any,
+    relations: Iterable[tuple[int, int, Any]] = (),
+    *,
+    top_k: int | None = None,
+    solver: str = "exact",
+    absent: Any = None,
+    budget: int | None = None,
+) -> np.ndarray | Matching:
     """Gives each phrase a region of its own, for the highest total score.
 
     It maximises sum_i scores[i, r_i] + sum over the relations (i, j, bonus) of bonus[r_i, r_j].
@@ -95,13 +128,18 @@ def solve(
         solver: `exact`, `lp_search` or `cvxpy_model`.
         absent: If given, a phrase may take no region, and then scores this: one number, or one for
             each phrase.
+        budget: If given, `exact` stops after this many nodes of HiGHS's search, with the best
+            matching that it has. Without one, dozens of near-tied, related phrases can take long.
 
     Returns:
         Each phrase's region r_i; -1 for those that are absent, or left over when regions run out.
+        With a `budget`, the named pair (`regions`, `proven`): those, and if they are surely best.
 
     Example:
         >>> solve([[0.9, 0.8], [0.7, 0.1]]).tolist()
         [1, 0]
+        >>> solve([[0.9, 0.8], [0.7, 0.1]], budget=100).proven
+        True
     """
     weights = np.asarray(scores, float)
     if weights.ndim != 2 or not np.isfinite(weights).all():
@@ -116,8 +154,16 @@ def solve(
         left, right = (top_regions(weights[row], top_k or regions) for row in (first, second))
         terms.append(PairTerm(first, second, left, right, bonus[np.ix_(left, right)]))
     if absent is not None:
-        if np.shape(absent) not in ((), (phrases,)) or not np.isfinite(absent).all():
+        absent = np.asarray(absent, float)
+        if absent.shape not in ((), (phrases,)) or not np.isfinite(absent).all():
             raise InputError(f"absent is a finite number, or one for each of {phrases} phrases")
         absent = np.full(phrases, absent, float)
     problem = MatchingProblem(weights, terms if regions else ())
-    return solve_problem(problem, load_solver(solver), absent)
+    if budget is None:
+        return solve_problem(problem, load_solver(solver), absent)
+    if solver != "exact" or not isinstance(budget, Integral) or budget < 0:
+        raise InputError("a budget is a whole number of nodes, at least 0, for the exact solver")
+    from crossground.localization.solvers.exact import BudgetedSolver  # which imports this module
+
+    budgeted = BudgetedSolver(int(budget))
+    return Matching(solve_problem(problem, budgeted, absent), budgeted.proven)
