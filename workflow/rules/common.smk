@@ -1,11 +1,17 @@
 # The config, and the plans that the rules ask for their inputs and parameters.
 
+import gc
 import os
 import sys
 from pathlib import Path
 
 from snakemake.benchmark import benchmarked
 from snakemake.script import PythonScript
+
+# Planning makes many objects and little garbage. The collector need not walk through all that
+# Snakemake has imported, time and again.
+gc.freeze()
+gc.set_threshold(50_000)
 
 # In a checkout the library need not be installed, here or in a rule's conda environment.
 LIBRARY = Path(str(workflow.current_basedir)).parent
