@@ -10,7 +10,7 @@ from typing import Any, TextIO, TypeVar
 
 from crossground.errors import InputError
 from crossground.runtime.hardware import own_gpu_kind
-from crossground.runtime.process import limit_threads
+from crossground.runtime.process import THREAD_VARIABLES, limit_threads
 from crossground.store.stamps import provenance
 from crossground.version import __version__
 
@@ -55,7 +55,9 @@ def job(script: dict[str, Any]) -> Iterator[Any]:
     `print` goes to the log; progress and errors go to the screen too.
     """
     snakemake = script["snakemake"]
-    limit_threads(snakemake.threads)
+    # Finding the loaded libraries takes time, and is needless if they started with this limit.
+    if {os.environ.get(name) for name in THREAD_VARIABLES} != {str(snakemake.threads)}:
+        limit_threads(snakemake.threads)
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # makes cuBLAS repeatable
     provenance.update(
         version=__version__,
