@@ -31,8 +31,7 @@ CLIENT = """
 from crossground.runtime.fork_server import ForkServer
 server = ForkServer()
 try:
-    with server.fork("waits.py", {}) as fork:
-        fork.run()
+    server.run("waits.py", {})
 finally:
     server.stop()
 """
@@ -54,8 +53,7 @@ def run(tmp_path, monkeypatch):
     def exit_status(source, **variables):
         script = tmp_path / f"script{abs(hash(source))}.py"
         script.write_text(source)
-        with server.fork(str(script), variables) as fork:
-            return fork.run()
+        return server.run(str(script), variables).status
 
     yield exit_status
     server.stop()
@@ -113,6 +111,18 @@ def test_a_script_has_its_threads_its_temporary_folder_and_no_gpu(run, tmp_path,
     )
     assert run(source, TMPDIR=str(tmp_path)) == 0
     assert capfd.readouterr().out.split() == ["2", "1", str(tmp_path), "['']"]
+
+
+def test_the_cost_is_the_scripts_own(tmp_path):
+    (tmp_path / "small.py").write_text("")
+    (tmp_path / "large.py").write_text(
+        "import time\nheld = b'x' * (100 << 20)\nwhile time.process_time() < 0.3: pass"
+    )
+    server = ForkServer()
+    large, small = (server.run(f"{tmp_path}/{name}.py", {}).cost for name in ("large", "small"))
+    server.stop()
+    assert large["peak_memory"] - small["peak_memory"] == pytest.approx(100, abs=10)
+    assert large["processor_seconds"] > 0.29 > small["processor_seconds"]
 
 
 def test_a_killed_server_fails_and_ends_its_script_and_is_replaced(run, tmp_path):

@@ -5,7 +5,6 @@ import os
 import sys
 from pathlib import Path
 
-from snakemake.benchmark import benchmarked
 from snakemake.script import PythonScript
 
 # Planning makes many objects and little garbage. The collector need not walk through all that
@@ -49,7 +48,7 @@ PATHS, MACHINE = PLAN.paths, Hardware(workflow, PLAN)
 FETCH, RAW, PUBLISHED = FetchPlan(PLAN), ReaderPlan(PLAN, "raw"), ReaderPlan(PLAN, "published")
 IMAGES, TEXTS, PROPOSALS, REGIONS, PHRASES = (EncoderPlan(PLAN, role) for role in ROLES)
 STUDY, EXPORT, REPORT = StudyPlan(PLAN), ExportPlan(PLAN), ReportPlan(RETRIEVAL, LOCALIZATION)
-SUPERVISOR = Supervisor(workflow, PLAN, logger, WarmStart(PythonScript, benchmarked))
+SUPERVISOR = Supervisor(workflow, PLAN, logger, WarmStart(PythonScript))
 
 # Shared files come first, since another run may wait for them. Then the GPU is kept busy, and
 # what the longest chains of jobs start from is made.

@@ -3,8 +3,6 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +14,10 @@ TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMPDIR", "TEMP")
 
 
 class WarmStart:
-    """`script_class` is Snakemake's `PythonScript`, and `benchmarked` its watcher of a process."""
+    """`script_class` is Snakemake's `PythonScript`."""
 
-    def __init__(
-        self, script_class: Any, benchmarked: Callable[..., AbstractContextManager[Any]]
-    ) -> None:
+    def __init__(self, script_class: Any) -> None:
         self.script_class = script_class
-        self.benchmarked = benchmarked
         self.start_cold = script_class.execute_script
         self.server = ForkServer()
 
@@ -43,14 +38,11 @@ class WarmStart:
             return
         folder = script.resources.get("tmpdir")
         variables = dict.fromkeys(TEMPORARY_VARIABLES, folder) if folder else {}
-        record = script.bench_record
-        with (
-            self.server.fork(file, variables) as fork,
-            nullcontext() if record is None else self.benchmarked(fork.pid, record),
-        ):
-            status = fork.run()
+        status, cost = self.server.run(file, variables)
         if status:
             raise subprocess.CalledProcessError(status, f"{sys.executable} {file}")
+        if script.bench_record is not None:
+            _fill_benchmark(script.bench_record, cost)
 
 
 def can_fork(script: Any) -> bool:
@@ -59,3 +51,16 @@ def can_fork(script: Any) -> bool:
         return False
     ours = Path(script.local_path).resolve().parent == (HOME / "workflow" / "scripts").resolve()
     return ours and not script.resources.get("gpu")
+
+
+def _fill_benchmark(record: Any, cost: dict[str, float]) -> None:
+    """Snakemake's own way, to sample the memory map twice a second, would cost a tenth of a run."""
+    record.running_time = cost.get("seconds", 0)
+    if not cost:
+        return
+    record.cpu_time = cost["processor_seconds"]
+    record.cpu_usage = 100 * cost["processor_seconds"]
+    record.max_rss = cost["peak_memory"]
+    record.io_in = cost["read"]
+    record.io_out = cost["written"]
+    record.data_collected = True

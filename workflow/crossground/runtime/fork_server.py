@@ -8,8 +8,10 @@ It listens on no address, and ends, with its scripts, when its client does.
 import ast
 import ctypes
 import gc
+import json
 import multiprocessing
 import os
+import resource
 import runpy
 import signal
 import socket
@@ -17,8 +19,9 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -28,19 +31,14 @@ from typing import IO, NamedTuple
 from crossground.runtime.process import THREAD_VARIABLES
 
 PR_SET_PDEATHSIG = 1
+BLOCKS_IN_MIB = 2048
 
 
-class Fork:
-    """A process that waits to run its script, so that it can be watched from the start."""
+class Outcome(NamedTuple):
+    """`status` is negative if a signal ended the script. One that exits early has no `cost`."""
 
-    def __init__(self, channel: Connection) -> None:
-        self._channel = channel
-        self.pid: int = channel.recv()
-
-    def run(self) -> int:
-        """The script's exit status, which is negative if a signal ended it."""
-        self._channel.send("go")
-        return int(self._channel.recv())
+    status: int
+    cost: dict[str, float]
 
 
 class ForkServer:
@@ -50,9 +48,8 @@ class ForkServer:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    @contextmanager
-    def fork(self, script: str, variables: Mapping[str, str]) -> Iterator[Fork]:
-        """Raises `ChildProcessError` if the server dies meanwhile. The next fork starts another."""
+    def run(self, script: str, variables: Mapping[str, str]) -> Outcome:
+        """Raises `ChildProcessError` if the server dies meanwhile. The next run starts another."""
         channel, servers_end = multiprocessing.Pipe()
         try:
             with channel:
@@ -61,7 +58,7 @@ class ForkServer:
                         self._start()
                     socket.send_fds(self._control, [b"."], [servers_end.fileno()])
                 channel.send((script, dict(variables)))
-                yield Fork(channel)
+                return Outcome(*channel.recv())
         except (EOFError, ConnectionError):
             self._await_end()
             raise ChildProcessError("the process that starts the jobs was stopped") from None
@@ -95,7 +92,7 @@ class ForkServer:
 class _Running(NamedTuple):
     process: BaseProcess
     channel: Connection
-    imported: IO[str]
+    notes: IO[str]
 
 
 class _Server:
@@ -120,20 +117,21 @@ class _Server:
         script, variables = channel.recv()
         self._import([*_top_imports(script), *self.wanted])
         self.wanted.clear()
-        imported = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
+        notes = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
         process = multiprocessing.get_context("fork").Process(
-            target=self._run, args=(script, variables, channel, imported)
+            target=self._run, args=(script, variables, channel, notes)
         )
         process.start()
-        self.running[process.sentinel] = _Running(process, channel, imported)
-        channel.send(process.pid)
+        self.running[process.sentinel] = _Running(process, channel, notes)
 
     def _finish(self, ended: _Running) -> None:
-        with ended.channel, ended.imported, suppress(ConnectionError):
+        with ended.channel, ended.notes, suppress(ConnectionError):
             ended.process.join()
-            ended.imported.seek(0)
-            self.wanted += ended.imported.read().split()
-            ended.channel.send(ended.process.exitcode)
+            status = ended.process.exitcode
+            ended.notes.seek(0)
+            notes = {} if status else json.loads(ended.notes.read() or "{}")
+            self.wanted += notes.get("imported", [])
+            ended.channel.send((status, notes.get("cost", {})))
 
     def _import(self, names: Iterable[str]) -> None:
         for name in names:
@@ -144,22 +142,35 @@ class _Server:
         gc.freeze()  # or a fork's collector would touch, and so copy, every page
 
     def _run(
-        self, script: str, variables: dict[str, str], channel: Connection, imported: IO[str]
+        self, script: str, variables: dict[str, str], channel: Connection, notes: IO[str]
     ) -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         self.control.close()
         for other in self.running.values():
             other.channel.close()
-        with channel:
-            channel.recv()
+        channel.close()
         os.environ.update(variables)
         tempfile.tempdir = None
         gc.enable()
         inherited = set(sys.modules)
         sys.argv = [script]
+        start = time.monotonic()
         runpy.run_path(script, run_name="__main__")
-        print(*(name for name in list(sys.modules) if name not in inherited), file=imported)
-        imported.flush()
+        imported = [name for name in list(sys.modules) if name not in inherited]
+        json.dump({"imported": imported, "cost": _cost(time.monotonic() - start)}, notes)
+        notes.flush()
+
+
+def _cost(seconds: float) -> dict[str, float]:
+    """Of this process and its children, by the kernel's count. Sizes are in MiB."""
+    usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    return {
+        "seconds": seconds,
+        "processor_seconds": sum(own.ru_utime + own.ru_stime for own in usages),
+        "peak_memory": max(own.ru_maxrss for own in usages) / 1024,
+        "read": sum(own.ru_inblock for own in usages) / BLOCKS_IN_MIB,
+        "written": sum(own.ru_oublock for own in usages) / BLOCKS_IN_MIB,
+    }
 
 
 def _top_imports(script: str) -> Iterator[str]:
