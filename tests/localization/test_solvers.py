@@ -200,7 +200,7 @@ def test_a_long_near_tied_chain_agrees_with_dynamic_programming_over_subsets(see
 def test_a_budget_ends_the_search_and_says_if_the_answer_is_proven(monkeypatch):
     monkeypatch.setattr(hard, "ROUNDS", ((20, 2),))
     monkeypatch.setattr(hard._Best, "_reassigned", lambda self, regions, first: regions)
-    scores, relations = near_tied(0, 7, 7, combinations(range(7), 2))
+    scores, relations = near_tied(1, 7, 7, combinations(range(7), 2))
     optimum = brute_force(scores, relations, 7)
     answers = [solve(scores, relations, budget=budget) for budget in (0, 2, 2, 10**12)]
     values = [value(scores, relations, 7, own.regions) for own in answers]
