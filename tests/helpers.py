@@ -24,6 +24,8 @@ NOT_IN_DEMO = set(
     """human_specificity encode_texts score_all_rows fit_layout train_detector score_detector
     propose_for_tuning tune_fast_rcnn""".split()
 )
+# `dataset` is a wildcard of the rules, and `results` one of Snakemake's path variables.
+AWKWARD = "b {x} {dataset} }{ <results> <y> [1] $HOME 'q\" %s #é*"
 
 
 def refusal(call, *arguments, **options):

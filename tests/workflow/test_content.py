@@ -70,6 +70,15 @@ def test_an_image_swapped_for_an_older_file_is_read_again(project):
     assert planned_jobs(snakemake(project, MODEL, "-n"))["encode_images"] == 1
 
 
+def test_weights_swapped_for_an_older_file_encode_again(project):
+    write_seeded_network(project / "networks/other", "test_resnet", 1, 32)
+    weights = project / "networks/small/model.safetensors"
+    (project / "networks/other/model.safetensors").replace(weights)
+    os.utime(weights, (0, 0))
+    jobs = planned_jobs(snakemake(project, MODEL, "-n"))
+    assert jobs["encode_images"] == 1 and "read_retrieval" not in jobs
+
+
 def test_only_new_rows_are_encoded_under_a_new_name_order_place_and_shard_count(project):
     (project / "shop").rename(project / "store")
     rows = pd.read_csv(project / "store/rows.csv")[::-1]
@@ -86,20 +95,3 @@ def test_only_new_rows_are_encoded_under_a_new_name_order_place_and_shard_count(
     counts = [re.search(r"encoded (\d+), reused (\d+)\n\Z", log.read_text()) for log in logs]
     assert [sum(int(own[n]) for own in counts) for n in (1, 2)] == [1, len(rows) - 1]
     assert read_arrays(project / shards[0])[1]["provenance"]["precision"] in ("float32", "bfloat16")
-
-
-def test_features_swapped_for_an_older_file_are_read_again(tmp_path):
-    np.save(tmp_path / "older.npy", np.full((8, 2), 2.0))
-    os.utime(tmp_path / "older.npy", (0, 0))
-    np.save(tmp_path / "x.npy", np.full((8, 2), 1.0))
-    (tmp_path / "labels.csv").write_text("label\n" + "a\nb\n" * 4)
-    side = {"features": "x.npy", "table": "labels.csv"}
-    config = {
-        "experiments": [{"dataset": "mine", "features": ["published"]}],
-        "datasets": {"mine": {"format": "arrays", "images": side, "texts": side}},
-    }
-    (tmp_path / "c.yaml").write_text(yaml.safe_dump(config))
-    snakemake(tmp_path, target := "results/full/data/mine/published/images.safetensors")
-    (tmp_path / "older.npy").replace(tmp_path / "x.npy")
-    snakemake(tmp_path, target)
-    assert (read_arrays(tmp_path / target)[0]["vectors"] == 2).all()

@@ -5,6 +5,8 @@ import os
 import sys
 from pathlib import Path
 
+from snakemake import io as snakemake_io
+from snakemake.pathvars import Pathvars
 from snakemake.script import PythonScript
 
 # Planning makes many objects and little garbage. The collector need not walk through all that
@@ -30,13 +32,14 @@ from crossground.pipeline.resources import Hardware, growing, memory_for_vectors
 from crossground.pipeline.retrieval_plan import RetrievalPlan, StudyPlan
 from crossground.pipeline.shortfall import DISPLAY_VARIABLE
 from crossground.pipeline.supervision import Supervisor
+from crossground.pipeline.user_paths import UserPaths
 from crossground.pipeline.warm_start import WarmStart
 from crossground.specs.catalogue import ROLES
 from crossground.specs.loading import load_config
 
 try:
     CONFIG = load_config(config)
-    PLAN = Plan(CONFIG, ancient)
+    PLAN = Plan(CONFIG, UserPaths(snakemake_io, Pathvars).as_input)
     RETRIEVAL, LOCALIZATION, TUNING = RetrievalPlan(PLAN), LocalizationPlan(PLAN), TuningPlan(PLAN)
 except InputError as error:
     if os.getenv(DISPLAY_VARIABLE):

@@ -15,10 +15,11 @@ Job = Mapping[str, Any]  # a job's wildcards
 
 
 class Plan:
-    """`ancient` is Snakemake's mark for an input whose time does not count."""
+    """`as_input` marks a user's path for Snakemake, so that its time does not count."""
 
-    def __init__(self, config: Config, ancient: Callable[[str], str]) -> None:
-        self.config, self._ancient = config, ancient
+    def __init__(self, config: Config, as_input: Callable[[str], str]) -> None:
+        self.config = config
+        self._as_input = as_input
         self.sources = Sources(config)
         self.paths = self.sources.paths
         self.shortfall = Shortfall.inherited()
@@ -30,7 +31,7 @@ class Plan:
 
     def timeless(self, path: str) -> str:
         """The time of a user's file says nothing; a parameter of the rule follows its contents."""
-        return path if self.paths.is_made(path) else self._ancient(path)
+        return path if self.paths.is_made(path) else self._as_input(path)
 
     def watched(self, output: str) -> Callable[[Job], str]:
         return lambda job: watch_token(output.format(**job), self.sources.store)

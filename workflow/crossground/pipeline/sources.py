@@ -7,6 +7,7 @@ from typing import Any
 from crossground.data.file_names import HUB_NAME, is_archive, slug
 from crossground.errors import InputError
 from crossground.pipeline.layout import Layout
+from crossground.pipeline.user_paths import fit_for_outputs
 from crossground.specs.config import Config
 from crossground.specs.experiments import format_of, runs
 from crossground.specs.part_settings import EncoderSettings
@@ -26,7 +27,8 @@ INSTALLED_WORDNETS = (
 class Sources:
     def __init__(self, config: Config) -> None:
         self.config, self.generated = config, config.generated is not None
-        self.paths = Layout(config.name, config.resources_dir, self.generated)
+        resources = fit_for_outputs(config.resources_dir, "resources_dir")
+        self.paths = Layout(config.name, resources, self.generated)
         self.archives: dict[str, str] = {}  # by the name of the unpacked folder
         self.store = store_folder(config.feature_store)
         self._digests: dict[str, str] = {}
@@ -82,7 +84,7 @@ class Sources:
     def download(self, name: str) -> str:
         if name not in self.config.downloads:
             raise InputError(f"'{name}' is not among the config's downloads")
-        folder, _, file = name.partition("/")
+        folder, _, file = fit_for_outputs(name, "a download's name").partition("/")
         return self.paths.download.format(name=folder, file=file)
 
     def mirrors(self, name: str) -> dict[str, Any]:
