@@ -97,4 +97,4 @@ def test_coco_captions_are_joined_by_id_and_a_stray_one_is_named(tmp_path):
         "b 5.png",
     ]
     path.write_text(json.dumps({"images": images[1:], "annotations": captions}))
-    assert "annotations[0]: needs a caption" in refusal(read_dataset, [path], settings)
+    assert "annotations[0]: its image_id, 90" in refusal(read_dataset, [path], settings)

@@ -51,6 +51,9 @@ SAVED = {
         split=ROWS["split"].str.title(),
     ).to_csv(path, index=False),
     "table.parquet": ROWS.to_parquet,
+    "array.json": lambda path: ROWS.to_json(path, orient="records", indent=1),
+    "lines.json": lambda path: ROWS.to_json(path, orient="records", lines=True),
+    "wrapped.json": lambda path: ROWS.to_json(path, orient="table"),
     "table.jsonl": lambda path: ROWS.to_json(path, orient="records", lines=True),
 }
 
@@ -102,7 +105,9 @@ def test_ready_features_paired_or_not(folder):
     settings = {"format": "arrays", "images": images, "texts": texts}
     assert "one of B, other" in refusal(read_dataset, [], settings)
     texts["variable"] = "B"
-    assert "set paired: false" in refusal(read_dataset, [], settings)
+    assert list(read_dataset([], settings).texts["image_id"]) == list(ROWS["id"][::-1])
+    ROWS[::-1].drop(columns="id").to_csv(folder / "reversed.csv", index=False)
+    assert "Set paired: false" in refusal(read_dataset, [], settings)
     tables = read_dataset([], settings | {"paired": False})
     assert (tables.vectors["images"] == first).all() and tables.texts["image_id"].isna().all()
     first[3, 1] = np.nan

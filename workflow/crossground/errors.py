@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 EXAMPLES = 3
+NOTICE = "Notice: "
 MESSAGE_LENGTH = 1000  # a cause may quote a cell of any size
 
 
@@ -101,7 +102,7 @@ class Faults:
 
 @cache  # a command may read one file twice
 def show_notice(text: str) -> None:
-    print(f"Notice: {text}", file=sys.stderr)
+    print(NOTICE + text, file=sys.stderr)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -1,8 +1,12 @@
 """Boxes as rows of (x1, y1, x2, y2): 0-based pixels, both corners included."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 HIT = 0.5
+LARGEST_FRACTION = 1.5  # a box given as fractions may leave the picture too
 
 
 def area(boxes: np.ndarray) -> np.ndarray:
@@ -66,3 +70,20 @@ def from_corner_and_size(x: float, y: float, width: float, height: float) -> lis
         max(round(x + width) - 1, round(x)),
         max(round(y + height) - 1, round(y)),
     ]
+
+
+def four_pixels(values: Any) -> list[float]:
+    """A box's numbers as a user's file gives them, in whichever order.
+
+    Raises:
+        ValueError: They are not four numbers, or are fractions of the picture.
+    """
+    try:
+        numbers = [float(own) for own in values] if isinstance(values, list | tuple) else []
+    except (TypeError, ValueError, OverflowError):
+        numbers = []
+    if len(numbers) != 4 or not all(map(math.isfinite, numbers)):
+        raise ValueError(f"a box is four numbers, not {values}")
+    if max(numbers) <= LARGEST_FRACTION and not all(own.is_integer() for own in numbers):
+        raise ValueError(f"the box {numbers} is in fractions of the picture: boxes are in pixels")
+    return numbers

@@ -1,22 +1,29 @@
 """Reads a table of pictures as a shop or an archive exports it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import NamedTuple
 
 from crossground.data.cells import image_folder, image_path, portable, split_name
+from crossground.data.embedded import EmbeddedPictures, unwrapped
+from crossground.data.grids import Cells
 from crossground.data.names import fold, header
-from crossground.data.records import read_cells
+from crossground.data.records import no_rows, one_text, open_table, texts_of
+from crossground.data.values import as_text
 from crossground.errors import Faults, InputError
 from crossground.specs.settings import nearest
 from crossground.specs.table_settings import LabelPath, TableSettings
 
+ROLES = ("image", "id", "text", "label", "split")
 INLINE_TAGS = frozenset("a abbr b code em font i mark small span strong sub sup u".split())
 
 
 class Row(NamedTuple):
-    """None stands for a column that the table lacks. `columns` has every cell that is filled."""
+    """None stands for a column that the table lacks. `columns` has every cell that is filled.
+
+    A row with a list of captions gives one of these for each, and `caption` counts them from 0.
+    """
 
     where: str
     image: str
@@ -26,62 +33,149 @@ class Row(NamedTuple):
     label: str | None
     split: str | None
     columns: dict[str, str]
+    caption: int = 0
 
 
-def read_catalogue(settings: TableSettings, required: Sequence[str], faults: Faults) -> list[Row]:
-    """The rows that `settings.where` chooses. Each must have a value in the `required` roles."""
+def read_catalogue(
+    settings: TableSettings, required: Sequence[str], faults: Faults, scratch: Path | None = None
+) -> list[Row]:
+    """The rows that `settings.where` chooses. Each must have a value in the `required` roles.
+
+    Pictures that the table itself holds are written to `scratch`, or else to the feature store.
+    """
     path, named = Path(settings.path).expanduser(), settings.columns.named()
-    roles = {role: named.get(role, [role]) for role in ("image", "id", "text", "label", "split")}
-    needed = [name for role in dict.fromkeys([*required, *named]) for name in roles[role]]
-    folder, rows, chosen = image_folder(path, settings.image_dir), [], 0
-    wanted = {header(name): {fold(value) for value in own} for name, own in settings.where.items()}
-    table = read_cells(path, [*needed, *settings.where], faults)
-    for where, cells in table:
-        by_name = {header(name): cell for name, cell in cells.items()}
-        if any(fold(by_name[name]) not in own for name, own in wanted.items()):
-            continue
-        chosen, found = chosen + 1, dict[str, str]()
-        for role, names in roles.items():
-            if header(names[0]) in by_name:
-                own = [by_name[header(name)] for name in names]
-                found[role] = _joined(
-                    map(plain_text, own) if settings.strip_html and role == "text" else own
-                )
-        if settings.label_path and "label" in found:
-            found["label"] = _category(found["label"], settings.label_path)
-        if empty := [" or ".join(roles[role]) for role in required if not found[role]]:
-            faults.add(where, f"no value for {' or '.join(empty)}")
-            continue
-        image, label = portable(found["image"]), found.get("label")
-        split = (
-            split_name(found["split"], where, faults)
-            if found.get("split") is not None and "text" in required
-            else None
-        )
-        filled = {k: plain_text(v) if settings.strip_html else v for k, v in cells.items() if v}
-        rows.append(
-            Row(
-                where,
-                image,
-                image_path(folder, image),
-                found.get("id"),
-                found.get("text"),
-                label,
-                split,
-                filled,
-            )
-        )
-    if not chosen:
-        raise InputError(f"{path}: {_why_none(settings.where, [cells for _, cells in table])}")
+    needed = [name for role in [*required, *named] for name in named.get(role, [role])]
+    table = open_table(path, [*needed, *settings.where], faults, settings.encoding, settings.sheet)
+    spelling = {header(name): name for name in table.names}
+    reader = _RowReader(settings, required, spelling, faults, EmbeddedPictures(scratch))
+    choice = _Choice(settings.where, spelling)
+    rows: list[Row] = []
+    for where, cells in table.rows:
+        try:
+            if choice.takes(cells):
+                rows += reader.rows(where, cells)
+        except InputError:
+            raise
+        except ValueError as error:
+            faults.bad_row(where, str(error))
+    if not choice.seen:
+        raise no_rows(path, faults)
+    if not choice.taken:
+        raise InputError(f"{path}: {choice.why_none()}")
     return rows
 
 
-def _why_none(where: Mapping[str, Sequence[str]], table: list[dict[str, str]]) -> str:
-    for name, values in where.items():
-        cells = {cell for row in table for key, cell in row.items() if header(key) == header(name)}
-        if not set(map(fold, cells)) & set(map(fold, values)):
-            return f"no row has that {name}; {nearest(values[0], sorted(cells)[:12])}"
-    return f"no row has all the values asked for in {', '.join(where)}"
+class _Choice:
+    """The rows that have one of the wanted values in each of some columns."""
+
+    def __init__(self, where: Mapping[str, Sequence[str]], spelling: Mapping[str, str]) -> None:
+        self.wanted = {spelling[header(name)]: set(map(fold, own)) for name, own in where.items()}
+        self.values: dict[str, set[str]] = {name: set() for name in self.wanted}
+        self.seen = self.taken = 0
+
+    def takes(self, cells: Cells) -> bool:
+        fits = True
+        for name, wanted in self.wanted.items():
+            listed = cells[name] if isinstance(cells[name], list) else []
+            values = set(map(as_text, [cells[name], *listed]))
+            self.values[name] |= values
+            fits &= not wanted.isdisjoint(map(fold, values))
+        self.seen += 1
+        self.taken += fits
+        return fits
+
+    def why_none(self) -> str:
+        for name, wanted in self.wanted.items():
+            if wanted.isdisjoint(map(fold, self.values[name])):
+                advice = nearest(min(wanted), sorted(self.values[name])[:12])
+                return f"no row has that {name}; {advice}"
+        return f"no row has all the values asked for in {', '.join(self.wanted)}"
+
+
+class _RowReader:
+    """Its methods raise a ValueError that says what is wrong with a row."""
+
+    def __init__(
+        self,
+        settings: TableSettings,
+        required: Sequence[str],
+        spelling: Mapping[str, str],
+        faults: Faults,
+        embedded: EmbeddedPictures,
+    ) -> None:
+        self.settings = settings
+        self.required = required
+        self.faults = faults
+        self.embedded = embedded
+        self.folder = image_folder(Path(settings.path).expanduser(), settings.image_dir)
+        named = settings.columns.named()
+        self.columns = {
+            role: [spelling[header(name)] for name in named.get(role, [role])]
+            for role in ROLES
+            if role in named or role in spelling
+        }
+        self.trains = "text" in required  # else it is searched or audited, which asks for less
+        self.uses_texts = self.trains or "text" in named
+
+    def rows(self, where: str, cells: Cells) -> Iterator[Row]:
+        image, path = self._image(cells)
+        texts, label = self._texts(cells), self._label(cells)
+        found = {"image": image, "text": texts[0], "label": label}
+        if empty := [role for role in self.required if not found[role]]:
+            names = (name for role in empty for name in self.columns[role])
+            raise ValueError(f"no value for {' or '.join(names)}")
+        row_id, split = self._single("id", cells), None
+        if self.trains and row_id == "":
+            raise ValueError(f"no value for {self.columns['id'][0]}")
+        if self.trains and "split" in self.columns:
+            split = split_name(self._single("split", cells))
+        shown = ((name, as_text(value)) for name, value in cells.items())
+        filled = {name: self._plain(text) for name, text in shown if text}
+        for number, text in enumerate(texts):
+            yield Row(where, image, path, row_id, text, label, split, filled, number)
+
+    def _single(self, role: str, cells: Cells) -> str | None:
+        names = self.columns.get(role)
+        return one_text(names[0], cells[names[0]]) if names else None
+
+    def _image(self, cells: Cells) -> tuple[str, Path]:
+        (column,) = self.columns["image"]
+        name, content = unwrapped(cells[column])
+        name = one_text(column, name)
+        if content:
+            return self.embedded.save(name, content)
+        return name and portable(name), image_path(self.folder, name)
+
+    def _texts(self, cells: Cells) -> Sequence[str | None]:
+        if not (names := self.columns.get("text")):
+            return [None]
+        if not self.uses_texts:
+            return [self._plain(as_text(cells[names[0]]))]
+        texts = [list(filter(None, map(self._plain, texts_of(n, cells[n])))) for n in names]
+        if len(names) > 1:
+            return [_joined(", ".join(own) for own in texts)]
+        return [*texts[0]] or [""]
+
+    def _label(self, cells: Cells) -> str | None:
+        if not (names := self.columns.get("label")):
+            return None
+        labels = texts_of(names[0], cells[names[0]]) or [""]
+        if self.settings.label_path:
+            return _category(labels[0], self.settings.label_path)
+        if len(set(map(fold, labels))) == 1:
+            return labels[0]
+        if "label" in self.required:
+            raise ValueError(
+                f"'{names[0]}' has several labels, and a row takes one; "
+                "keep one, or rename the column to do without classes"
+            )
+        self.faults.notice(
+            f"{self.settings.path}: a row with several labels counts as having none."
+        )
+        return ""
+
+    def _plain(self, text: str) -> str:
+        return plain_text(text) if self.settings.strip_html else text
 
 
 class _TextOnly(HTMLParser):

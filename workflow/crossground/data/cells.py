@@ -1,6 +1,5 @@
 """Gives meaning to the cells of a user's table: paths, labels and splits."""
 
-import hashlib
 import os
 import unicodedata
 from collections.abc import Iterable
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from crossground.data.names import fold
-from crossground.errors import Faults
 from crossground.specs.part_settings import Columns
 
 SPLIT_NAMES = {
@@ -23,6 +21,8 @@ def image_folder(table: Path, image_dir: str | None) -> Path:
 
 
 def portable(cell: str) -> str:
+    if "\0" in cell:
+        raise ValueError("the path holds a null character")
     return Path(cell.strip().replace("\\", "/")).as_posix()
 
 
@@ -35,10 +35,10 @@ def image_path(folder: Path, cell: str) -> Path:
     return next(filter(os.path.exists, tried), folder / name if name[:1] != "/" else tried[1])
 
 
-def split_name(cell: Any, where: str, faults: Faults) -> str:
+def split_name(cell: Any) -> str:
     if (name := SPLIT_NAMES.get(fold(str(cell)))) is None:
-        faults.add(where, f"the split is '{cell}'; expected train, val or test")
-    return name or "train"
+        raise ValueError(f"the split is '{cell}': expected train, val or test")
+    return name
 
 
 def columns_for(
@@ -48,14 +48,3 @@ def columns_for(
     named = columns.model_dump(exclude_none=True)
     needed = [*required, *(role for role in optional if role in named)]
     return {r: named.get(r, r) for r in needed}, {r: r for r in optional if r not in named}
-
-
-def check_copies(images: Iterable[tuple[str, Path, str | None]], faults: Faults) -> None:
-    """Finds files with the same bytes in two splits, given each one's place, path and split."""
-    first: dict[bytes, tuple[str, Path, str | None]] = {}
-    for where, path, split in images:
-        if path.is_file():
-            digest = hashlib.sha256(path.read_bytes()).digest()
-            other = first.setdefault(digest, (where, path, split))
-            if other[2] != split and other[1] != path:
-                faults.add(where, f"{path} in {split} is a copy of {other[1]} in {other[2]}")

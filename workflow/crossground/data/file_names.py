@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?")
+SKIPPED = "skipped.txt"  # beside a data set's tables, it lists the rows that were left out
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
 IMAGE_SUFFIXES = tuple(
     """.jpg .jpeg .png .heic .heif .hif .webp .avif .jfif .jpe .jif .pjpeg .mpo .gif .bmp .tif

@@ -9,9 +9,13 @@ from crossground.errors import InputError
 
 
 class Files:
-    """An index of files and folders. Earlier roots win, then shallower paths."""
+    """An index of files and folders. Earlier roots win, then shallower paths.
 
-    def __init__(self, roots: Iterable[str | Path]) -> None:
+    `scratch` is a folder for what a reader has to take out of a file, such as a table's pictures.
+    """
+
+    def __init__(self, roots: Iterable[str | Path], scratch: Path | None = None) -> None:
+        self.scratch = scratch
         self.roots = [Path(root) for root in roots]
         self.used: set[Path] = set()
         self._by_name: dict[str, list[str]] = defaultdict(list)

@@ -1,19 +1,20 @@
-"""Reads MATLAB files."""
+"""Reads MATLAB files, of any version."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
-from scipy.io import loadmat
-from scipy.io.matlab import MatReadError
+import pymatreader
 
 from crossground.errors import InputError
 
 
-def read_mat(path: Path, simplify: bool = False) -> dict[str, Any]:
+def read_mat(path: Path) -> dict[str, Any]:
+    """Each variable without its axes of length 1. An array of structs is a list for each field."""
     try:
-        content = loadmat(path, simplify_cells=simplify)
-    except NotImplementedError:
-        raise InputError(f"{path}: MATLAB's v7.3 format is not read; save it with -v7") from None
-    except (MatReadError, ValueError, OSError, IndexError, TypeError) as error:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of variables that hold objects, which nobody asks for
+            content = pymatreader.read_mat(path)
+    except Exception as error:  # SciPy's and HDF5's readers have errors of every kind
         raise InputError(f"{path}: not a readable MATLAB file ({error})") from None
-    return {name: value for name, value in content.items() if not name.startswith("__")}
+    return {name: content[name] for name in sorted(content) if not name.startswith(("__", "#"))}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from crossground.data.cells import SPLIT_NAMES, check_copies
+from crossground.data.cells import SPLIT_NAMES
 from crossground.data.names import fold
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.data.tables import LocalizationTables
@@ -50,9 +50,7 @@ def box_tables(pictures: list[Boxed], settings: NamedBoxData, faults: Faults) ->
     if settings.train_images:
         training = [own for own in scenes if own.split == "train"][: settings.train_images]
         scenes = training + [own for own in scenes if own.split == "test"]
-    check_images(scenes, settings.rescale_images, faults)
-    check_copies(((own.where, own.path, own.split) for own in scenes), faults)
-    faults.raise_any()
+    scenes = check_images(scenes, settings.rescale_images, faults, own_data=True)
     for split in ("test", "val"):
         if not any(own.split == split for own in scenes):
             _hold_out([own for own in scenes if own.split == "train"], split)

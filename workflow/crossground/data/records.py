@@ -1,183 +1,136 @@
-"""Reads a user's table (CSV, TSV, Parquet or JSON Lines) as rows of text."""
+"""Reads a user's table, in whichever form, as named cells."""
 
-import csv
-import difflib
-import io
-import json
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
+from crossground.data.delimited import read_delimited
+from crossground.data.grids import Table, require_columns
+from crossground.data.json_files import json_rows
 from crossground.data.names import header
-from crossground.data.text_files import read_lines, read_text
+from crossground.data.text_files import read_text
+from crossground.data.values import as_texts
 from crossground.errors import Faults, InputError
 
-DELIMITERS = ",;\t|"
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-HEADER_LENGTH = 100_000
-TITLE_LINES = 20  # how far down the header may be
-Rows = Iterator[tuple[str, dict[str, Any]]]
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def read_cells(
-    path: Path, needed: Iterable[str], faults: Faults
-) -> list[tuple[str, dict[str, str]]]:
-    """The place and the cells of each row that has any, under the file's own names.
+def open_table(
+    path: Path,
+    needed: Iterable[str],
+    faults: Faults,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """Under the file's own names, among which are the `needed` ones in some spelling."""
+    needed, suffix = list(needed), path.suffix.lower()
+    if suffix in WORKBOOK_SUFFIXES:
+        from crossground.data.workbooks import read_workbook
 
-    Values stay text, so 007 is not 7.
-    """
-    wanted = {header(name): name for name in needed}
-    if path.suffix.lower() == ".parquet":
-        rows = list(_parquet_rows(path))
-    elif path.suffix.lower() in JSON_SUFFIXES:
-        rows = list(json_rows(path, faults))
-    elif path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"{path}: workbooks are not read; save the sheet as CSV")
+        return read_workbook(path, sheet, needed, faults)
+    if suffix in (".parquet", ".pq"):
+        # pyarrow is slow to import, and a search of a CSV file should start at once.
+        from crossground.data.parquet_files import read_parquet
+
+        table = read_parquet(path)
+    elif suffix in JSON_SUFFIXES:
+        table = _json_table(path, encoding, faults)
     else:
-        rows = list(_delimited_rows(path, wanted, faults))
-    if not rows:
-        faults.raise_any()
-        raise InputError(f"{path}: has no rows")
-    spellings = dict.fromkeys(name for _, row in rows for name in row)
-    names = {header(name): name for name in reversed(spellings)}
-    _require(path, wanted, list(spellings))
-    blank = {names[header(name)]: "" for name in spellings}
-    own_name = {name: names[header(name)] for name in spellings}
-    tidy = ((at, blank | {own_name[k]: _text(v) for k, v in row.items()}) for at, row in rows)
-    return [(where, row) for where, row in tidy if any(row.values())]
+        return read_delimited(path, read_text(path, encoding, faults), needed, faults)
+    require_columns(path, needed, table.names)
+    return table
 
 
 def read_records(
-    path: Path, required: Mapping[str, str], optional: Mapping[str, str], faults: Faults
+    path: Path,
+    required: Mapping[str, str],
+    optional: Mapping[str, str],
+    faults: Faults,
+    encoding: str | None = None,
 ) -> list[tuple[str, dict[str, str]]]:
     """Each row's place and cells, by role. The mappings go from a role to its column's name.
 
     An optional column that the file lacks is left out.
     """
-    roles, records = {role: header(name) for role, name in {**required, **optional}.items()}, []
-    for where, cells in read_cells(path, required.values(), faults):
-        row = {header(name): cell for name, cell in cells.items()}
-        if empty := [name for role, name in required.items() if not row[roles[role]]]:
-            faults.add(where, f"no value for {' or '.join(empty)}")
+    rows = numbered_records(path, required, optional, faults, encoding)
+    return [(where, record) for where, record in rows if record is not None]
+
+
+def numbered_records(
+    path: Path,
+    required: Mapping[str, str],
+    optional: Mapping[str, str],
+    faults: Faults,
+    encoding: str | None = None,
+) -> list[tuple[str, dict[str, str] | None]]:
+    """As `read_records`, but a row with a bad cell keeps its place, as None."""
+    table = open_table(path, required.values(), faults, encoding)
+    spelling = {header(name): name for name in table.names}
+    wanted = {**required, **optional}
+    columns = {role: spelling[header(n)] for role, n in wanted.items() if header(n) in spelling}
+    records: list[tuple[str, dict[str, str] | None]] = []
+    for where, cells in table.rows:
+        try:
+            record = {role: one_text(name, cells[name]) for role, name in columns.items()}
+            if empty := [name for role, name in required.items() if not record[role]]:
+                raise ValueError(f"no value for {' or '.join(empty)}")
+        except ValueError as error:
+            faults.bad_row(where, str(error))
+            records.append((where, None))
         else:
-            records.append(
-                (where, {role: row[name] for role, name in roles.items() if name in row})
-            )
+            records.append((where, record))
+    if not records:
+        raise no_rows(path, faults)
     return records
 
 
-def column_names(path: Path, needed: Iterable[str]) -> set[str]:
-    """As `header` gives them, from the start of the file. None at all if it cannot be read."""
-    with suppress(InputError, OSError, ValueError, csv.Error):
-        if path.suffix.lower() == ".parquet":
-            import pyarrow.parquet as pq
+def texts_of(column: str, value: object) -> list[str]:
+    try:
+        return as_texts(value)
+    except ValueError as error:
+        raise ValueError(f"'{column}' {error}") from None
 
-            return set(map(header, pq.read_schema(path).names))
-        if path.suffix.lower() in JSON_SUFFIXES:
-            return {
-                header(name)
-                for _, row in islice(json_rows(path, Faults(path)), 1000)
-                for name in row
-            }
-        lines = read_text(path).split("\n", TITLE_LINES)
-        return set(map(header, _find_header(path, lines, {header(own): own for own in needed})[2]))
+
+def one_text(column: str, value: object) -> str:
+    if len(texts := texts_of(column, value)) > 1:
+        raise ValueError(f"'{column}' has several values; a row takes one")
+    return "".join(texts)
+
+
+def no_rows(path: Path, faults: Faults) -> InputError:
+    if not (faults.messages or faults.skipped):
+        return InputError(f"{path}: has no rows")
+    if not faults.messages:
+        faults.add(path, "no row is left")
+    return faults.error()
+
+
+def column_names(
+    path: Path, needed: Iterable[str], encoding: str | None = None, sheet: str | None = None
+) -> set[str]:
+    """As `header` gives them. None at all if the file cannot be read."""
+    with suppress(InputError):
+        return set(map(header, open_table(path, needed, _Silent(path), encoding, sheet).names))
     return set()
 
 
-def _require(path: Path, wanted: Mapping[str, str], names: Sequence[str]) -> None:
-    if missing := sorted(wanted.keys() - set(map(header, names))):
-        lacking = " or ".join(f"'{wanted[name]}'" for name in missing)
-        near = difflib.get_close_matches(wanted[missing[0]], names, n=1)
-        advice = f"did you mean '{near[0]}'? It has" if near else "it has"
-        listed = ", ".join(filter(None, names))[:1500]
-        raise InputError(f"{path}: no column {lacking}; {advice} {listed}")
+class _Silent(Faults):
+    def notice(self, text: str, kind: str = "") -> None:
+        """It is given when the rows are read."""
 
 
-def json_rows(path: Path, faults: Faults) -> Rows:
-    for number, line in read_lines(path):
-        try:
-            row = json.loads(line)
-        except json.JSONDecodeError as error:
-            row = error.msg
-        if isinstance(row, dict):
-            yield f"{path}, line {number}", row
-        else:
-            faults.add(f"{path}, line {number}", f"expected one JSON object a line ({row})")
-
-
-def _text(value: Any) -> str:
-    if value is None or value != value:
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return unicodedata.normalize("NFC", str(value)).strip()
-
-
-def _parquet_rows(path: Path) -> Rows:
-    import pyarrow as pa  # slow to import, and a search of a CSV file should start at once
-    import pyarrow.parquet as pq
-
-    try:
-        rows = pq.read_table(path).to_pylist()
-    except (pa.ArrowInvalid, OSError) as error:
-        raise InputError(f"{path}: not a readable Parquet file ({error})") from None
-    return ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
-
-
-def _delimited_rows(path: Path, wanted: Mapping[str, str], faults: Faults) -> Rows:
-    lines = read_text(path).split("\n")
-    skipped, delimiter, names = _find_header(path, lines, wanted)
-    folded = list(map(header, names))
-    if repeated := [name for name in folded if name and folded.count(name) > 1]:
-        raise InputError(f"{path}, line {skipped}: the column '{repeated[0]}' appears twice")
-    body = "\n".join(lines[skipped:])
-    csv.field_size_limit(max(csv.field_size_limit(), len(body)))
-    try:
-        rows = list(_split(body, delimiter, csv.QUOTE_MINIMAL))
-    except InputError as error:
-        if delimiter != "\t":
-            raise InputError(
-                f"{path}, line {skipped + error.args[0]}: a quote is not closed"
-            ) from None
-        rows = list(_split(body, delimiter, csv.QUOTE_NONE))  # TSV often has bare quotes
-    for number, cells in rows:
-        where = f"{path}, line {skipped + number}"
-        if any(cell.strip() for cell in cells[len(names) :]):
-            faults.add(where, f"more cells than columns; quote text that holds '{delimiter}'")
-        elif any(cell.strip() for cell in cells) and not (
-            header(cells[0]) == folded[0] and list(map(header, cells)) == folded
-        ):
-            yield where, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
-
-
-def _split(body: str, delimiter: str, quoting: Any) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        io.StringIO(body), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
+def _json_table(path: Path, encoding: str | None, faults: Faults) -> Table:
+    """Objects may lack keys, and spell them in several ways."""
+    rows = list(json_rows(path, faults, encoding))
+    if not rows:
+        raise no_rows(path, faults)
+    spelling: dict[str, str] = {}
+    for name in dict.fromkeys(name for _, row in rows for name in row):
+        spelling.setdefault(header(name), name)
+    blank = dict.fromkeys(spelling.values(), "")
+    filled = (
+        (where, {spelling[header(k)]: own for k, own in row.items() if own not in (None, "")})
+        for where, row in rows
     )
-    start = 1
-    try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error:
-        raise InputError(start) from None
-
-
-def _find_header(
-    path: Path, lines: list[str], wanted: Mapping[str, str]
-) -> tuple[int, str, list[str]]:
-    """The first line, and the delimiter, that give all the needed columns."""
-    candidates = [
-        (number, delimiter, [cell.strip() for cell in cells])
-        for number, line in enumerate(lines[:TITLE_LINES], 1)
-        for delimiter in DELIMITERS
-        for cells in csv.reader([line[:HEADER_LENGTH]], delimiter=delimiter, skipinitialspace=True)
-    ]
-    best = max(candidates, key=lambda own: len(wanted.keys() & set(map(header, own[2]))))
-    if not wanted.keys() & set(map(header, best[2])):  # then the first line is the likeliest
-        best = max(candidates[: len(DELIMITERS)], key=lambda own: len(own[2]))
-    _require(path, wanted, best[2])
-    return best
+    return Table(list(blank), ((where, blank | row) for where, row in filled if row))

@@ -6,21 +6,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from crossground.data import copies
 from crossground.data.catalogue import Row
-from crossground.data.cells import check_copies
-from crossground.data.images import checked_size
+from crossground.data.image_checks import size_or_fault
 from crossground.data.names import fold
 from crossground.data.tables import GALLERY_IMAGES, GALLERY_TEXTS, RetrievalTables
-from crossground.errors import Faults, InputError
+from crossground.errors import Faults, counted
 from crossground.runtime.progress import progress
 
 MIN_TRAINING_PER_CLASS, MIN_WITHOUT_CLASSES = 2, 4
 
 
-@dataclass
+@dataclass(eq=False)
 class Sample:
     where: str  # file and row, for messages
     id: str
@@ -40,92 +39,154 @@ def tables_from_rows(rows: Iterable[Row], faults: Faults) -> RetrievalTables:
     for row in rows:
         where, key, label = row.where, row.image, row.label and fold(row.label)
         image = images.setdefault(key, Sample(where, key, label, row.split, row.path))
-        for what, own, first in (("split", row.split, image.split), ("label", label, image.label)):
-            if own != first:
-                faults.add(where, f"{key} has the {what} '{own}' here, '{first}' at {image.where}")
-        if row.id == "":
-            faults.add(where, "no value for id")
-        text_id, cells = (
-            row.id or f"{key}#{counts[key]}",
-            json.dumps(row.columns, ensure_ascii=False),
+        if (row.split, label) != (image.split, image.label):
+            what = "split" if row.split != image.split else "label"
+            own = row.split if what == "split" else label
+            cause = f"{key} has the {what} '{own}' here, '{getattr(image, what)}' at {image.where}"
+            if not row.caption:
+                faults.bad_row(where, cause, f"Give all the rows of a picture one {what}.")
+            continue
+        text_id = (
+            row.id + f"#{row.caption}" * bool(row.caption) if row.id else f"{key}#{counts[key]}"
         )
+        cells = json.dumps(row.columns, ensure_ascii=False)
         texts.append(
             Sample(where, text_id, label, row.split, None, row.text, key, True, row.id, cells)
         )
         counts[key] += 1
-    check_copies(((i.where, i.path, i.split) for i in images.values() if i.path), faults)
-    return build_tables(list(images.values()), texts, faults)
+    return build_tables(list(images.values()), texts, faults, own_data=True)
 
 
-def build_tables(images: list[Sample], texts: list[Sample], faults: Faults) -> RetrievalTables:
-    for samples, kind in ((images, "image"), (texts, "text")):
-        _check_ids(samples, kind, faults)
-        _check_classes([sample for sample in samples if sample.primary], kind, faults)
-    _check_same_classes(images, texts, faults)
-    for image in progress(images, "Checking images"):
-        if image.path is not None:
-            try:
-                checked_size(image.path)
-            except InputError as error:
-                faults.add(image.where, str(error))
-    for text in texts:
-        if text.text is not None and not text.text.strip():
-            faults.add(text.where, "the text is empty")
+def build_tables(
+    images: list[Sample], texts: list[Sample], faults: Faults, own_data: bool = False
+) -> RetrievalTables:
+    """`own_data` may not have copies of a picture in two splits; a public split is as it is."""
+    samples = _Samples(images, texts, faults)
+    samples.drop(_repeated_ids(images, "image", faults) | _repeated_ids(texts, "text", faults))
+    samples.drop(_empty_texts(samples.texts, faults))
+    unreadable = _unreadable(samples.images, faults)
+    samples.drop(unreadable)
+    if own_data:
+        samples.drop(_copies([own for own in samples.images if own not in unreadable], faults))
+    small = _small_classes(samples.images, "image", faults)
+    samples.drop(small)
+    named = {sample.label for sample in small}
+    samples.drop(_small_classes([t for t in samples.texts if t.label not in named], "text", faults))
+    samples.drop(_one_sided_classes(samples.images, samples.texts, faults))
+    for own, kind in ((samples.images, "image"), (samples.texts, "text")):
+        if not faults.messages:  # else the rows that could not be read may be all that is lacking
+            _check_whole([sample for sample in own if sample.primary], kind, faults)
     faults.raise_any()
-    paths = [image.path and str(image.path) for image in images]
+    paths = [image.path and str(image.path) for image in samples.images]
     return RetrievalTables(
-        pd.DataFrame(map(vars, images)).assign(path=paths)[GALLERY_IMAGES.names],
-        pd.DataFrame(map(vars, texts))[GALLERY_TEXTS.names],
+        pd.DataFrame(map(vars, samples.images)).assign(path=paths)[GALLERY_IMAGES.names],
+        pd.DataFrame(map(vars, samples.texts))[GALLERY_TEXTS.names],
+        faults=faults,
     )
 
 
-def check_vectors(vectors: np.ndarray, rows: int, where: str, faults: Faults) -> None:
-    if vectors.ndim != 2 or len(vectors) != rows or not vectors.size:
-        faults.add(where, f"expected {rows} rows of features, found shape {vectors.shape}")
-    elif vectors.dtype.kind not in "biuf":
-        faults.add(where, f"the features are {vectors.dtype}, not numbers")
-    else:
-        for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
-            faults.add(f"{where}, row {row + 1}", "NaN or infinite features")
+class _Samples:
+    def __init__(self, images: list[Sample], texts: list[Sample], faults: Faults) -> None:
+        self.images = images
+        self.texts = texts
+        self.faults = faults
+
+    def drop(self, bad: set[Sample]) -> None:
+        """If bad rows are skipped. A picture's texts go with it, and it goes with its last text."""
+        if not (bad and self.faults.skip):
+            return
+        listed = {sample.where for sample in bad}
+        paired = {text.image_id for text in self.texts}
+        images = {image.id: image for image in self.images if image not in bad}
+        texts = [
+            text
+            for text in self.texts
+            if text not in bad and (text.image_id is None or text.image_id in images)
+        ]
+        alone = paired - {text.image_id for text in texts}
+        before = [*self.images, *self.texts]
+        self.images = [image for image in images.values() if image.id not in alone]
+        self.texts = texts
+        kept = {*self.images, *self.texts}
+        for sample in before:
+            if sample not in kept and sample.where not in listed:
+                listed.add(sample.where)
+                self.faults.bad_row(sample.where, "what it is paired with was left out")
 
 
-def _check_ids(samples: list[Sample], kind: str, faults: Faults) -> None:
-    if not samples:
-        faults.add(faults.subject, f"there is no {kind}")
+def _repeated_ids(samples: list[Sample], kind: str, faults: Faults) -> set[Sample]:
     first: dict[str, Sample] = {}
-    for sample in samples:
-        if first.setdefault(sample.id, sample) is not sample:
-            faults.add(sample.where, f"{kind} id '{sample.id}' repeats {first[sample.id].where}")
+    repeats = [sample for sample in samples if first.setdefault(sample.id, sample) is not sample]
+    for sample in repeats:
+        cause = f"{kind} id '{sample.id}' repeats {first[sample.id].where}"
+        faults.bad_row(sample.where, cause, "Give each row an id of its own, or none an id.")
+    return set(repeats)
 
 
-def _check_classes(samples: list[Sample], kind: str, faults: Faults) -> None:
+def _empty_texts(texts: list[Sample], faults: Faults) -> set[Sample]:
+    empty = [text for text in texts if text.text is not None and not text.text.strip()]
+    for text in empty:
+        faults.bad_row(text.where, "the text is empty")
+    return set(empty)
+
+
+def _unreadable(images: list[Sample], faults: Faults) -> set[Sample]:
+    return {
+        image
+        for image in progress(images, "Checking images")
+        if image.path and not size_or_fault(image.where, image.path, faults)
+    }
+
+
+def _copies(images: list[Sample], faults: Faults) -> set[Sample]:
+    found = copies.copies_across_splits([(Path(own.path or ""), own.split) for own in images])
+    for number, cause in found.items():
+        faults.bad_row(images[number].where, cause, copies.REMEDY)
+    return {images[number] for number in found}
+
+
+def _small_classes(samples: list[Sample], kind: str, faults: Faults) -> set[Sample]:
     classes = defaultdict(list)
     for sample in samples:
-        classes[sample.label].append(sample)
+        if sample.primary and sample.label:
+            classes[sample.label].append(sample)
     has_split = any(sample.split for sample in samples)
-    if None in classes:
-        usable = sum(sample.split in (None, "train") for sample in samples)
-        if usable < (least := MIN_WITHOUT_CLASSES * (2 - has_split)):
-            faults.add(
-                faults.subject, f"{usable} {kind}s are too few to train on; it needs {least}"
-            )
-    elif len(classes) == 1:
+    needed = MIN_TRAINING_PER_CLASS + (not has_split)  # without a given split, one more is tested
+    small = set()
+    for label, members in classes.items():
+        usable = sum(member.split in (None, "train") for member in members)
+        if usable < needed:
+            what = counted(usable, kind) + " in training" * has_split
+            cause = f"class '{label}' has {what}; it needs {needed}"
+            for member in members if faults.skip else members[:1]:
+                faults.bad_row(member.where, cause, "Add to small classes, or merge them.")
+            small.update(members)
+    return small
+
+
+def _one_sided_classes(images: list[Sample], texts: list[Sample], faults: Faults) -> set[Sample]:
+    found = set()
+    for these, others, lacking in ((images, texts, "text"), (texts, images, "image")):
+        known = {sample.label for sample in others}
+        for sample in these:
+            if others and sample.label not in known:
+                cause = f"class '{sample.label}' has no {lacking}"
+                faults.bad_row(sample.where, cause, "Give both modalities the same classes.")
+                found.add(sample)
+    return found
+
+
+def _check_whole(samples: list[Sample], kind: str, faults: Faults) -> None:
+    labels = {sample.label for sample in samples}
+    has_split = any(sample.split for sample in samples)
+    usable = sum(sample.split in (None, "train") for sample in samples)
+    least = MIN_WITHOUT_CLASSES * (2 - has_split)
+    if not samples:
+        faults.add(faults.subject, f"there is no {kind}")
+    elif None in labels and usable < least:
+        faults.add(faults.subject, f"{usable} {kind}s are too few to train on; it needs {least}")
+    elif None not in labels and len(labels) == 1:
         cause = f"every {kind} has the same label; give two classes, or no label column"
         faults.add(samples[0].where, cause)
     if has_split and not any(sample.split == "test" for sample in samples):
         faults.add(faults.subject, f"no {kind} is in the test split")
-    # Without a given split, one more is needed to test on.
-    needed = MIN_TRAINING_PER_CLASS + (not has_split)
-    for label, members in classes.items():
-        usable = sum(member.split in (None, "train") for member in members)
-        if label and usable < needed:
-            what = f"{usable} {kind}{'s' * (usable != 1)}{' in training' * has_split}"
-            faults.add(members[0].where, f"class '{label}' has {what}; it needs {needed}")
-
-
-def _check_same_classes(images: list[Sample], texts: list[Sample], faults: Faults) -> None:
-    for these, others, lacking in ((images, texts, "text"), (texts, images, "image")):
-        known = {sample.label for sample in others}
-        for label, sample in {sample.label: sample for sample in reversed(these)}.items():
-            if others and label not in known:
-                faults.add(sample.where, f"class '{label}' has no {lacking}")

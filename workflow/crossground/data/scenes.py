@@ -1,19 +1,22 @@
 """Builds the localization tables from a reader's scenes, and finds what is wrong with them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from crossground.data.images import checked_size
+from crossground.data import copies
+from crossground.data.image_checks import size_or_fault
+from crossground.data.images import MAX_PIXELS
 from crossground.data.tables import SPLITS, LocalizationTables
-from crossground.errors import Faults, InputError
+from crossground.errors import Faults, counted
 from crossground.runtime.progress import progress
 
 MAX_PHRASES = 64
+OVERHANG = 0.05  # of a picture's side; a box that is further out must lie mostly inside
 
 
 @dataclass(slots=True)
@@ -42,31 +45,46 @@ class Scene:
     captions: list[Caption]
 
 
-def check_images(scenes: list[Scene], rescale: bool, faults: Faults) -> None:
-    for scene in progress(scenes, "Checking images"):
-        try:
-            actual = checked_size(scene.path)
-        except InputError as error:
-            faults.add(scene.where, str(error))
+def check_images(
+    scenes: list[Scene], rescale: bool, faults: Faults, own_data: bool = False
+) -> list[Scene]:
+    """The scenes whose pictures can be used. Each gets its size.
+
+    `own_data` may not have copies of a picture in two splits; a public split is as it is.
+    """
+    usable = []
+    for scene in progress(_without_repeats(scenes, faults), "Checking images"):
+        if (actual := size_or_fault(scene.where, scene.path, faults)) is None:
             continue
         scene.size = scene.size or actual
-        if actual != scene.size and not rescale:
-            faults.add(
-                scene.where,
-                f"{scene.path} is {actual[0]}x{actual[1]}, but annotated as {scene.size[0]}x"
-                f"{scene.size[1]}; set rescale_images: true if it is the same picture, resized",
-            )
+        if min(scene.size) < 1 or max(scene.size) > MAX_PIXELS:
+            faults.bad_row(scene.where, f"its size is given as {_shown(scene.size)}")
+        elif actual == scene.size or rescale:
+            usable.append(scene)
+        else:
+            cause = f"{scene.path} is {_shown(actual)}, but annotated as {_shown(scene.size)}"
+            remedy = "Set rescale_images: true if they are the same pictures, resized."
+            if actual == scene.size[::-1]:
+                remedy = "Give boxes in the upright picture, as its EXIF tag turns it."
+            faults.bad_row(scene.where, cause, remedy)
+    copied = copies.copies_across_splits([(own.path, own.split) for own in usable if own_data])
+    for number, cause in copied.items():
+        faults.bad_row(usable[number].where, cause, copies.REMEDY)
+    return [scene for number, scene in enumerate(usable) if number not in copied]
 
 
 def build_tables(
     scenes: list[Scene], faults: Faults, unseen: Sequence[Scene] = ()
 ) -> LocalizationTables:
     """`unseen` holds the training images that are left out of the run."""
-    _check_splits(scenes, faults)
-    for scene in scenes:
-        for caption in scene.captions:
-            _check_caption(caption, scene.size, faults)
+    scenes = [scene for scene in _without_repeats(scenes, faults) if _is_sound(scene, faults)]
     faults.raise_any()
+    boxed = {s.split for s in scenes for c in s.captions if any(p.boxes for p in c.phrases)}
+    for split in SPLITS:
+        if split not in boxed:
+            faults.add(faults.subject, f"the {split} split has no phrase with a box")
+    faults.raise_any()
+    _clip_boxes(scenes, faults)
     images = [
         {"image_id": s.id, "split": s.split, "path": str(s.path)}
         | dict(zip(("width", "height"), s.size or (), strict=True))
@@ -79,6 +97,7 @@ def build_tables(
         _sentence_table({scene.id: scene.captions for scene in scenes}),
         pd.DataFrame([row for scene in scenes for row in _phrase_rows(scene)]),
         _sentence_table({scene.id: scene.captions for scene in training}).assign(edges=edges),
+        faults,
     )
 
 
@@ -123,30 +142,74 @@ def _phrase_rows(scene: Scene) -> list[dict[str, Any]]:
     ]
 
 
-def _check_splits(scenes: list[Scene], faults: Faults) -> None:
+def _without_repeats(scenes: list[Scene], faults: Faults) -> list[Scene]:
     first: dict[str | Path, Scene] = {}
+    kept = []
     for scene in scenes:
-        other = first.setdefault(scene.id, first.setdefault(scene.path, scene))
-        if other is not scene:
+        if other := first.get(scene.id) or first.get(scene.path):
             cause = "repeats" if other.split == scene.split else f"is also in {other.split}, at"
-            faults.add(scene.where, f"image '{scene.id}' {cause} {other.where}")
-    boxed = {s.split for s in scenes for c in s.captions if any(p.boxes for p in c.phrases)}
-    for split in SPLITS:
-        if split not in boxed:
-            faults.add(faults.subject, f"the {split} split has no phrase with a box")
+            remedy = "List each picture once, with all its sentences."
+            faults.bad_row(scene.where, f"image '{scene.id}' {cause} {other.where}", remedy)
+        else:
+            first[scene.id] = first[scene.path] = scene
+            kept.append(scene)
+    return kept
 
 
-def _check_caption(caption: Caption, size: tuple[int, int] | None, faults: Faults) -> None:
+def _is_sound(scene: Scene, faults: Faults) -> bool:
+    """A picture is used with all its boxes or not at all, so its first fault is enough."""
+    for caption in scene.captions:
+        for cause, remedy in _caption_faults(caption, scene.size):
+            faults.bad_row(caption.where, cause, remedy)
+            return False
+    return True
+
+
+def _caption_faults(caption: Caption, size: tuple[int, int] | None) -> Iterator[tuple[str, str]]:
     if len(caption.phrases) > MAX_PHRASES:
-        faults.add(caption.where, f"{len(caption.phrases)} phrases; the limit is {MAX_PHRASES}")
+        cause = f"{len(caption.phrases)} phrases; the limit is {MAX_PHRASES}"
+        yield cause, "Divide a long text into sentences."
     for phrase in caption.phrases:
         text = caption.text[phrase.start : phrase.end]
         if not 0 <= phrase.start < phrase.end <= len(caption.text) or not text.strip():
-            faults.add(caption.where, f"characters {phrase.start} to {phrase.end} are no phrase")
-        for x1, y1, x2, y2 in phrase.boxes:
-            box = f"the box {[x1, y1, x2, y2]} of '{text}'"
-            if x2 < x1 or y2 < y1:
-                faults.add(caption.where, f"{box} is inverted")
-            elif size and (min(x1, y1) < -1 or x2 > size[0] or y2 > size[1]):
-                # One pixel over is how 1-based and exclusive corners look; it does no harm.
-                faults.add(caption.where, f"{box} leaves the {size[0]}x{size[1]} image")
+            cause = f"characters {phrase.start} to {phrase.end} are no phrase"
+            yield cause, "Count a phrase's place in characters of its sentence, from 0."
+        for box in phrase.boxes:
+            if box[2] < box[0] or box[3] < box[1]:
+                remedy = "Give a box's left, top, right and bottom, and not its size."
+                yield f"the box {box} of '{text}' is inverted", remedy
+            elif size and _overhangs(box, size) and not _can_be_clipped(box, size):
+                remedy = "Give boxes in the pixels of the picture as it is saved."
+                yield f"the box {box} of '{text}' leaves the {_shown(size)} image", remedy
+
+
+def _overhangs(box: list[int], size: tuple[int, int]) -> bool:
+    # One pixel over is how 1-based and exclusive corners look; it does no harm.
+    return min(box[:2]) < -1 or box[2] > size[0] or box[3] > size[1]
+
+
+def _can_be_clipped(box: list[int], size: tuple[int, int]) -> bool:
+    for low, high, side in zip(box[:2], box[2:], size, strict=True):
+        inside = min(high, side - 1) - max(low, 0) + 1
+        outside = high - low + 1 - inside
+        if inside < 1 or outside > max(inside, OVERHANG * side):
+            return False
+    return True
+
+
+def _clip_boxes(scenes: list[Scene], faults: Faults) -> None:
+    places = []
+    for scene in scenes:
+        for caption in scene.captions:
+            for box in (box for phrase in caption.phrases for box in phrase.boxes):
+                if scene.size and _overhangs(box, scene.size):
+                    places.append(caption.where)
+                    sides = zip(box, scene.size * 2, strict=True)
+                    box[:] = [min(max(edge, 0), side - 1) for edge, side in sides]
+    if places:
+        count = counted(len(places), "box", "boxes")
+        faults.notice(f"Clipped {count} to the picture's edge. The first is at {places[0]}.")
+
+
+def _shown(size: tuple[int, int]) -> str:
+    return f"{size[0]}x{size[1]}"

@@ -1,14 +1,12 @@
 """Divides a retrieval data set into training, validation and test samples."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from crossground.data.copies import first_copies
 from crossground.data.samples import MIN_TRAINING_PER_CLASS
 from crossground.data.tables import RetrievalTables
-from crossground.store.digests import file_digest
 
 SPLIT = pa.schema({"modality": pa.string(), "id": pa.string(), "split": pa.string()})
 
@@ -44,9 +42,7 @@ def split_samples(
 def _originals(images: pd.DataFrame) -> pd.Series:
     """For each row, the row with the least id among those whose files have the same bytes."""
     originals, paths = images.index.to_series(), images.sort_values("id")["path"].dropna()
-    alike = paths[paths.map(os.path.getsize).duplicated(keep=False)]
-    for _, copies in alike.groupby(alike.map(file_digest)):
-        originals[copies.index] = copies.index[0]
+    originals[paths.index] = paths.index[first_copies(list(paths))]
     return originals
 
 

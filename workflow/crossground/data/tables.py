@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from crossground.errors import Faults
 from crossground.store.tables import read_table, write_table
 
 STRING, INT = pa.string(), pa.int32()
@@ -52,6 +54,7 @@ PHRASES = pa.schema(
     }
 )
 PHRASE_KEY = ["image_id", "sentence", "phrase"]
+SKIPS_NOTED = 200
 
 
 @dataclass
@@ -59,9 +62,10 @@ class RetrievalTables:
     images: pd.DataFrame
     texts: pd.DataFrame
     vectors: dict[str, np.ndarray] = field(default_factory=dict)  # ready features, by modality
+    faults: Faults | None = None  # has the reader's notices, and the rows that it left out
 
     def write(self, images: str | Path, texts: str | Path) -> None:
-        write_table(images, self.images, GALLERY_IMAGES)
+        write_table(images, self.images, GALLERY_IMAGES, **_notes(self.faults))
         write_table(texts, self.texts, GALLERY_TEXTS)
 
     @classmethod
@@ -75,14 +79,23 @@ class LocalizationTables:
     sentences: pd.DataFrame
     phrases: pd.DataFrame
     corpus: pd.DataFrame  # all training sentences, even of images that a subset leaves out
+    faults: Faults | None = None
 
     def write(
         self, images: str | Path, sentences: str | Path, phrases: str | Path, corpus: str | Path
     ) -> None:
-        write_table(images, self.images, IMAGES)
+        write_table(images, self.images, IMAGES, **_notes(self.faults))
         write_table(sentences, self.sentences, SENTENCES)
         write_table(phrases, self.phrases, PHRASES)
         write_table(corpus, self.corpus.assign(edges=self.corpus.get("edges")), CORPUS)
+
+
+def _notes(faults: Faults | None) -> dict[str, Any]:
+    """For the report."""
+    if faults is None or not (faults.notices or faults.skipped):
+        return {}
+    first = faults.skipped[:SKIPS_NOTED]
+    return {"reading": {"notices": faults.notices, "skips": len(faults.skipped), "first": first}}
 
 
 def span_pairs(spans: np.ndarray | list[int]) -> list[tuple[int, int]]:

@@ -20,6 +20,9 @@ def load_config(given: Mapping[str, Any]) -> Config:
     config = checked(Config, merge(defaults, given), faults.subject)
     check_experiments(config, faults)
     check_ablations(config, faults)
+    if getattr(config.datasets.get("flickr30k"), "own_split", False):
+        cause = "this name's scores are shown beside the paper's; give your split another name"
+        faults.add("datasets.flickr30k.own_split", cause)
     faults.raise_any()
     return config
 
@@ -53,7 +56,7 @@ def read_config(path: Path) -> dict[str, Any]:
     try:
         # YAML would read JSON's 1e-05 as text.
         content = (json.loads if path.suffix == ".json" else yaml.safe_load)(path.read_bytes())
-    except (OSError, ValueError, yaml.YAMLError) as error:
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"{path}: not a readable config ({error})") from None
     if not isinstance(content, dict):
         raise InputError(f"{path}: a config is a mapping of keys to values")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator
 
 from crossground.specs.part_settings import Columns, RetrievalData
+from crossground.specs.reading_settings import TextFileSettings
 from crossground.specs.settings import Settings, Text, Values, setting
 
 
@@ -41,8 +42,13 @@ class LabelPath(Settings):
     between: Text = setting("What stands between paths; the first path is used", ",")
 
 
-class TableSettings(RetrievalData):
-    path: Text = setting("CSV, TSV, Parquet or JSON Lines")
+class TableSettings(TextFileSettings, RetrievalData):
+    path: Text = setting("CSV, TSV, a workbook, Parquet, JSON or JSON Lines")
+    sheet: Text | None = setting(
+        "A workbook's sheet, if not the first that has the columns",
+        None,
+        coerce_numbers_to_str=True,
+    )
     image_dir: Text | None = setting("Where image paths start, if not beside the table", None)
     columns: TableColumns = setting("The names that differ from these keys", TableColumns())
     where: dict[str, Annotated[Values[str], BeforeValidator(_as_cells)]] = setting(

@@ -1,25 +1,24 @@
 """COCO JSON as MDETR writes it: an `images` entry for each caption, and boxes tied to its text."""
 
-import json
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
-from crossground.data.cells import check_copies, image_folder, image_path, portable
+from crossground.data.boxes import four_pixels
+from crossground.data.cells import image_folder
+from crossground.data.coco_files import CocoFile
 from crossground.data.files import Files
+from crossground.data.json_files import string
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.data.tables import SPLITS, LocalizationTables
-from crossground.data.text_files import read_text
-from crossground.errors import Faults, InputError
 from crossground.specs.part_settings import OwnLocalizationData
 from crossground.specs.parts import FormatPart
+from crossground.specs.reading_settings import TextFileSettings
 from crossground.specs.settings import Text, setting
 
-MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 Spans = dict[tuple[int, int], list[list[int]]]
 
 
-class CocoSettings(OwnLocalizationData):
+class CocoSettings(TextFileSettings, OwnLocalizationData):
     train: Text = setting("The training split's file")
     val: Text = setting("The validation split's file")
     test: Text = setting("The test split's file")
@@ -29,58 +28,44 @@ class CocoSettings(OwnLocalizationData):
 
 
 def read_coco(files: Files, settings: CocoSettings) -> LocalizationTables:
-    faults, scenes = Faults(str(files)), []
+    faults, scenes = settings.faults(files), []
+    folder = image_folder(files.roots[0], settings.image_dir)
     for split, path in zip(SPLITS, files.roots, strict=True):
-        scenes += _read_split(path, split, image_folder(files.roots[0], settings.image_dir), faults)
-    check_images(scenes, settings.rescale_images, faults)
-    check_copies(((scene.where, scene.path, scene.split) for scene in scenes), faults)
+        scenes += _scenes(CocoFile(path, folder, settings.encoding, faults), split)
+    scenes = check_images(scenes, settings.rescale_images, faults, own_data=True)
     return build_tables(scenes, faults)
 
 
-def _read_split(path: Path, split: str, folder: Path, faults: Faults) -> list[Scene]:
-    text = read_text(path)
-    try:
-        content = json.loads(text)
-        entries, annotations = list(content["images"]), list(content["annotations"])
-    except MALFORMED as error:
-        raise InputError(f"{path}: not JSON with `images` and `annotations` ({error})") from None
-    boxes = _boxes_by_caption(path, annotations, faults)
+def _scenes(file: CocoFile, split: str) -> list[Scene]:
+    boxes: dict[str, Spans] = defaultdict(lambda: defaultdict(list))
+    for where, key, annotation in file.annotations():
+        with file.reading(where, spoils=key):
+            box = _box(annotation["bbox"])
+            for span in _join_words(_spans(annotation["tokens_positive"])):
+                boxes[key][span].append(box)
     scenes: dict[str, Scene] = {}
-    seen = set()
-    for number, entry in enumerate(entries):
-        where = f"{path}, images[{number}]"
-        try:
-            if (key := str(entry["id"])) in seen:
-                faults.add(where, f"the id {key} is used twice")
-            seen.add(key)
-            name, size = portable(entry["file_name"]), (int(entry["width"]), int(entry["height"]))
+    for key, image in file.images.items():
+        if image is None:
+            continue
+        with file.reading(image.where):
             phrases = [Phrase(*span, own) for span, own in sorted(boxes[key].items())]
-            scene = Scene(where, name, split, image_path(folder, name), size, [])
-            scenes.setdefault(name, scene).captions.append(
-                Caption(where, entry["caption"], phrases)
-            )
-        except MALFORMED as error:
-            faults.add(where, f"needs id, file_name, width, height and caption ({error})")
-    for key in sorted(boxes.keys() - seen):
-        faults.add(path, f"annotations point to the image id {key}, which is not listed")
+            caption = Caption(image.where, string(image.entry, "caption"), phrases)
+            scene = Scene(image.where, image.name, split, image.path, image.size, [])
+            scenes.setdefault(image.name, scene).captions.append(caption)
     return list(scenes.values())
 
 
-def _boxes_by_caption(path: Path, annotations: list[Any], faults: Faults) -> dict[str, Spans]:
-    boxes: dict[str, Spans] = defaultdict(lambda: defaultdict(list))
-    for number, annotation in enumerate(annotations):
-        try:
-            x, y, width, height = map(float, annotation["bbox"])
-            spans = [(int(start), int(end)) for start, end in annotation["tokens_positive"]]
-            if min(width, height) < 0 or not spans:
-                raise ValueError("the box is inverted" if spans else "tokens_positive is empty")
-            box = [round(x), round(y), round(x + max(width - 1, 0)), round(y + max(height - 1, 0))]
-            for span in _join_words(spans):
-                boxes[str(annotation["image_id"])][span].append(box)
-        except MALFORMED as error:
-            where = f"{path}, annotations[{number}]"
-            faults.add(where, f"needs image_id, bbox and tokens_positive ({error})")
-    return boxes
+def _box(bbox: Any) -> list[int]:
+    x, y, width, height = four_pixels(bbox)
+    if min(width, height) < 0:
+        raise ValueError("the box is inverted")
+    return [round(x), round(y), round(x + max(width - 1, 0)), round(y + max(height - 1, 0))]
+
+
+def _spans(given: Any) -> list[tuple[int, int]]:
+    if not given or not all(isinstance(own, list) and len(own) == 2 for own in given):
+        raise ValueError("tokens_positive is not a list of [start, end]")
+    return [(int(start), int(end)) for start, end in given]
 
 
 def _join_words(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:

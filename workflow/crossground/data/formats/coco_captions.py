@@ -1,24 +1,20 @@
 """COCO's caption files: `images`, and `annotations` that each give one of them a caption."""
 
-import json
-from collections.abc import Iterator
-from pathlib import Path
-
 from crossground.data.catalogue import Row
-from crossground.data.cells import image_folder, image_path, portable
+from crossground.data.cells import image_folder
+from crossground.data.coco_files import CocoFile
 from crossground.data.files import Files
+from crossground.data.records import texts_of
 from crossground.data.samples import tables_from_rows
 from crossground.data.tables import RetrievalTables
-from crossground.data.text_files import read_text
-from crossground.errors import Faults, InputError
+from crossground.errors import counted
 from crossground.specs.part_settings import RetrievalData
 from crossground.specs.parts import FormatPart
+from crossground.specs.reading_settings import TextFileSettings
 from crossground.specs.settings import Text, setting
 
-MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
 
-
-class CaptionsSettings(RetrievalData):
+class CaptionsSettings(TextFileSettings, RetrievalData):
     path: Text = setting("The captions' JSON file")
     image_dir: Text | None = setting("Where its images are, if not beside it", None)
     test: Text | None = setting("A second file to test on; else the first is split", None)
@@ -32,34 +28,32 @@ class CaptionsSettings(RetrievalData):
 
 
 def read_captions(files: Files, settings: CaptionsSettings) -> RetrievalTables:
-    faults, rows = Faults(str(files)), list[Row]()
+    faults, rows = settings.faults(files), list[Row]()
     folders = settings.image_dir, settings.test_image_dir or settings.image_dir
     splits = ("train", "test") if settings.test else (None,)
     for path, folder, split in zip(files.roots, folders, splits, strict=False):
-        rows += _rows(path, image_folder(path, folder), split, faults)
+        rows += _rows(CocoFile(path, image_folder(path, folder), settings.encoding, faults), split)
     return tables_from_rows(rows, faults)
 
 
-def _rows(path: Path, folder: Path, split: str | None, faults: Faults) -> Iterator[Row]:
-    text = read_text(path)
-    try:
-        content = json.loads(text)
-        names = {str(own["id"]): portable(own["file_name"]) for own in content["images"]}
-        annotations = list(content["annotations"])
-    except MALFORMED as error:
-        wanted = "JSON with `annotations`, and `images` that have id and file_name"
-        raise InputError(f"{path}: not {wanted} ({error})") from None
-    if len(names) < len(content["images"]):
-        faults.add(path, "two images have the same id")
-    for number, own in enumerate(annotations):
-        where = f"{path}, annotations[{number}]"
-        try:
-            name, caption = names[str(own["image_id"])], own["caption"].strip()
-        except MALFORMED as error:
-            faults.add(where, f"needs a caption, and the image_id of a listed image ({error})")
-        else:
-            cells = {"image_id": str(own["image_id"]), "caption": caption}
-            yield Row(where, name, image_path(folder, name), None, caption, None, split, cells)
+def _rows(file: CocoFile, split: str | None) -> list[Row]:
+    rows, unused = [], {key: own for key, own in file.images.items() if own}
+    images = dict(unused)
+    for where, key, annotation in file.annotations():
+        unused.pop(key, None)
+        with file.reading(where):
+            if not (captions := texts_of("caption", annotation["caption"])):
+                raise ValueError("no value for caption")
+            name, path = images[key].name, images[key].path
+            for number, caption in enumerate(captions):
+                cells = {"image_id": key, "caption": caption}
+                rows.append(Row(where, name, path, None, caption, None, split, cells, number))
+    if unused:
+        first = next(iter(unused.values())).where
+        file.faults.notice(
+            f"Left out {counted(len(unused), 'picture')} with no caption. The first is {first}."
+        )
+    return rows
 
 
 PART = FormatPart(

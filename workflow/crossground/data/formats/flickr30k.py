@@ -5,6 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
 
+from crossground.data.boxes import four_pixels
 from crossground.data.files import Files
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.data.tables import SPLITS, LocalizationTables
@@ -13,11 +14,21 @@ from crossground.errors import Faults, InputError
 from crossground.runtime.progress import progress
 from crossground.specs.part_settings import LocalizationData
 from crossground.specs.parts import FormatPart, PublicData
+from crossground.specs.reading_settings import TextFileSettings
 from crossground.specs.settings import Count, Settings, Text, setting
+from crossground.store.digests import bytes_digest
 
 MARKUP = re.compile(r"\[/EN#(\d+)/(\S+) +([^\[\]]*?) *\]")
 NOT_VISUAL = "0"
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
+# Of each Entities list's sorted ids, one a line; computed on our copies.
+ENTITIES_LISTS = {
+    "train": "d45ed4b4658c346fda7b38a8fd75004f",
+    "val": "ffe337fc20704d294ae5c36c8d2ada42",
+    "test": "43aa148f28ed57ff53d026a71ec52202",
+}
+A_FLICKR_CAPTION_FILE = "Sentences/1000092795.txt"  # a user's own data in this layout lacks it
+NEARLY_ALL = 30_000
 
 Boxes = dict[str, list[list[int]]]
 
@@ -28,9 +39,10 @@ class Subset(Settings):
     test: Count = setting("Test images")
 
 
-class FlickrSettings(LocalizationData):
+class FlickrSettings(TextFileSettings, LocalizationData):
     path: Text | None = setting("A [local copy](data.md): a folder or an archive", None)
     subset: Subset | None = setting("Use only the first images of each split", None)
+    own_split: bool = setting("Accept other split lists than those of Flickr30K Entities", False)
 
     @property
     def subset_size(self) -> int | None:
@@ -54,15 +66,18 @@ def parse_caption(line: str, boxes: Boxes, where: str) -> Caption:
     return Caption(where, text, phrases)
 
 
-def read_annotation(path: Path) -> tuple[tuple[int, int], Boxes]:
+def read_annotation(
+    path: Path, encoding: str | None = None, faults: Faults | None = None
+) -> tuple[tuple[int, int], Boxes]:
     """The image's size, and each chain's boxes, made 0-based."""
+    text = read_text(path, encoding, faults)
     try:
-        root = ElementTree.fromstring(read_text(path))
+        root = ElementTree.fromstring(text)
         size = int(root.findtext("size/width", "")), int(root.findtext("size/height", ""))
         boxes: Boxes = defaultdict(list)
         for entity in root.iter("object"):
             for box in entity.findall("bndbox"):
-                corners = [int(box.findtext(corner, "")) - 1 for corner in CORNERS]
+                corners = [round(own) - 1 for own in four_pixels(list(map(box.findtext, CORNERS)))]
                 for name in entity.findall("name"):
                     boxes[(name.text or "").strip()].append(corners)
     except (ElementTree.ParseError, ValueError) as error:
@@ -71,47 +86,91 @@ def read_annotation(path: Path) -> tuple[tuple[int, int], Boxes]:
 
 
 def read_scenes(
-    files: Files, subset: dict[str, int] | None, faults: Faults
+    files: Files, subset: dict[str, int] | None, faults: Faults, encoding: str | None = None
 ) -> tuple[list[Scene], list[Scene]]:
     """The run's scenes, and the training ones that the subset leaves out."""
     scenes, unseen = [], []
     for split in SPLITS:
         listing = files.find(f"{split}.txt")
-        listed = read_lines(listing)
+        listed = read_lines(listing, encoding, faults)
         chosen = _choose(files, split, [key for _, key in listed], subset, faults)
         for number, key in progress(listed, f"Reading {split}"):
             where = f"{listing}, line {number}"
             try:
                 if key in chosen:
-                    size, boxes = read_annotation(files.find(f"Annotations/{key}.xml"))
+                    size, boxes = read_annotation(
+                        files.find(f"Annotations/{key}.xml"), encoding, faults
+                    )
                     image = files.get(f"{key}.jpg") or files.get(f"{key}.png")
                     image = image or listing.parent / f"{key}.jpg"
                     scenes.append(
-                        Scene(where, key, split, image, size, _captions(files, key, boxes))
+                        Scene(
+                            where,
+                            key,
+                            split,
+                            image,
+                            size,
+                            _captions(files, key, boxes, encoding, faults),
+                        )
                     )
                 elif split == "train":
                     path = files.get(f"Annotations/{key}.xml")
-                    known, boxes = read_annotation(path) if path else (None, {})
+                    known, boxes = read_annotation(path, encoding, faults) if path else (None, {})
                     unseen.append(
-                        Scene(where, key, split, Path(), known, _captions(files, key, boxes))
+                        Scene(
+                            where,
+                            key,
+                            split,
+                            Path(),
+                            known,
+                            _captions(files, key, boxes, encoding, faults),
+                        )
                     )
             except InputError as error:
-                faults.add(where, str(error))
+                faults.bad_row(
+                    where, str(error), "Each id needs its files, as docs/data.md has them."
+                )
     return scenes, unseen
 
 
 def read_flickr30k(files: Files, settings: FlickrSettings) -> LocalizationTables:
-    faults = Faults(str(files))
-    scenes, unseen = read_scenes(
-        files, settings.subset.as_dict() if settings.subset else None, faults
-    )
-    check_images(scenes, settings.rescale_images, faults)
-    return build_tables(scenes, faults, unseen)
+    faults = settings.faults(files)
+    _check_lists(files, settings, faults)
+    subset = settings.subset.as_dict() if settings.subset else None
+    scenes, unseen = read_scenes(files, subset, faults, settings.encoding)
+    return build_tables(check_images(scenes, settings.rescale_images, faults), faults, unseen)
 
 
-def _captions(files: Files, key: str, boxes: Boxes) -> list[Caption]:
+def _check_lists(files: Files, settings: FlickrSettings, faults: Faults) -> None:
+    """Karpathy's lists have the same names as those of Entities, and test on other photos."""
+    if not files.get(A_FLICKR_CAPTION_FILE):
+        return
+    others, total = [], 0
+    for split, expected in ENTITIES_LISTS.items():
+        path = files.find(f"{split}.txt")
+        ids = sorted(key for _, key in read_lines(path, settings.encoding, faults))
+        total += len(ids)
+        if bytes_digest("\n".join(ids).encode()) != expected:
+            others.append(str(path))
+    if not others:
+        return
+    text = f"{', '.join(others)}: not the split of Flickr30K Entities"
+    if total >= NEARLY_ALL and not settings.own_split:
+        raise InputError(
+            f"{text}, but perhaps Karpathy's. Use the Entities lists (docs/data.md), or name the "
+            "data set anything but flickr30k and set own_split: true"
+        )
+    faults.notice(f"{text}, so the scores cannot be compared with the paper's.")
+
+
+def _captions(
+    files: Files, key: str, boxes: Boxes, encoding: str | None, faults: Faults
+) -> list[Caption]:
     path = files.find(f"Sentences/{key}.txt")
-    return [parse_caption(line, boxes, f"{path}, line {n}") for n, line in read_lines(path)]
+    return [
+        parse_caption(line, boxes, f"{path}, line {n}")
+        for n, line in read_lines(path, encoding, faults)
+    ]
 
 
 def _choose(

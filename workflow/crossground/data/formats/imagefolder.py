@@ -9,16 +9,17 @@ from crossground.data.names import fold
 from crossground.data.records import column_names
 from crossground.data.samples import tables_from_rows
 from crossground.data.tables import RetrievalTables
-from crossground.errors import Faults, InputError
+from crossground.errors import InputError
 from crossground.specs.part_settings import RetrievalData
 from crossground.specs.parts import FormatPart
+from crossground.specs.reading_settings import TextFileSettings
 from crossground.specs.settings import Text, setting
 from crossground.specs.table_settings import TableColumns, TableSettings
 
 NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
-class ImageFolderSettings(RetrievalData):
+class ImageFolderSettings(TextFileSettings, RetrievalData):
     path: Text = setting(
         "It holds `metadata.csv`, `.jsonl` or `.parquet`, or a folder with one for each split"
     )
@@ -32,12 +33,12 @@ class ImageFolderSettings(RetrievalData):
         return [path for path in found if path.is_file()]
 
     def has_classes(self) -> bool:
-        named = (column_names(path, ["file_name"]) for path in self.tables())
+        named = (column_names(path, ["file_name"], self.encoding) for path in self.tables())
         return bool(self.columns.label) or any("label" in own for own in named)
 
 
 def read_imagefolder(files: Files, settings: ImageFolderSettings) -> RetrievalTables:
-    root, faults, rows = Path(settings.path).expanduser(), Faults(settings.path), []
+    root, faults, rows = Path(settings.path).expanduser(), settings.faults(settings.path), []
     if not (tables := settings.tables()):
         raise InputError(f"{root}: holds no {' or '.join(NAMES)}")
     splits = [
@@ -45,14 +46,17 @@ def read_imagefolder(files: Files, settings: ImageFolderSettings) -> RetrievalTa
     ]
     for path, split in zip(tables, splits, strict=True):
         names, named = (
-            column_names(path, ["file_name"]),
+            column_names(path, ["file_name"], settings.encoding),
             settings.columns.model_dump(exclude_none=True),
         )
         text = "caption" if "caption" in names and "text" not in names else "text"
         columns = TableColumns.model_validate({"image": "file_name", "text": text} | named)
-        own = TableSettings(format=settings.format, path=str(path), columns=columns)
+        own = TableSettings(
+            format=settings.format, path=str(path), columns=columns, encoding=settings.encoding
+        )
         files.used.add(path)
-        for row in read_catalogue(own, ["image", "text", *["label"] * settings.labelled], faults):
+        required = ["image", "text", *["label"] * settings.labelled]
+        for row in read_catalogue(own, required, faults, files.scratch):
             image = (path.parent.relative_to(root) / row.image.lstrip("/")).as_posix()
             given = (split or "train") if "test" in splits else row.split
             rows.append(row._replace(image=image, split=given))

@@ -4,76 +4,69 @@ import re
 from pathlib import Path
 from typing import Any
 
-from crossground.data.cells import check_copies, image_folder, image_path, portable, split_name
+from crossground.data.boxes import four_pixels
+from crossground.data.cells import image_folder, image_path, portable, split_name
 from crossground.data.files import Files
-from crossground.data.records import json_rows
+from crossground.data.json_files import MALFORMED, identifier, json_rows, string, what_is_wrong
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.data.tables import LocalizationTables
-from crossground.data.text_files import read_text
-from crossground.errors import Faults, InputError
 from crossground.specs.part_settings import OwnLocalizationData
 from crossground.specs.parts import FormatPart
+from crossground.specs.reading_settings import TextFileSettings
 from crossground.specs.settings import Text, setting
 
 PHRASE_KEYS = {"text", "start", "boxes", "types", "chain"}
 
 
-class JsonlSettings(OwnLocalizationData):
-    path: Text = setting("A JSON Lines file")
+class JsonlSettings(TextFileSettings, OwnLocalizationData):
+    path: Text = setting("JSON Lines, or a JSON array")
 
 
 def read_jsonl(files: Files, settings: JsonlSettings) -> LocalizationTables:
-    path, faults, scenes = files.roots[0], Faults(files.roots[0]), []
-    if read_text(path).lstrip().startswith("["):
-        raise InputError(f"{path}: is one JSON array; JSON Lines has one object a line")
-    for where, row in json_rows(path, faults):
+    path, scenes = files.roots[0], []
+    faults = settings.faults(path)
+    for where, row in json_rows(path, faults, settings.encoding):
         try:
-            scenes.append(_scene(where, row, image_folder(path, settings.image_dir), faults))
-        except KeyError as error:
-            faults.add(where, f"the key {error} is missing")
-        except (TypeError, ValueError, AttributeError, OverflowError) as error:
-            faults.add(where, f"not in the documented form: {error}")
-    check_images(scenes, settings.rescale_images, faults)
-    check_copies(((scene.where, scene.path, scene.split) for scene in scenes), faults)
+            scenes.append(_scene(where, row, image_folder(path, settings.image_dir)))
+        except MALFORMED as error:
+            faults.bad_row(where, what_is_wrong(error))
+    scenes = check_images(scenes, settings.rescale_images, faults, own_data=True)
     return build_tables(scenes, faults)
 
 
-def _scene(where: str, row: dict[str, Any], folder: Path, faults: Faults) -> Scene:
+def _scene(where: str, row: dict[str, Any], folder: Path) -> Scene:
     return Scene(
         where,
-        str(row.get("id", portable(row["image"]))),
-        split_name(row["split"], where, faults),
-        image_path(folder, row["image"]),
+        portable(string(row, "image")) if row.get("id") is None else identifier(row, "id"),
+        split_name(row["split"]),
+        image_path(folder, string(row, "image")),
         (int(row["width"]), int(row["height"])) if "width" in row or "height" in row else None,
-        [_caption(where, sentence) for sentence in row["sentences"]],
+        [_caption(where, sentence) for sentence in _objects(row, "sentences")],
     )
 
 
 def _caption(where: str, sentence: dict[str, Any]) -> Caption:
     """A phrase with no `start` is the next occurrence of its text, as whole words if possible."""
-    text, phrases, done = sentence["text"], [], 0
-    if not isinstance(text, str):
-        raise ValueError(f"a sentence's text is {text}, not a string")
-    for phrase in sentence["phrases"]:
+    text, phrases, done = string(sentence, "text"), [], 0
+    for phrase in _objects(sentence, "phrases"):
         if unknown := set(phrase) - PHRASE_KEYS:
             raise ValueError(f"a phrase has the unknown key '{min(unknown)}'")
-        start = phrase["start"] if "start" in phrase else _find(text, phrase["text"], done)
-        done = start + len(phrase["text"])
-        if start < 0 or text[start:done] != phrase["text"]:
-            raise ValueError(f"'{phrase['text']}' is not at its place in '{text}'")
-        boxes = [_box(box) for box in phrase.get("boxes", [])]
-        types, chain = phrase.get("types", []), phrase.get("chain")
+        words, given = string(phrase, "text"), phrase.get("start")
+        start = _find(text, words, done) if given is None else int(given)
+        done = start + len(words)
+        if start < 0 or text[start:done] != words:
+            raise ValueError(f"in '{text}', '{words}' is not at its place: list phrases in order")
+        boxes = [list(map(round, four_pixels(box))) for box in phrase.get("boxes") or []]
+        types, chain = phrase.get("types") or [], phrase.get("chain")
         types = [types] if isinstance(types, str) else list(map(str, types))
         phrases.append(Phrase(start, done, boxes, None if chain is None else str(chain), types))
     return Caption(where, text, phrases)
 
 
-def _box(box: Any) -> list[int]:
-    try:
-        x1, y1, x2, y2 = (round(float(edge)) for edge in box)
-    except (TypeError, ValueError, OverflowError):
-        raise ValueError(f"a box is four numbers [x1, y1, x2, y2], not {box}") from None
-    return [x1, y1, x2, y2]
+def _objects(entry: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    if not isinstance(entry[key], list) or not all(isinstance(own, dict) for own in entry[key]):
+        raise ValueError(f"'{key}' is not a list of objects")
+    return list(entry[key])
 
 
 def _find(text: str, phrase: str, start: int) -> int:

@@ -17,15 +17,18 @@ FORMS = {"refs": ("image", "sent"), "train_sent_final": ("name", "sentences")}
 
 
 def read_captions(path: Path) -> dict[str, list[str]]:
-    content = read_mat(path, simplify=True)
+    content = read_mat(path)
     for struct, (image, captions) in FORMS.items():
         if struct in content:
-            return {
-                entry[image].rpartition("/")[2]: [
-                    str(caption).strip() for caption in entry[captions][:CAPTIONS]
-                ]
-                for entry in content[struct]
-            }
+            try:
+                return {
+                    name.rpartition("/")[2]: [str(caption).strip() for caption in own[:CAPTIONS]]
+                    for name, own in zip(
+                        content[struct][image], content[struct][captions], strict=True
+                    )
+                }
+            except (LookupError, TypeError, ValueError, AttributeError):
+                raise InputError(f"{path}: {struct} needs {image} and {captions}") from None
     raise InputError(f"{path}: holds neither of {' and '.join(FORMS)}")
 
 

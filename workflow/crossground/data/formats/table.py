@@ -7,7 +7,6 @@ from crossground.data.files import Files
 from crossground.data.records import column_names
 from crossground.data.samples import tables_from_rows
 from crossground.data.tables import RetrievalTables
-from crossground.errors import Faults
 from crossground.specs.parts import FormatPart
 from crossground.specs.table_settings import TableSettings
 
@@ -16,13 +15,16 @@ class TableData(TableSettings):
     def has_classes(self) -> bool:
         needed = self.columns.named().get("image", ["image"])
         return bool(self.columns.label) or "label" in column_names(
-            Path(self.path).expanduser(), needed
+            Path(self.path).expanduser(), needed, self.encoding, self.sheet
         )
 
 
 def read_manifest(files: Files, settings: TableData) -> RetrievalTables:
-    faults, required = Faults(settings.path), ["image", "text", *["label"] * settings.labelled]
-    return tables_from_rows(read_catalogue(settings, required, faults), faults)
+    faults, required = (
+        settings.faults(settings.path),
+        ["image", "text", *["label"] * settings.labelled],
+    )
+    return tables_from_rows(read_catalogue(settings, required, faults, files.scratch), faults)
 
 
 PART = FormatPart(

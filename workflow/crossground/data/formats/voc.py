@@ -3,22 +3,25 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+from crossground.data.boxes import four_pixels
 from crossground.data.cells import portable
 from crossground.data.file_names import IMAGE_SUFFIXES
 from crossground.data.files import Files
 from crossground.data.named_boxes import DIFFICULT, Boxed, box_tables, split_in
 from crossground.data.tables import LocalizationTables
 from crossground.data.text_files import read_lines, read_text
-from crossground.errors import Faults, InputError
+from crossground.errors import Faults
 from crossground.runtime.progress import progress
 from crossground.specs.part_settings import NamedBoxData
 from crossground.specs.parts import FormatPart
+from crossground.specs.reading_settings import TextFileSettings
 from crossground.specs.settings import Text, setting
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
+LIST_REMEDY = "List the names of XML files, without their ending."
 
 
-class VocSettings(NamedBoxData):
+class VocSettings(TextFileSettings, NamedBoxData):
     path: Text = setting(
         "A folder with the XML files, and the pictures unless they are in `image_dir`"
     )
@@ -28,54 +31,57 @@ class VocSettings(NamedBoxData):
 
 
 def read_voc(files: Files, settings: VocSettings) -> LocalizationTables:
-    faults = Faults(settings.path)
-    return box_tables(read_pictures(files, faults), settings, faults)
+    faults = settings.faults(settings.path)
+    return box_tables(read_pictures(files, faults, settings.encoding), settings, faults)
 
 
-def read_pictures(files: Files, faults: Faults) -> list[Boxed]:
+def read_pictures(files: Files, faults: Faults, encoding: str | None = None) -> list[Boxed]:
     """Those in `ImageSets/Main`'s lists, in their order; with no list, all."""
     root, pictures = files.roots[0], []
     listed: dict[Path, str | None] = {}
     lists = {name: files.get(f"ImageSets/Main/{name}.txt") for name in ("train", "val", "test")}
     lists["train"] = lists["train"] or (None if lists["val"] else files.get("Main/trainval.txt"))
     for split, listing in lists.items():
-        for number, key in read_lines(listing) if listing else []:
+        for number, key in read_lines(listing, encoding, faults) if listing else []:
             if (path := files.get(f"{key}.xml")) is None:
-                faults.add(f"{listing}, line {number}", f"there is no {key}.xml")
+                faults.bad_row(f"{listing}, line {number}", f"there is no {key}.xml", LIST_REMEDY)
             elif listed.setdefault(path, split) != split:
-                faults.add(f"{listing}, line {number}", f"'{key}' is also in {listed[path]}")
+                cause = f"'{key}' is also in {listed[path]}"
+                faults.bad_row(f"{listing}, line {number}", cause, "List a picture in one split.")
     if not any(lists.values()):
         listed = {path: split_in(path, root) for path in files.ending(".xml", root)}
     if not listed:
         faults.add(root, "it holds no XML file")
     for path, own_split in progress(listed.items(), "Reading boxes"):
         try:
-            pictures.append(_picture(files, path, own_split))
-        except InputError as error:
-            faults.messages.append(str(error))
+            root_element = ElementTree.fromstring(read_text(path, encoding, faults).lstrip())
+            pictures.append(_picture(files, path, root_element, own_split))
+        except (ElementTree.ParseError, OverflowError) as error:
+            faults.bad_row(path, f"not a valid annotation ({error})", "Mend the XML.")
+        except ValueError as error:
+            faults.bad_row(path, str(error).removeprefix(f"{path}: "))
     return pictures
 
 
-def _picture(files: Files, path: Path, split: str | None) -> Boxed:
-    try:
-        root = ElementTree.fromstring(read_text(path))
-        width, height = (
-            round(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height")
-        )
-        boxes = [
-            (
-                own.findtext("name", ""),
-                [round(float(own.findtext(f"bndbox/{corner}", ""))) - 1 for corner in CORNERS],
-                DIFFICULT * (own.findtext("difficult", "").strip().lower() in ("1", "true")),
-            )
-            for own in root.findall("object")  # a person's parts are no objects
-        ]
-    except (ElementTree.ParseError, ValueError, OverflowError) as error:
-        raise InputError(f"{path}: not a valid annotation ({error})") from None
+def _box(entry: ElementTree.Element) -> tuple[str, list[int], str]:
+    if not (name := entry.findtext("name", "").strip()):
+        raise ValueError("an object has no name")
+    corners = four_pixels([entry.findtext(f"bndbox/{corner}") for corner in CORNERS])
+    difficult = entry.findtext("difficult", "").strip().lower() in ("1", "true")
+    return name, [round(own) - 1 for own in corners], DIFFICULT * difficult
+
+
+def _picture(files: Files, path: Path, root: ElementTree.Element, split: str | None) -> Boxed:
+    if root.find("size") is None and root.find("filename") is None and root.find("object") is None:
+        raise ValueError(f"not VOC's XML: <{root.tag}> has no filename, size or object")
+    width, height = (
+        round(float(root.findtext(f"size/{side}", "").strip() or 0)) for side in ("width", "height")
+    )
+    boxes = list(map(_box, root.findall("object")))  # a person's parts are no objects
     parts = path.relative_to(files.roots[0]).with_suffix("").parts
     image = _image(files, parts, portable(root.findtext("filename", "")).rpartition("/")[2])
     if image is None:
-        raise InputError(f"{path}: no picture has its name; set image_dir to their folder")
+        raise ValueError("no picture has its name; set image_dir to their folder")
     key = "/".join(parts[parts.index("Annotations") + 1 :] if "Annotations" in parts else parts)
     return Boxed(str(path), key, image, (width, height) if width and height else None, split, boxes)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from crossground.data.files import Files
 from crossground.data.matlab import read_mat
-from crossground.data.samples import Sample, build_tables, check_vectors
+from crossground.data.matrices import check_shape, finite_rows
+from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
 from crossground.data.text_files import read_lines, read_text
 from crossground.errors import Faults, InputError
@@ -34,7 +35,7 @@ def read_wikipedia(files: Files, settings: PublicRetrievalData) -> RetrievalTabl
             image.path = files.find(f"{image.id}.jpg")
             text.text = read_article(files.find(f"{text.id}.xml"))
         except InputError as error:
-            faults.add(text.where, str(error))
+            faults.add(text.where, str(error), "Complete the copy, as docs/data.md lists it.")
     return build_tables(images, texts, faults)
 
 
@@ -69,7 +70,9 @@ def _read_features(path: Path, images: list[Sample], faults: Faults) -> dict[str
     for by_split in MATRICES.values():
         for split, name in by_split.items():
             rows = sum(image.split == split for image in images)
-            check_vectors(content.get(name, np.empty(0)), rows, f"{path}, {name}", faults)
+            check_shape(np.asarray(content.get(name, ())), rows, f"{path}, {name}", faults)
+            if not faults.messages:
+                finite_rows(content[name], f"{path}, {name}", faults)
     faults.raise_any()
     return {
         modality: np.vstack([content[name] for name in by_split.values()])

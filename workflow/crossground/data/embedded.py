@@ -1,0 +1,49 @@
+"""Takes out the pictures that a table itself holds, as Hugging Face's Parquet files do."""
+
+from pathlib import Path
+from typing import Any
+
+from crossground.data.cells import portable
+from crossground.data.file_names import IMAGE_SUFFIXES
+from crossground.errors import InputError
+from crossground.store.atomic import atomic
+from crossground.store.digests import bytes_digest
+from crossground.store.place import usable_store
+
+IN_STORE = "embedded-pictures"
+
+
+def unwrapped(cell: Any) -> tuple[Any, bytes | None]:
+    """What names a cell's picture, and the picture's bytes if the cell holds them."""
+    if isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
+    if isinstance(cell, dict) and "path" in cell:
+        content = cell.get("bytes")
+        return cell["path"], content if isinstance(content, bytes) else None
+    if isinstance(cell, bytes) and b"\0" in cell:  # no path has that byte
+        return None, cell
+    return cell, None
+
+
+class EmbeddedPictures:
+    """Files are named by their contents, so that one is written only once."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self._digests: dict[str, str] = {}
+
+    def save(self, name: str, content: bytes) -> tuple[str, Path]:
+        """The picture's id, which is its name unless another picture has that, and its file."""
+        self.folder = self.folder or usable_store() / IN_STORE
+        digest = bytes_digest(content)
+        suffix = next((own for own in IMAGE_SUFFIXES if name.lower().endswith(own)), "")
+        path = self.folder / (digest + suffix)
+        try:
+            if not path.is_file() or path.stat().st_size != len(content):
+                with atomic(path) as scratch:
+                    scratch.write_bytes(content)
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written ({error.strerror})") from None
+        name = name and portable(name)
+        is_free = name and self._digests.setdefault(name, digest) == digest
+        return name if is_free else path.name, path

@@ -1,0 +1,21 @@
+"""Checks that a data set's picture can be read."""
+
+import os
+from pathlib import Path
+
+from crossground.data.images import checked_size
+from crossground.errors import Faults, InputError
+
+
+def size_or_fault(where: str, path: Path, faults: Faults) -> tuple[int, int] | None:
+    try:
+        return checked_size(path)
+    except InputError as error:
+        if os.path.lexists(path):
+            remedy = "Replace such files with whole pictures."
+        elif {"http:", "https:"} & set(path.parts):
+            remedy = "Download the pictures, and give their paths in place of addresses."
+        else:
+            remedy = "Mend the paths, or set image_dir to the folder that they start from."
+        faults.bad_row(where, str(error).removeprefix(f"{where}: "), remedy)
+    return None

@@ -1,0 +1,52 @@
+"""Reads a user's Parquet file."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from crossground.data.grids import Cells, Table, require_distinct
+from crossground.data.json_files import MALFORMED
+from crossground.errors import InputError
+
+BATCH_ROWS = 256  # a row may hold a whole picture
+
+
+def read_parquet(path: Path) -> Table:
+    with _named_errors(path):
+        schema = pq.read_schema(path)
+        names = schema.names
+    require_distinct(path, names)
+    return Table(names, _rows(path, _class_names(schema)))
+
+
+def _rows(path: Path, classes: dict[str, dict[int, str]]) -> Iterator[tuple[str, Cells]]:
+    with _named_errors(path), pq.ParquetFile(path) as file:
+        batches = file.iter_batches(BATCH_ROWS, use_threads=False)
+        for number, row in enumerate((row for own in batches for row in own.to_pylist()), 1):
+            named = {column: names.get(row[column]) for column, names in classes.items()}
+            yield f"{path}, row {number}", row | named
+
+
+def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
+    """Hugging Face stores a class as its number, or -1 for none, and the names beside the table."""
+    with suppress(*MALFORMED):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {
+            column: dict(enumerate(own["names"]))
+            for column, own in features.items()
+            if isinstance(own, dict) and own.get("_type") == "ClassLabel"
+            if column in schema.names and pa.types.is_integer(schema.field(column).type)
+        }
+    return {}
+
+
+@contextmanager
+def _named_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise InputError(f"{path}: not a readable Parquet file ({error})") from None

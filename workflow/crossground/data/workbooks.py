@@ -1,0 +1,70 @@
+"""Reads a sheet of an Excel or OpenDocument workbook."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from crossground.data.grids import (
+    TITLE_LINES,
+    Table,
+    likeness,
+    named_rows,
+    require_columns,
+    require_distinct,
+)
+from crossground.data.values import as_text
+from crossground.errors import Faults, InputError
+from crossground.specs.settings import unknown
+
+Grid = list[list[str]]
+
+
+def read_workbook(path: Path, sheet: str | None, needed: Sequence[str], faults: Faults) -> Table:
+    """Without a `sheet`, the first visible one that has the needed columns."""
+    grids = _grids(path, sheet)
+    heads = {
+        name: max(enumerate(grid[:TITLE_LINES], 1), key=lambda own: likeness(own[1], needed))
+        for name, grid in grids.items()
+        if grid
+    }
+    if not heads:
+        raise InputError(f"{path}: has no rows")
+    found = {name: likeness(cells, needed)[0] for name, (_, cells) in heads.items()}
+    chosen, *others = (name for name in found if found[name] == max(found.values()))
+    number, names = heads[chosen]
+    place = f"{path}, sheet {chosen}"
+    require_columns(place, needed, names)
+    require_distinct(f"{place}, row {number}", names)
+    if others:
+        faults.notice(
+            f"{path}: only the sheet {chosen} was read, and not {', '.join(others)}. "
+            "`sheet` chooses another."
+        )
+    rows = enumerate(grids[chosen][number:], number + 1)
+    return Table(names, named_rows(names, ((f"{place}, row {n}", c) for n, c in rows), faults, ""))
+
+
+def _grids(path: Path, sheet: str | None) -> dict[str, Grid]:
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+            grids = {
+                own.name: _grid(book.get_sheet_by_name(own.name))
+                for own in sheets
+                if own.name == sheet or (not sheet and own.visible == SheetVisibleEnum.Visible)
+            }
+    except Exception as error:  # each of its formats has errors of its own
+        raise InputError(f"{path}: not a readable workbook ({error})") from None
+    if sheet and not grids:
+        raise InputError(f"{path}: {unknown('sheet', sheet, [own.name for own in sheets])}")
+    return grids
+
+
+def _grid(sheet: CalamineSheet) -> Grid:
+    """A cell that is merged down several rows holds for each of them."""
+    grid = [list(map(as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in grid[top + 1 : bottom + 1]:
+            row[left : left + 1] = grid[top][left : left + 1]
+    return grid
