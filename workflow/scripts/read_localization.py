@@ -2,4 +2,5 @@ from crossground.pipeline.job import job
 from crossground.pipeline.reading import read_and_watch
 
 with job(globals()) as rule:
-    read_and_watch(rule).write(**rule.output)
+    made = rule.output
+    read_and_watch(rule).write(made.images, made.sentences, made.phrases, made.corpus)

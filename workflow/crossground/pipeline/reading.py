@@ -5,18 +5,28 @@ from typing import Any
 
 from crossground.data.files import Files
 from crossground.data.reading import read_dataset
+from crossground.errors import EXAMPLES, Faults, FaultsError, counted, printable, show_notice
 from crossground.pipeline.job import is_generated
 from crossground.pipeline.layout import Layout
 from crossground.pipeline.watch import watch
 from crossground.specs.catalogue import parse_settings
 from crossground.specs.parts import Form
+from crossground.store.atomic import write_text
 from crossground.store.place import store_folder
 
 
 def read_and_watch(rule: Any, form: Form = "raw") -> Any:
     """Reads the rule's data set. The job runs again when a user's file that it read changes."""
-    files, config = Files(rule.input), rule.config
-    tables = read_dataset(files, parse_settings("formats", rule.params.settings), form)
+    config = rule.config
+    files = Files(rule.input, scratch=Path(rule.output.images).with_name("pictures"))
+    try:
+        tables = read_dataset(files, parse_settings("formats", rule.params.settings), form)
+    except FaultsError as error:
+        print("Every fault:", *error.messages, sep="\n  ")  # to the log
+        if len(error.messages) > EXAMPLES:
+            error.args = (f"{error}\n  {rule.log[0]} lists them all.",)
+        raise
+    _list_skipped(tables.faults, rule.output.skipped)
     paths = Layout(config["name"], config["resources_dir"], is_generated(rule))
     used = {*files.used, *map(Path, tables.images["path"].dropna())}
     own = [path for path in used if not paths.is_made(path)]
@@ -28,3 +38,10 @@ def read_and_watch(rule: Any, form: Form = "raw") -> Any:
         by_content=True,
     )
     return tables
+
+
+def _list_skipped(faults: Faults | None, path: str) -> None:
+    skipped = faults.skipped if faults else []
+    write_text(path, "".join(f"{printable(row)}\n" for row in skipped))
+    if skipped:
+        show_notice(f"Left out {counted(len(skipped), 'bad row')}; {path} lists them.")

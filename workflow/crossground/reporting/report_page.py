@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from crossground.data.file_names import SKIPPED
 from crossground.data.tables import RetrievalTables
 from crossground.reporting.browsers import grounding_browser, query_browser
 from crossground.reporting.comparison_tables import RetrievalResults, comparison_tables
@@ -48,6 +49,7 @@ def report_page(
         generated=config["generated"] is not None,
         name=config["name"],
         missing=missing,
+        readings=_readings(run, present),
         verdicts=[
             block.split("\n  ")
             for path in verdicts
@@ -63,6 +65,15 @@ def report_page(
             (path.relative_to(run), table_notes(path)["provenance"]) for path in sorted(present)
         ],
     )
+
+
+def _readings(run: Path, tables: set[Path]) -> list[dict[str, Any]]:
+    """What the readers had to say of each data set."""
+    return [
+        notes | {"dataset": path.relative_to(run).parts[1], "file": path.with_name(SKIPPED)}
+        for path in sorted(tables)
+        if path.name == "images.parquet" and (notes := table_notes(path).get("reading"))
+    ]
 
 
 def _retrieval(run: Path) -> dict[str, Any]:

@@ -1,18 +1,20 @@
 """Reads the user's own data sets for `crossground check`, as far as a few seconds allow."""
 
+import io
 import multiprocessing
 import time
 from collections.abc import Iterator
+from contextlib import redirect_stderr
 from typing import Any
 
-from crossground.errors import InputError
+from crossground.errors import NOTICE, InputError, counted
 from crossground.pipeline.checks.needs import distinct_data
 from crossground.pipeline.checks.notices import Finding
 from crossground.pipeline.sources import Sources
 from crossground.specs.catalogue import parse_settings
 from crossground.specs.parts import Form
 
-SECONDS, LINES = 10, 4
+SECONDS, LINES = 10, 16
 
 
 def own_data_findings(sources: Sources) -> Iterator[Finding]:
@@ -25,23 +27,29 @@ def own_data_findings(sources: Sources) -> Iterator[Finding]:
             run.dataset: (sources.roots(run.dataset, run.form), run.data.as_dict(), run.form)
             for run in own
         }
-        answers = {name: pool.apply_async(_fault, job) for name, job in jobs.items()}
+        answers = {name: pool.apply_async(_read, (name, *job)) for name, job in jobs.items()}
         for name, answer in answers.items():
             try:
-                fault = answer.get(max(0, deadline - time.monotonic()))
+                yield from answer.get(max(0, deadline - time.monotonic()))
             except multiprocessing.TimeoutError:
                 text = f"Not checked: reading it takes over {SECONDS} s. The run reads it first."
                 yield Finding("warning", name, text)
-            else:
-                yield Finding("fault" if fault else "ok", name, fault or "Every row can be read.")
 
 
-def _fault(roots: list[str], settings: dict[str, Any], form: Form) -> str | None:
+def _read(name: str, roots: list[str], settings: dict[str, Any], form: Form) -> list[Finding]:
     from crossground.data.files import Files
     from crossground.data.reading import read_dataset
 
+    shown = io.StringIO()
     try:
-        read_dataset(Files(roots), parse_settings("formats", settings), form)
+        with redirect_stderr(shown):
+            faults = read_dataset(Files(roots), parse_settings("formats", settings), form).faults
     except InputError as error:
-        return "\n        ".join(str(error).splitlines()[:LINES])
-    return None
+        found = Finding("fault", name, "\n        ".join(str(error).splitlines()[:LINES]))
+    else:
+        found = Finding("ok", name, "Every row can be read.")
+        if faults and faults.skipped:
+            count = counted(len(faults.skipped), "bad row")
+            found = Finding("warning", name, f"{count} will be left out: {faults.skipped[0]}")
+    notices = [own for own in shown.getvalue().splitlines() if own.startswith(NOTICE)]
+    return [*(Finding("warning", name, own.removeprefix(NOTICE)) for own in notices), found]
