@@ -13,6 +13,7 @@ from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
 from crossground.runtime.hardware import device_named
 from crossground.runtime.precision import precision_to_repeat
+from crossground.serving.folder_checks import check_files, fitted_name, list_contents, naming
 from crossground.specs.catalogue import find_part, list_parts
 from crossground.specs.parts import Role, Track
 from crossground.specs.settings import unknown
@@ -42,45 +43,47 @@ def new_folder(
                     copies[source] = f"encoders/{len(copies)}-{Path(source).name}"
                     copy(source, folder / copies[source])
             if recipe.fitted:
-                copy(recipe.fitted, folder / _fitted_name(recipe.role))
+                copy(recipe.fitted, folder / fitted_name(recipe.role))
+        yield folder
         description = stamp(
             task=task,
             encoders={own.role: own.settings.as_dict() for own in encoders},
             files={
                 own.role: {k: copies[path] for k, path in own.files.items()} for own in encoders
             },
+            contents=list_contents(folder),
             **notes,
         )
         (folder / DESCRIPTION).write_text(json.dumps(json.loads(description), indent=2), "utf-8")
-        yield folder
-
-
-def _fitted_name(role: Role) -> str:
-    return f"{role.removesuffix('s')}_encoder.safetensors"
 
 
 class ModelFolder:
     def __init__(self, path: str | Path, task: Track, device: str) -> None:
         self.path, self.device = Path(path), device
         description = self.path / DESCRIPTION
-        try:
-            self.notes = parse_stamp(description, description.read_text(encoding="utf-8"))
-        except (OSError, json.JSONDecodeError, KeyError):
+        if not description.is_file():
             raise InputError(
-                f"{path}: not a model folder; a run exports them to results/<name>/models/{task}/"
-            ) from None
-        if self.notes["task"] != task:
-            raise InputError(f"{path}: is a {self.notes['task']} model; this needs a {task} model")
+                f"{path}: not a model folder, as it has no {DESCRIPTION}; "
+                f"a run exports them to results/<name>/models/{task}/"
+            )
+        with naming(description):
+            self.notes = parse_stamp(description, description.read_bytes())
+            if self.notes["task"] != task:
+                raise InputError(
+                    f"{path}: is a {self.notes['task']} model; this needs a {task} model"
+                )
+            check_files(self.path, self.notes)
 
     def recipe(self, role: Role, store: Path | None = None) -> Recipe:
-        files = {key: str(self.path / name) for key, name in self.notes["files"][role].items()}
-        stored = self.notes["encoders"][role]
-        part = find_part(role, stored["kind"])
-        settings = part.settings.model_validate({**part.implied, **stored})
+        with naming(self.path / DESCRIPTION):
+            files = {key: str(self.path / name) for key, name in self.notes["files"][role].items()}
+            stored = self.notes["encoders"][role]
+            part = find_part(role, stored["kind"])
+            settings = part.settings.model_validate({**part.implied, **stored})
         store = store or store_folder()
         device = device_named(self.device, store) if part.network else "cpu"
         precision = precision_to_repeat(self.notes.get("precision", {}).get(role), device)
-        state = self.path / _fitted_name(role)
+        state = self.path / fitted_name(role)
         fitted = state if state.exists() else None
         return Recipe(role, settings, store, files, device, precision, fitted)
 
