@@ -15,6 +15,18 @@ def font_runs(text: str) -> list[tuple[str, str]]:
     return [("".join(own), font) for font, own in by_font]
 
 
+def font_families(text: str) -> list[str]:
+    """For Matplotlib, which takes each character from the first of these that has it."""
+    found = {_covering(frozenset(own)) for own in set(text) if own.isprintable()}
+    return list(dict.fromkeys(map(_family, [_usual(), *sorted(filter(None, found))])))
+
+
+@cache
+def _family(path: str) -> str:
+    font_manager.fontManager.addfont(path)  # it may be newer than Matplotlib's own list
+    return str(font_manager.get_font(path).family_name)
+
+
 def _usual() -> str:
     return str(font_manager.findfont("DejaVu Sans"))  # Matplotlib brings it
 

@@ -28,7 +28,7 @@ def specificity_examples(specificity: pd.DataFrame, tables: RetrievalTables, run
         picked = ordered.iloc[np.linspace(0, len(ordered) - 1, EXAMPLES).round().astype(int)]
         for sample, axes in zip(picked.itertuples(), row, strict=True):
             _show(axes, tables, sample.id, image=direction == "i2t")
-            axes.set_title(f"{wrapped(sample.label, 20, 1)}: {sample.specificity:.2f}")
+            axes.set_title(f"{wrapped(sample.label, 24, 2)}: {sample.specificity:.2f}")
     return figure
 
 

@@ -18,6 +18,7 @@ from crossground.retrieval.evaluation.summary import with_gains
 
 MARGINS = np.array([0, 0.05, 0.10, 0.15, 0.20, 0.25, 0.30, 0.35, 1])
 MAX_CLASSES = 40
+NAME_WIDTH = 50
 
 
 def map_figure(summary: pd.DataFrame) -> Figure:
@@ -69,24 +70,24 @@ def gains_figure(queries: pd.DataFrame, run: str) -> Figure:
 
 
 def class_figure(specificity: pd.DataFrame, run: str) -> Figure:
-    figure, grid = new_figure(
-        f"Mean cross-specificity of each class's test samples: {run}", 2, 1, (11, 2.8)
-    )
+    """The bars lie, so that long names fit beside them."""
     tested = specificity[specificity["split"] == "test"]
     order = list(tested.groupby("label")["specificity"].mean().sort_values(ascending=False).index)
+    title = f"Mean cross-specificity of each class's test samples: {run}"
     if len(order) > MAX_CLASSES:
         order = order[: MAX_CLASSES // 2] + order[-MAX_CLASSES // 2 :]
-        grid[1, 0].set_xlabel(f"The {MAX_CLASSES // 2} most and least specific classes")
-    for (direction, words), axes in zip(DIRECTIONS.items(), grid[:, 0], strict=True):
+        title += f"\nThe {MAX_CLASSES // 2} most and least specific classes"
+    figure, grid = new_figure(title, 1, 2, (5.5, 1 + 0.36 * len(order)), sharey=True)
+    names = [wrapped(name, NAME_WIDTH, 2) for name in order]
+    for (direction, words), axes in zip(DIRECTIONS.items(), grid[0], strict=True):
         means = (
             tested[tested["direction"] == direction]
             .pivot_table("specificity", "label", "matcher")
             .reindex(order)
         )
-        grouped_bars(axes, order, {MATCHERS.get(m, m): means[m] for m in in_order(means, MATCHERS)})
-        axes.set_xticks(
-            range(len(order)), [wrapped(name, 20, 1) for name in order], rotation=30, ha="right"
-        )
-        axes.set(title=words.capitalize(), ylabel="Cross-specificity", ylim=(0, 1))
+        series = {MATCHERS.get(own, own): means[own] for own in in_order(means, MATCHERS)}
+        grouped_bars(axes, names, series, lying=True)
+        axes.set(title=words.capitalize(), xlabel="Cross-specificity", xlim=(0, 1))
+        axes.set_ylim(len(order) - 0.5, -0.5)
     legend_below(figure, grid[0, 0])
     return figure

@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import textwrap
+import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,13 +11,17 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 
+from crossground.errors import printable
+from crossground.reporting.fonts import font_families
 from crossground.reporting.names import GENERATED
 from crossground.reporting.palette import COLOURS, colour
 from crossground.store.atomic import atomic
 from crossground.store.stamps import stamp
 
 TITLE_SIZE = 11
+FILLER = "\0"  # follows each wide character, so that textwrap counts it twice
 mpl.rcParams.update(
     {
         "axes.prop_cycle": cycler("color", COLOURS),
@@ -46,22 +51,23 @@ def grouped_bars(
     series: Mapping[str, Any],
     errors: Mapping[str, Any] | None = None,
     colours: Sequence[int] | None = None,
+    lying: bool = False,
 ) -> None:
     width, places = 0.8 / len(series), np.arange(len(groups))
     for number, (name, values) in enumerate(series.items()):
         spread = errors and np.nan_to_num(errors[name])
         centres = places - 0.4 + width * (number + 0.5)
-        axes.bar(
+        (axes.barh if lying else axes.bar)(
             centres,
             values,
             width,
             label=name,
             color=colour(colours[number] if colours else number),
-            yerr=spread,
             error_kw={"lw": 0.7},
+            **{"xerr" if lying else "yerr": spread},
         )
-    axes.set_xticks(places, groups)
-    axes.grid(axis="y", alpha=0.3)
+    (axes.yaxis if lying else axes.xaxis).set_ticks(places, groups)
+    axes.grid(axis="x" if lying else "y", alpha=0.3)
 
 
 def legend_below(figure: Figure, axes: Any) -> None:
@@ -70,12 +76,24 @@ def legend_below(figure: Figure, axes: Any) -> None:
 
 
 def wrapped(text: str, width: int, lines: int) -> str:
-    return textwrap.fill(" ".join(text.split()), width, max_lines=lines, placeholder=" ...")
+    """A text that is too long keeps its start and its end, where names of one family differ."""
+    text = " ".join(printable(text).split())
+    text = "".join(own + FILLER * (unicodedata.east_asian_width(own) in "WF") for own in text)
+    found = textwrap.wrap(text, width)
+    if len(found) > lines:
+        end = text[-((width - 1) // 2 if lines == 1 else width - 1) :]
+        start = text[: width - 1 - len(end)] if lines == 1 else ""
+        found[lines - 1 :] = [f"{start}…{end}"]
+    return "\n".join(found).replace(FILLER, "")
 
 
 def save_figure(path: str | Path, figure: Figure, generated: bool) -> None:
     if generated:
         figure.suptitle(f"{figure.get_suptitle()}\n{GENERATED}", fontsize=TITLE_SIZE)
+    texts = figure.findobj(Text)
+    families = font_families("".join(own.get_text() for own in texts))
+    for own in texts:
+        own.set_fontfamily(families)
     with atomic(path) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(scratch, format="png", dpi=130, metadata={"Comment": stamp()})

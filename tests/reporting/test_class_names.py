@@ -1,0 +1,42 @@
+import warnings
+
+import pandas as pd
+import pytest
+
+from crossground.reporting.fonts import font_families
+from crossground.reporting.retrieval_figures import class_figure
+from crossground.reporting.style import save_figure, wrapped
+
+
+def figure_of(labels):
+    rows = [
+        (label, direction, "test", "cca", 1 - number / 10)
+        for number, label in enumerate(labels)
+        for direction in ("i2t", "t2i")
+    ]
+    columns = ["label", "direction", "split", "matcher", "specificity"]
+    return class_figure(pd.DataFrame(rows, columns=columns), "run")
+
+
+def test_long_class_names_stay_apart_and_inside_the_figure(tmp_path):
+    names = ["home/kitchen/" * 12 + end for end in ("teapots", "kettles")] + ["x" * 60]
+    save_figure(tmp_path / "f.png", figure := figure_of(names), False)
+    figure.draw_without_rendering()
+    labels = figure.axes[0].get_yticklabels()
+    shown = [own.get_text() for own in labels]
+    assert shown[0].startswith("home/") and shown[0].endswith("teapots")
+    assert shown[1].endswith("kettles") and shown[2].replace("\n", "") == names[2]
+    assert min(own.get_window_extent().x0 for own in labels) >= 0
+
+
+def test_a_wide_character_takes_two_columns():
+    assert wrapped("茶壶茶壶茶壶", 8, 2) == "茶壶茶壶\n茶壶"
+    assert wrapped("abcdefghijklmnop", 9, 1) == "abcd…mnop"
+
+
+@pytest.mark.skipif(len(font_families("茶")) < 2, reason="no Chinese font is installed")
+def test_chinese_class_names_are_drawn_with_a_font_that_has_them(tmp_path):
+    save_figure(tmp_path / "f.png", figure := figure_of(["茶壶", "台灯 lamp"]), False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # Matplotlib warns of each glyph that it lacks
+        figure.savefig(tmp_path / "again.png")
