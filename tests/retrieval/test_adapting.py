@@ -14,7 +14,7 @@ from crossground.reporting.verdict import retrieval_verdict
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.evaluation.choice import Goal, Score, candidates
 from crossground.retrieval.evaluation.comparisons import comparison_table
-from crossground.retrieval.evaluation.metrics import average_precision, ndcg, reciprocal_rank
+from crossground.retrieval.evaluation.metrics import Ranking, average_precision
 from crossground.retrieval.evaluation.tuning import tune
 from crossground.retrieval.matchers import contrastive
 from crossground.retrieval.matchers.adapted import Adapted, AdaptedGrid
@@ -31,7 +31,8 @@ def ranked():
     scores, hits = rng.random((30, 40)), [rng.permutation(40)[: 1 + n % 15] for n in range(30)]
     truth = {f"q{q:02}": {str(n): 1 for n in own} for q, own in enumerate(hits)}
     run = {f"q{q:02}": {str(n): s for n, s in enumerate(row)} for q, row in enumerate(scores)}
-    return truth, run, [list(map(metric, scores, hits)) for metric in (reciprocal_rank, ndcg)]
+    ranking = Ranking(scores, np.array([np.isin(range(40), own) for own in hits]))
+    return truth, run, [ranking.reciprocal_rank(), ranking.ndcg()]
 
 
 def test_mrr_and_ndcg_agree_with_trec_eval(ranked):
@@ -53,10 +54,10 @@ def test_a_tie_counts_as_the_mean_over_its_orders(seed):
     rng = np.random.default_rng(seed)
     scores, relevant = rng.integers(3, size=6) * 1.0, rng.permutation(6)[: 1 + seed % 3]
     orders = [scores + np.array(own) / 10 for own in permutations(range(6))]
-    for metric in (reciprocal_rank, lambda *given: ndcg(*given, 3)):
-        assert metric(scores, relevant) == pytest.approx(
-            np.mean([metric(s, relevant) for s in orders])
-        )
+    rows = np.array([scores, *orders])
+    ranking = Ranking(rows, np.tile(np.isin(range(6), relevant), (len(rows), 1)))
+    for values in (ranking.reciprocal_rank(), ranking.ndcg(3), ranking.average_precision()):
+        assert values[0] == pytest.approx(values[1:].mean())
 
 
 def aligned_pairs(count=240, twist=0.0, noise=0.5):

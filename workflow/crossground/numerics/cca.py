@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 RANK_TOLERANCE = 1e-10  # of the largest variance; float32 rounding lies below this
+LEAST_FOR_A_PARTIAL_SOLVE = 200  # rows; a smaller matrix is quickly decomposed whole
 
 
 class Spectrum(NamedTuple):
@@ -42,20 +43,74 @@ def sample_spectrum(rows: np.ndarray) -> Spectrum:
 
 
 def centre(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted mean, and the rows less it. A constant feature becomes exactly zero."""
-    shifted = rows - rows[0]
+    """The weighted mean, and the rows less it, in float64. A constant becomes exactly zero."""
+    shifted = np.subtract(rows, rows[0], dtype=float)
     mean = weights @ shifted
     shifted -= mean
     return rows[0] + mean, shifted
 
 
-def solve_cca(first: Spectrum, second: Spectrum, cross: np.ndarray, ridge: float) -> Canonical:
-    """`cross` is the cross-covariance in the two views' principal axes."""
+def standardise(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and rows x whose x'x is the covariance."""
+    mean, shifted = centre(rows, np.full(len(rows), 1 / len(rows)))
+    shifted /= np.sqrt(len(rows))
+    return mean, shifted
+
+
+def leading_eigenvectors(matrix: np.ndarray, count: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """A symmetric matrix's `count` highest eigenvalues (all by default), the highest first."""
+    size = len(matrix)
+    if count and _is_partial(size, count):
+        wanted = size - count, size - 1
+        values, vectors = linalg.eigh(matrix, subset_by_index=wanted, check_finite=False)
+        if len(values) == count:  # LAPACK may find fewer where many are equal
+            return values[::-1], vectors[:, ::-1]
+    values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
+    return values[::-1][:count], vectors[:, ::-1][:, :count]
+
+
+def _is_partial(size: int, count: int) -> bool:
+    return size >= max(LEAST_FOR_A_PARTIAL_SOLVE, 4 * count)
+
+
+def solve_cca(
+    first: Spectrum, second: Spectrum, cross: np.ndarray, ridge: float, count: int | None = None
+) -> Canonical:
+    """`cross` is the cross-covariance in the two views' principal axes; `count` cuts the result."""
     left, right = first.whitening(ridge), second.whitening(ridge)
-    u, correlations, vt = linalg.svd(left[:, None] * cross * right, full_matrices=False)
+    whitened = left[:, None] * cross * right
+    if count and _is_partial(min(cross.shape), count):
+        basis = leading_eigenvectors(whitened @ whitened.T, count)[1]
+        u, correlations, vt = linalg.svd(basis.T @ whitened, full_matrices=False)
+        u = basis @ u
+    else:
+        u, correlations, vt = linalg.svd(whitened, full_matrices=False)
+    return _canonical(first, second, ridge, u[:, :count], correlations[:count], vt[:count].T)
+
+
+def solve_factored_cca(
+    first: Spectrum, second: Spectrum, factors: list[np.ndarray], ridge: float
+) -> Canonical:
+    """As `solve_cca`, where the cross-covariance is a'b for two `factors` with few rows."""
+    (left, a), (right, b) = (
+        np.linalg.qr((factor * spectrum.whitening(ridge)).T)
+        for spectrum, factor in zip((first, second), factors, strict=True)
+    )
+    u, correlations, vt = linalg.svd(a @ b.T, full_matrices=False)
+    return _canonical(first, second, ridge, left @ u, correlations, right @ vt.T)
+
+
+def _canonical(
+    first: Spectrum,
+    second: Spectrum,
+    ridge: float,
+    u: np.ndarray,
+    correlations: np.ndarray,
+    v: np.ndarray,
+) -> Canonical:
     kept = correlations > 1e-7
     return Canonical(
-        first.axes @ (left[:, None] * u[:, kept]),
-        second.axes @ (right[:, None] * vt[kept].T),
+        first.axes @ (first.whitening(ridge)[:, None] * u[:, kept]),
+        second.axes @ (second.whitening(ridge)[:, None] * v[:, kept]),
         correlations[kept],
     )

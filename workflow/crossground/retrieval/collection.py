@@ -8,14 +8,19 @@ import numpy as np
 from sklearn.utils import check_array
 
 from crossground.errors import InputError
+from crossground.retrieval.classes import rows_by_class
 from crossground.specs.parts import Relevance
 
 # The query's modality, then the gallery's.
 DIRECTIONS = {"i2t": ("images", "texts"), "t2i": ("texts", "images")}
 MODALITIES = ("images", "texts")
+MAX_VALIDATED, LEAST_OF_A_CLASS = 7500, 6  # samples that cross-validation works on
 
 
 def finite_matrix(values: Any, dtype: Any = np.float64) -> np.ndarray:
+    is_matrix = isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind == "f"
+    if is_matrix and values.size and np.isfinite(values).all():  # quicker than the full check
+        return np.asarray(values, None if dtype == "numeric" else dtype)
     try:
         return np.asarray(check_array(values, dtype=dtype))
     except ValueError as error:
@@ -82,34 +87,60 @@ class Collection:
         return self.images if modality == "images" else self.texts
 
     def with_captions(self, modality: str) -> Samples:
-        return self.images if modality == "images" else self.texts + self.captions
+        if modality == "texts" and len(self.captions):
+            return self.texts + self.captions
+        return self.samples(modality)
 
     def has_two_classes(self) -> bool:
         return all(len(np.unique(own.labels)) > 1 for own in (self.images, self.texts))
 
     def pairs(self) -> tuple[Samples, Samples]:
         """Corresponding rows. An unpaired text takes an image of its class, each in turn."""
-        row_of = {group: row for row, group in enumerate(self.images.groups)}
-        rows = np.array([row_of.get(group, -1) for group in self.texts.groups])
-        for label in np.unique(self.texts.labels[rows < 0]):
-            lonely = np.flatnonzero((rows < 0) & (self.texts.labels == label))
-            if not len(partners := np.flatnonzero(self.images.labels == label)):
+        row_of = {group: row for row, group in enumerate(self.images.groups.tolist())}
+        rows = np.array([row_of.get(group, -1) for group in self.texts.groups.tolist()])
+        lonely = np.flatnonzero(rows < 0)
+        partners = rows_by_class(self.images.labels) if len(lonely) else {}
+        for label, own in rows_by_class(self.texts.labels[lonely]).items():
+            if label not in partners:
                 raise InputError(f"class '{label}' has training texts but no training image")
-            rows[lonely] = np.resize(partners, len(lonely))
+            rows[lonely[own]] = np.resize(partners[label], len(own))
         return self.images[rows], self.texts
+
+    def sampled(self, seed: int) -> "Collection":
+        """About `MAX_VALIDATED` images with all their texts, and as many texts without an image.
+
+        Each class keeps its share, or a few samples if that is more.
+        """
+        if max(len(self.images), len(self.texts)) <= MAX_VALIDATED:
+            return self
+        rng, kept = np.random.default_rng(seed), [self.images.groups[:0]]
+        lonely = ~np.isin(self.texts.groups, self.images.groups)
+        for labels, groups in (
+            (self.images.labels, self.images.groups),
+            (self.texts.labels[lonely], self.texts.groups[lonely]),
+        ):
+            for rows in rows_by_class(labels).values():
+                count = max(LEAST_OF_A_CLASS, round(len(rows) * MAX_VALIDATED / len(labels)))
+                kept.append(groups[rng.permutation(rows)[:count]])
+        images, texts, captions = (
+            own[np.isin(own.groups, np.concatenate(kept))]
+            for own in (self.images, self.texts, self.captions)
+        )
+        return Collection(images, texts, captions, self.aligned, self.relevance)
 
     def folds(self, count: int, seed: int) -> Iterator[tuple["Collection", "Collection"]]:
         """(Fitted on, held out) pairs, stratified by class, that keep each group together."""
         rng, fold_of = np.random.default_rng(seed), dict[Any, int]()
         count = min(count, len(self.images), len(self.texts))
         for samples in (self.images, self.texts):
-            shuffled = samples[rng.permutation(len(samples))]
-            groups = dict.fromkeys(shuffled.groups[np.argsort(shuffled.labels, kind="stable")])
+            order = rng.permutation(len(samples))
+            order = order[np.argsort(samples.labels[order], kind="stable")]
+            groups = dict.fromkeys(samples.groups[order].tolist())
             new = [group for group in groups if group not in fold_of]
             fold_of |= {group: place % count for place, group in enumerate(new)}
         modalities = (self.images, self.texts, self.captions)
         folds = [
-            np.array([fold_of[group] for group in samples.groups], np.int64)
+            np.array([fold_of[group] for group in samples.groups.tolist()], np.int64)
             for samples in modalities
         ]
         for held in range(count):

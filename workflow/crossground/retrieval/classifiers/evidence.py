@@ -6,11 +6,18 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_softmax
 
-from crossground.retrieval.classifiers.posterior import FOLDS, ClassPosterior, fit_posterior
+from crossground.retrieval.classifiers.experts import fit_experts
+from crossground.retrieval.classifiers.posterior import (
+    ClassPosterior,
+    Split,
+    classes_of,
+    fit_splits,
+    mix_experts,
+)
 from crossground.retrieval.collection import DIRECTIONS, Collection
-from crossground.retrieval.evaluation.metrics import average_precision
+from crossground.retrieval.evaluation.metrics import class_average_precision
 from crossground.retrieval.matchers.base import unit
 from crossground.store.arrays import read_arrays, write_arrays
 
@@ -30,18 +37,47 @@ def gallery_evidence(
 
     `present` (queries x gallery) marks the items that count, if not all do.
     """
-    present = np.ones(cosines.shape, bool) if present is None else present
-    centred = cosines - cosines.mean(axis=1, keepdims=True, where=present)
-    spread = np.maximum(centred.std(axis=1, keepdims=True, where=present), 1e-12)
-    scaled, evidence = (
-        np.where(present, sharpness * centred / spread, -np.inf),
-        np.zeros((len(cosines), classes)),
-    )
-    for column in np.unique(columns):
-        counts = present[:, columns == column].sum(axis=1)
-        own = logsumexp(scaled[:, columns == column], axis=1) - np.log(np.maximum(counts, 1))
-        evidence[:, column] = np.where(counts, own, 0)
+    order = np.argsort(columns, kind="stable")
+    used, starts, sizes = np.unique(columns[order], return_index=True, return_counts=True)
+    scaled = cosines.take(order, axis=1).astype(float, copy=False)
+    absent = np.zeros(scaled.shape, bool) if present is None else ~present.take(order, axis=1)
+    counts = sizes - np.add.reduceat(absent, starts, axis=1, dtype=np.int32)
+    total = np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    scaled[absent] = 0
+    scaled -= scaled.sum(axis=1, keepdims=True) / total
+    scaled[absent] = 0
+    scaled *= sharpness / np.sqrt(np.vecdot(scaled, scaled)[:, None] / total).clip(min=1e-12)
+    scaled[absent] = -np.inf
+    highest = np.where(counts, np.maximum.reduceat(scaled, starts, axis=1), 0)
+    scaled -= np.repeat(highest, sizes, axis=1)
+    sums = np.add.reduceat(np.exp(scaled, out=scaled), starts, axis=1)
+    evidence = np.zeros((len(cosines), classes))
+    evidence[:, used] = highest + np.log(np.where(counts, sums, 1) / np.maximum(counts, 1))
     return evidence / sharpness
+
+
+def _posterior_without(split: Split, classes: np.ndarray, seed: int) -> ClassPosterior:
+    """As `fit_posterior` of what the split was fitted on, but with the experts that it has."""
+    own = classes_of(split.fitted_on)
+    experts = split.experts if len(own) == len(classes) else fit_experts(split.fitted_on, own)
+    return mix_experts(own, experts, fit_splits(split.fitted_on, own, seed))
+
+
+def _held_out_maps(posterior: ClassPosterior, held_out: Collection, direction: str) -> list[float]:
+    """The mAP of ranking by class, for each weight and sharpness."""
+    queries, items = (held_out.samples(modality) for modality in DIRECTIONS[direction])
+    queries = queries.evenly_spaced(MAX_QUERIES)
+    items = items[np.isin(items.labels, posterior.classes)]
+    classes, columns = posterior.classes, np.searchsorted(posterior.classes, items.labels)
+    alone = log_softmax(posterior.logits(queries.vectors, DIRECTIONS[direction][0]), axis=1)
+    cosines = unit(queries.vectors) @ unit(items.vectors).T
+    evidence = {own: gallery_evidence(cosines, columns, len(classes), own) for own in SHARPNESS}
+    relevant = queries.labels[:, None] == classes
+    sizes = np.bincount(columns, minlength=len(classes))
+    return [
+        class_average_precision(alone + weight * evidence[sharpness], relevant, sizes).mean()
+        for weight, sharpness in product(WEIGHTS, SHARPNESS)
+    ]
 
 
 @dataclass
@@ -59,21 +95,14 @@ class ClassEvidence:
     def fit(cls, training: Collection, seed: int) -> "ClassEvidence":
         """The settings are those with the best mAP when held-out training folds are the gallery."""
         settings = dict.fromkeys(DIRECTIONS, (0.0, 1.0))
-        if training.aligned:
-            folds = [
-                (fit_posterior(own, seed), held)
-                for own, held in training.folds(FOLDS, seed)
-                if own.has_two_classes()
-            ]
+        classes = classes_of(training)
+        experts, splits = fit_experts(training, classes), fit_splits(training, classes, seed)
+        if training.aligned and splits:
+            folds = [(_posterior_without(own, classes, seed), own.held_out) for own in splits]
             for direction in DIRECTIONS:
-                settings[direction] = max(
-                    product(WEIGHTS, SHARPNESS),
-                    key=lambda point, way=direction: sum(  # type: ignore[misc]
-                        cls(posterior, {way: point}).held_out_map(held, way)
-                        for posterior, held in folds
-                    ),
-                )
-        return cls(fit_posterior(training, seed), settings)
+                maps = np.sum([_held_out_maps(*fold, direction) for fold in folds], axis=0)
+                settings[direction] = list(product(WEIGHTS, SHARPNESS))[maps.argmax()]
+        return cls(mix_experts(classes, experts, splits), settings)
 
     def scorer(
         self, gallery: np.ndarray, columns: np.ndarray, direction: str
@@ -91,14 +120,6 @@ class ClassEvidence:
             return scores
 
         return class_scores
-
-    def held_out_map(self, held_out: Collection, direction: str) -> float:
-        queries, items = (held_out.samples(modality) for modality in DIRECTIONS[direction])
-        queries = queries.evenly_spaced(MAX_QUERIES)
-        items = items[np.isin(items.labels, self.posterior.classes)]
-        columns = np.searchsorted(self.posterior.classes, items.labels)
-        scores = self.scorer(items.vectors, columns, direction)(queries.vectors)[:, columns]
-        return float(np.nan_to_num(average_precision(scores, queries.labels, items.labels)).mean())
 
     def save(self, path: str | Path) -> None:
         weights = {"images": self.posterior.images, "texts": self.posterior.texts}

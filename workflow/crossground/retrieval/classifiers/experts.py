@@ -1,52 +1,82 @@
 """Linear classifiers to be mixed. Each is an array (features + 1) x classes, its intercept last."""
 
-import numpy as np
+from typing import NamedTuple
 
-from crossground.numerics.cca import sample_spectrum
-from crossground.retrieval.classifiers.logistic import fit_logistic
+import numpy as np
+from scipy import linalg
+
+from crossground.retrieval.classes import membership
+from crossground.retrieval.classifiers.logistic import centred, fit_logistic
 from crossground.retrieval.collection import MODALITIES, Collection, Samples
+from crossground.retrieval.evaluation.metrics import row_blocks
 from crossground.retrieval.matchers.base import unit
 
 LOGISTIC_C = 30.0
 RIDGES = (1.0, 5.0)  # times the mean variance within classes
 
 
-def fit_experts(training: Collection, modality: str, classes: np.ndarray) -> np.ndarray:
-    """The class prior, a logistic classifier and two discriminants. Where the modalities share a
-    space, also the similarity to each class's mean in the other one."""
-    samples = training.with_captions(modality)
-    mean, means, counts = _class_means(samples, classes)
+class Centred(NamedTuple):
+    """One modality's samples, and their `rows` and classes' `means` less the overall `mean`."""
+
+    samples: Samples
+    mean: np.ndarray
+    rows: np.ndarray
+    means: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, samples: Samples, classes: np.ndarray) -> "Centred":
+        members = membership(samples.labels, classes)
+        counts = np.diff(members.indptr)
+        mean, rows = centred(samples.vectors)
+        return cls(samples, mean, rows, members @ rows / np.maximum(counts, 1)[:, None], counts)
+
+
+def fit_experts(training: Collection, classes: np.ndarray) -> list[np.ndarray]:
+    """For images and then texts: the class prior, a logistic classifier and two discriminants.
+    Where the modalities share a space, also the similarity to each class's mean in the other."""
+    images, texts = (Centred.of(training.with_captions(own), classes) for own in MODALITIES)
+    return [
+        _experts(own, other.means if training.aligned else None, classes)
+        for own, other in ((images, texts), (texts, images))
+    ]
+
+
+def _experts(own: Centred, other_means: np.ndarray | None, classes: np.ndarray) -> np.ndarray:
+    samples, mean, rows, means, counts = own
     prior = np.zeros((len(mean) + 1, len(classes)))
     prior[-1] = np.log(counts + 0.5)
-    residuals = samples.vectors - mean - means[np.searchsorted(classes, samples.labels)]
-    maps = discriminants(residuals, means)
-    if training.aligned:
-        other = training.with_captions(MODALITIES[1 - MODALITIES.index(modality)])
-        maps.append((unit(_class_means(other, classes)[1]).T, np.zeros(len(classes))))
     experts = [prior, fit_logistic(samples.vectors, samples.labels, classes, LOGISTIC_C)]
+    columns = np.searchsorted(classes, samples.labels)
+    maps = discriminants(rows - means.astype(rows.dtype)[columns], means)
+    if other_means is not None:
+        maps.append((unit(other_means).T, np.zeros(len(classes))))
     for weights, bias in maps:
+        narrow = weights.astype(rows.dtype)
+        blocks = row_blocks(len(rows), len(classes))
+        spread = np.concatenate([(rows[own] @ narrow + bias).std(axis=1) for own in blocks]).mean()
         expert = np.vstack([weights, bias - mean @ weights])
-        spread = (samples.vectors @ weights + expert[-1]).std(axis=1).mean()
         experts.append(2 * expert / spread if spread > 1e-9 else 0 * expert)
     return np.array(experts)
 
 
 def discriminants(residuals: np.ndarray, means: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Fisher's weights and intercepts for each of `RIDGES`, from centred class means."""
-    axes, variances = sample_spectrum(residuals / np.sqrt(len(residuals)))
+    count, width = residuals.shape
+    is_tall = width <= count
+    # The covariance, or the Gram matrix if that is smaller (Woodbury's identity).
+    products = (residuals.T @ residuals if is_tall else residuals @ residuals.T) / count
+    targets = means.T.astype(residuals.dtype)
     maps = []
     for share in RIDGES:
-        ridge = share * variances.sum() / residuals.shape[1] or 1.0
-        shrunk = axes @ ((variances / (variances + ridge))[:, None] * (axes.T @ means.T))
-        weights = (means.T - shrunk) / ridge
+        ridge = share * float(products.trace()) / width or 1.0
+        shifted = products.copy()
+        shifted.flat[:: len(shifted) + 1] += ridge
+        factor = linalg.cho_factor(shifted.T, lower=True, overwrite_a=True, check_finite=False)
+        if is_tall:
+            weights = linalg.cho_solve(factor, targets).astype(float)
+        else:
+            shrunk = residuals.T @ linalg.cho_solve(factor, residuals @ targets) / count
+            weights = (means.T - shrunk) / ridge
         maps.append((weights, -(means.T * weights).sum(axis=0) / 2))
     return maps
-
-
-def _class_means(
-    samples: Samples, classes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The overall mean, each class's mean less that, and each class's size."""
-    members, mean = samples.labels == classes[:, None], samples.vectors.mean(axis=0, dtype=float)
-    counts = members.sum(axis=1)
-    return mean, members @ (samples.vectors - mean) / np.maximum(counts, 1)[:, None], counts

@@ -1,16 +1,19 @@
 """Calibrated class probabilities for either modality, learned from all training samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
 
+from crossground.retrieval.classes import sample_rows
 from crossground.retrieval.classifiers.experts import fit_experts
 from crossground.retrieval.classifiers.logistic import class_logits, posteriors
 from crossground.retrieval.collection import MODALITIES, Collection
 
 FOLDS = 3
+MAX_LOGITS = 1_000_000  # of one expert on one fold, when the mix is fitted
 
 
 @dataclass
@@ -28,35 +31,66 @@ class ClassPosterior:
         return posteriors(vectors, getattr(self, modality))
 
 
+class Split(NamedTuple):
+    """A fold, with the images' and the texts' experts that were fitted without it."""
+
+    fitted_on: Collection
+    held_out: Collection
+    experts: list[np.ndarray]
+
+
+def classes_of(training: Collection) -> np.ndarray:
+    return np.union1d(training.images.labels, training.texts.labels)
+
+
 def fit_posterior(training: Collection, seed: int = 0) -> ClassPosterior:
-    classes = np.union1d(training.images.labels, training.texts.labels)
-    return ClassPosterior(classes, *(_fit(training, m, classes, seed) for m in MODALITIES))
+    classes = classes_of(training)
+    return mix_experts(classes, fit_experts(training, classes), fit_splits(training, classes, seed))
 
 
-def _fit(training: Collection, modality: str, classes: np.ndarray, seed: int) -> np.ndarray:
+def fit_splits(training: Collection, classes: np.ndarray, seed: int) -> list[Split]:
+    return [
+        Split(fitted_on, held_out, fit_experts(fitted_on, classes))
+        for fitted_on, held_out in training.sampled(seed).folds(FOLDS, seed)
+        if fitted_on.has_two_classes()
+    ]
+
+
+def mix_experts(
+    classes: np.ndarray, experts: Sequence[np.ndarray], splits: Sequence[Split]
+) -> ClassPosterior:
     """Mixes the experts' logits, with the weights under which held-out samples are likeliest."""
-    final = fit_experts(training, modality, classes)
-    logits, labels = [np.empty((len(final), 0, len(classes)))], [np.empty(0, int)]
-    for fitted_on, held_out in training.folds(FOLDS, seed):
-        if not fitted_on.has_two_classes():
-            continue
-        experts, samples = (
-            fit_experts(fitted_on, modality, classes),
-            held_out.with_captions(modality),
-        )
-        samples = samples[np.isin(samples.labels, fitted_on.samples(modality).labels)]
-        logits.append(samples.vectors @ experts[:, :-1] + experts[:, -1:])
-        labels.append(np.searchsorted(classes, samples.labels))
-    stacked, true = np.concatenate(logits, axis=1), np.concatenate(labels)
-    earned = stacked[:, np.arange(len(true)), true].sum(axis=1)
+    mixed = []
+    for number, modality in enumerate(MODALITIES):
+        logits = [np.empty((len(experts[number]), 0, len(classes)))]
+        labels = [np.empty(0, int)]
+        for fitted_on, held_out, fitted in splits:
+            samples, own = held_out.with_captions(modality), fitted[number]
+            rows = np.flatnonzero(np.isin(samples.labels, fitted_on.samples(modality).labels))
+            rows = rows[sample_rows(len(rows), MAX_LOGITS // len(classes))]
+            logits.append(samples.vectors[rows].astype(float) @ own[:, :-1] + own[:, -1:])
+            labels.append(np.searchsorted(classes, samples.labels[rows]))
+        mix = _likeliest_mix(np.concatenate(logits, axis=1), np.concatenate(labels))
+        mixed.append(np.tensordot(mix, experts[number], 1))
+    return ClassPosterior(classes, *mixed)
+
+
+def _likeliest_mix(logits: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """`logits` is experts x samples x classes."""
+    start = np.full(len(logits), 0.3)
+    if not len(true):  # too few samples to hold any out
+        return start
+    earned = logits[:, np.arange(len(true)), true].sum(axis=1)
+    flat = logits.transpose(0, 2, 1).reshape(len(logits), -1)
 
     def loss(mix: np.ndarray) -> tuple[float, np.ndarray]:
-        mixed = np.tensordot(mix, stacked, 1)
-        value = logsumexp(mixed, axis=1).sum() - mix @ earned + mix @ mix / 2
-        return value, np.tensordot(stacked, softmax(mixed, axis=1)) - earned + mix
+        mixed = (mix @ flat).reshape(-1, len(true))
+        highest = mixed.max(axis=0)
+        mixed -= highest
+        odds = np.exp(mixed, out=mixed)
+        totals = odds.sum(axis=0)
+        odds /= totals
+        value = (highest + np.log(totals)).sum() - mix @ earned + mix @ mix / 2
+        return value, flat @ odds.ravel() - earned + mix
 
-    start = np.full(len(stacked), 0.3)
-    if not len(true):  # too few samples to hold any out
-        return np.tensordot(start, final, 1)
-    mix = minimize(loss, start, jac=True, bounds=[(0, None)] * len(start)).x
-    return np.tensordot(mix, final, 1)
+    return minimize(loss, start, jac=True, bounds=[(0, None)] * len(start)).x

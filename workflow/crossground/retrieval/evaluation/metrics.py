@@ -1,14 +1,13 @@
 """Ranking metrics. A tie counts as the mean over all its orders, so file order never matters."""
 
-from collections import defaultdict
 from functools import lru_cache
-from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from crossground.errors import InputError
 
-SIDES: tuple[Literal["right"], Literal["left"]] = ("right", "left")
+BLOCK_CELLS = 200_000  # so that the working arrays stay in the processor's cache
 
 
 def average_precision(
@@ -28,71 +27,132 @@ def average_precision(
         >>> average_precision([[0.9, 0.5, 0.1]], ["a"], ["a", "b", "a"]).round(3).tolist()
         [0.833]
     """
-    scores, gallery_labels = np.asarray(scores), np.asarray(gallery_labels)
+    scores = np.asarray(scores)
     if scores.shape != (len(query_labels), len(gallery_labels)):
         raise InputError(f"scores of shape {scores.shape} do not fit the labels")
-    return np.array(list(map(_precision, scores, relevant_items(query_labels, gallery_labels))))
+    asked, held = shared_codes(query_labels, gallery_labels)
+    precisions = [
+        Ranking(scores[rows], asked[rows, None] == held).average_precision()
+        for rows in row_blocks(*scores.shape)
+    ]
+    return np.concatenate([np.empty(0), *precisions])
 
 
-def relevant_items(query_labels: np.ndarray, gallery_labels: np.ndarray) -> list[np.ndarray]:
-    """For each query, the places of the items with its label."""
-    members = defaultdict(list)
-    for place, label in enumerate(gallery_labels.tolist()):
-        members[label].append(place)
-    places = {label: np.array(own) for label, own in members.items()}
-    return [places.get(label, np.empty(0, int)) for label in np.asarray(query_labels).tolist()]
+def class_average_precision(
+    scores: np.ndarray, relevant: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """The AP where all the items of a class share its score; 0 if nothing is relevant.
+
+    `scores` and `relevant` are queries x classes, with at most one class relevant to a query.
+    `sizes` counts each class's items.
+    """
+    own = scores.max(axis=1, where=relevant, initial=-np.inf, keepdims=True)
+    hits, above = relevant @ sizes, (scores > own) @ sizes
+    tied = np.maximum((scores == own) @ sizes, 1)
+    # Where nothing is relevant, all the items may be above.
+    precisions = _tied_precision(above * (hits > 0), tied, 0, hits, max(int(sizes.sum()), 1))
+    return np.where(hits, precisions, 0)
 
 
-def precision_without(scores: np.ndarray, relevant: np.ndarray, absent: np.ndarray) -> float:
-    """One query's AP once the items marked `absent` are taken out of the gallery."""
-    return _precision(np.where(absent, -np.inf, scores), relevant[~absent[relevant]])
-
-
-def reciprocal_rank(scores: np.ndarray, relevant: np.ndarray) -> float:
-    """1 / the rank of one query's first relevant item."""
-    if not len(relevant):
-        return np.nan
-    best = scores[relevant].max()
-    above, tied, hits = (
-        (scores > best).sum(),
-        (scores == best).sum(),
-        (scores[relevant] == best).sum(),
-    )
-    before = np.arange(tied - hits + 1)  # how many others of the tie come first
-    all_miss = np.cumprod(np.append(1, (tied - hits - before[:-1]) / (tied - before[:-1])))
-    return float((all_miss * hits / (tied - before) / (above + before + 1)).sum())
-
-
-def ndcg(scores: np.ndarray, relevant: np.ndarray, depth: int = 10) -> float:
-    """The sum of 1 / log2(1 + rank) over one query's relevant items among the first `depth`, as a
-    share of the most that it could be."""
-    if not len(relevant):
-        return np.nan
-    depth = min(depth, len(scores))
-    sums = np.append(0, np.cumsum(1 / np.log2(np.arange(depth) + 2)))
-    top = np.sort(scores[scores >= np.partition(scores, -depth)[-depth]])
-    hits = scores[relevant][scores[relevant] >= top[0]]
-    start, stop = (len(top) - top.searchsorted(hits, side) for side in SIDES)
-    gained = ((sums[np.minimum(stop, depth)] - sums[start]) / (stop - start)).sum()
-    return float(gained / sums[min(len(relevant), depth)])
-
-
-def _precision(scores: np.ndarray, relevant: np.ndarray) -> float:
-    if not len(relevant):
-        return np.nan
-    ordered, hits = np.sort(scores), np.sort(scores[relevant])
-    if np.isnan(ordered[-1]):
-        raise InputError("the scores contain NaN")
-    stop = ordered.searchsorted(hits, "right")
-    above, tied = len(scores) - stop, stop - ordered.searchsorted(hits, "left")
-    if tied.max() == 1:
-        return float(np.mean(np.arange(len(hits), 0, -1) / (above + 1)))
+def _tied_precision(
+    above: np.ndarray,
+    tied: np.ndarray,
+    hits_above: np.ndarray | int,
+    hits_tied: np.ndarray,
+    size: int,
+) -> np.ndarray:
     # McSherry and Najork 2008: at place j of its tie, a hit follows (j - 1) * rate other hits.
-    hit_stop = hits.searchsorted(hits, "right")
-    rate = (hit_stop - hits.searchsorted(hits, "left") - 1) / np.maximum(tied - 1, 1)
-    harmonic = _harmonic(len(scores))
+    rate, harmonic = (hits_tied - 1) / np.maximum(tied - 1, 1), _harmonic(size)
     inverse_rank = (harmonic[above + tied] - harmonic[above]) / tied
-    return float(np.mean(rate + (len(hits) - hit_stop + 1 - rate * (above + 1)) * inverse_rank))
+    return rate + (hits_above + 1 - rate * (above + 1)) * inverse_rank
+
+
+def shared_codes(first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
+    """Whole numbers in place of two lists of keys, equal where the keys are."""
+    keys = np.concatenate([np.asarray(own).astype(object) for own in (first, second)])
+    return np.split(pd.factorize(keys)[0].astype(np.int32), [len(first)])
+
+
+def row_blocks(rows: int, columns: int) -> list[slice]:
+    step = max(1, BLOCK_CELLS // max(columns, 1))
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+class Ranking:
+    """Where the relevant items, or hits, stand. A query with none has NaN for every metric.
+
+    Args:
+        scores, relevant: Queries x gallery.
+
+    Attributes:
+        query, above, tied: For each hit, its query and how many items score more and the same.
+            A query's hits are adjacent, with the best last.
+        hits_above, hits_tied: The same counts among the hits alone.
+    """
+
+    def __init__(self, scores: np.ndarray, relevant: np.ndarray) -> None:
+        self.size = scores.shape[1]
+        ordered = np.sort(scores, axis=1)
+        if np.isnan(ordered[:, -1:]).any():
+            raise InputError("the scores contain NaN")
+        cells = np.flatnonzero(relevant)
+        edges = cells.searchsorted(np.arange(len(scores) + 1) * self.size)
+        self.counts, self.ends = np.diff(edges), edges[1:]
+        self.query = np.repeat(np.arange(len(scores)), self.counts)
+        hits, starts = scores.take(cells), np.empty(len(cells), int)
+        for row, first, last in zip(ordered, edges.tolist(), self.ends.tolist(), strict=False):
+            own = hits[first:last]
+            own.sort()
+            starts[first:last] = row.searchsorted(own)
+        places = self.query * self.size + starts
+        self.tied = self.hits_tied = np.ones(len(cells), int)
+        self.hits_above = self.ends[self.query] - np.arange(len(cells)) - 1
+        self.has_ties = bool((ordered.take(places + 1, mode="wrap") == hits).any())
+        if self.has_ties:
+            last = np.ones(ordered.shape, bool)
+            last[:, :-1] = ordered[:, :-1] != ordered[:, 1:]
+            runs = np.flatnonzero(last)
+            self.tied = runs[runs.searchsorted(places)] - places + 1
+            stops = places.searchsorted(places, "right")
+            self.hits_tied = stops - places.searchsorted(places)
+            self.hits_above = self.ends[self.query] - stops
+        self.above = self.size - starts - self.tied
+
+    def average_precision(self) -> np.ndarray:
+        precisions = (self.hits_above + 1) / (self.above + 1)
+        if self.has_ties:
+            own = self.tied > 1
+            precisions[own] = _tied_precision(
+                self.above[own],
+                self.tied[own],
+                self.hits_above[own],
+                self.hits_tied[own],
+                self.size,
+            )
+        return self._share(precisions, self.counts)
+
+    def reciprocal_rank(self) -> np.ndarray:
+        """1 / the rank of each query's first hit."""
+        best = self.ends[self.counts > 0] - 1
+        values = np.full(len(self.counts), np.nan)
+        values[self.query[best]] = 1 / (self.above[best] + 1)
+        for hit in best[self.tied[best] > self.hits_tied[best]]:
+            tied, hits = self.tied[hit], self.hits_tied[hit]
+            before = np.arange(tied - hits + 1)  # how many others of the tie come first
+            all_miss = np.cumprod(np.append(1, (tied - hits - before[:-1]) / (tied - before[:-1])))
+            chances = all_miss * hits / (tied - before)
+            values[self.query[hit]] = (chances / (self.above[hit] + before + 1)).sum()
+        return values
+
+    def ndcg(self, depth: int = 10) -> np.ndarray:
+        """The sum of 1 / log2(1 + rank) over each query's hits among the first `depth`, as a share
+        of the most that it could be."""
+        sums = np.append(0, np.cumsum(1 / np.log2(np.arange(depth) + 2)))
+        start, stop = (sums.take(own, mode="clip") for own in (self.above, self.above + self.tied))
+        return self._share((stop - start) / self.tied, sums.take(self.counts, mode="clip"))
+
+    def _share(self, gains: np.ndarray, most: np.ndarray) -> np.ndarray:
+        return np.bincount(self.query, gains, len(most)) / np.where(most, most, np.nan)
 
 
 @lru_cache(maxsize=4)
@@ -105,9 +165,15 @@ def partner_ranks(scores: np.ndarray, partners: np.ndarray) -> tuple[np.ndarray,
 
     `partners` marks the items made from the query's own picture. A query with none gets NaN.
     """
-    best = scores.max(axis=1, where=partners, initial=-np.inf, keepdims=True)
-    above = np.where(partners.any(axis=1), (scores > best).sum(axis=1), np.nan)
-    return above, 1 + ((scores == best) & ~partners).sum(axis=1)
+    rows, columns = np.divmod(np.flatnonzero(partners), max(scores.shape[1], 1))
+    best = np.full(len(scores), -np.inf)
+    np.maximum.at(best, rows, scores[rows, columns])
+    above = np.where(partners.any(axis=1), _row_counts(scores > best[:, None]), np.nan)
+    return above, 1 + _row_counts((scores == best[:, None]) & ~partners)
+
+
+def _row_counts(marks: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(np.packbits(marks, axis=1)).sum(axis=1, dtype=int)
 
 
 def recall_at(k: int, above: np.ndarray, tied: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Ranks the test gallery for every test query, a block of queries at a time."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,10 @@ import pyarrow as pa
 
 from crossground.retrieval.collection import DIRECTIONS, Collection, Samples
 from crossground.retrieval.evaluation.metrics import (
-    average_precision,
-    ndcg,
+    Ranking,
     partner_ranks,
-    precision_without,
-    reciprocal_rank,
-    relevant_items,
+    row_blocks,
+    shared_codes,
 )
 from crossground.retrieval.evaluation.tuning import Point
 from crossground.retrieval.matchers.base import Matcher
@@ -61,17 +60,22 @@ def rank_queries(
         for part, point in rerankers
     ]
     step, frames = max(1, BLOCK_CELLS // len(items)), []
-    groups = pd.factorize(np.concatenate([queries.groups, items.groups]))[0]
+    groups, labels = (
+        shared_codes(queries.groups, items.groups),
+        shared_codes(queries.labels, items.labels),
+    )
     for start in progress(range(0, len(queries), step), f"Ranking {gallery.direction}"):
         block = queries[start : start + step]
-        partners = groups[start : start + len(block), None] == groups[len(queries) :]
+        partners = groups[0][start : start + step, None] == groups[1]
+        same_class = labels[0][start : start + step, None] == labels[1]
+        relevant = partners if test.relevance == "pair" else same_class
         similarity = gallery.similarity(block.vectors)
         for part, reranker in built:
             scores = reranker.scores(block.vectors, similarity)
             without = scores
             if part.reads_gallery_labels:
                 without = reranker.scores_without(block.vectors, similarity, partners)
-            frame = judge(scores, block, items, partners, test.relevance, without)
+            frame = judge(scores, block, items, partners, test.relevance, without, relevant)
             flags = {"reranker": part.name, "uses_gallery_labels": part.reads_gallery_labels}
             frames.append(frame.assign(**flags, direction=gallery.direction))
     return pd.concat(frames, ignore_index=True)
@@ -84,30 +88,40 @@ def judge(
     partners: np.ndarray,
     relevance: Relevance = "class",
     without: np.ndarray | None = None,
+    relevant: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """A row for each query. `without` has the scores for a gallery that lacks the query's partner,
-    if those differ."""
-    keys = [own.groups if relevance == "pair" else own.labels for own in (queries, items)]
-    relevant, without = relevant_items(*keys), scores if without is None else without
+    if those differ. `relevant` marks the items that count; by default, those of the same class."""
+    without = scores if without is None else without
+    relevant = queries.labels[:, None] == items.labels if relevant is None else relevant
+    blocks = [
+        _measures(scores[rows], without[rows], relevant[rows], partners[rows])
+        for rows in row_blocks(*scores.shape)
+    ]
+    columns = {name: np.concatenate([own[name] for own in blocks]) for name in blocks[0]}
+    about = {"query_id": queries.ids, "label": queries.labels, "group": queries.groups}
+    top = items.ids[columns.pop("top")].tolist()
+    return pd.DataFrame({**about, "relevance": relevance, **columns, "top": top})
+
+
+def _measures(
+    scores: np.ndarray, without: np.ndarray, relevant: np.ndarray, partners: np.ndarray
+) -> dict[str, np.ndarray]:
+    ranking = Ranking(scores, relevant)
+    others = Ranking(np.where(partners, -np.inf, without), relevant & ~partners)
     above, tied = partner_ranks(scores, partners)
-    shown = min(TOP, len(items))
+    shown = min(TOP, scores.shape[1])
     best = np.argpartition(scores, -shown, axis=1)[:, -shown:]
     order = np.argsort(-np.take_along_axis(scores, best, axis=1), axis=1, kind="stable")
-    return pd.DataFrame(
-        {
-            "query_id": queries.ids,
-            "label": queries.labels,
-            "group": queries.groups,
-            "relevance": relevance,
-            "ap": average_precision(scores, *keys),
-            "ap_without_partner": list(map(precision_without, without, relevant, partners)),
-            "reciprocal_rank": list(map(reciprocal_rank, scores, relevant)),
-            "ndcg_at_10": list(map(ndcg, scores, relevant)),
-            "partner_above": above,
-            "partner_tied": tied,
-            "top": items.ids[np.take_along_axis(best, order, axis=1)].tolist(),
-        }
-    )
+    return {
+        "ap": ranking.average_precision(),
+        "ap_without_partner": others.average_precision(),
+        "reciprocal_rank": ranking.reciprocal_rank(),
+        "ndcg_at_10": ranking.ndcg(),
+        "partner_above": above,
+        "partner_tied": tied,
+        "top": np.take_along_axis(best, order, axis=1),
+    }
 
 
 def automated_specificity(matcher: Matcher, parts: dict[str, Collection]) -> pd.DataFrame:
@@ -115,17 +129,25 @@ def automated_specificity(matcher: Matcher, parts: dict[str, Collection]) -> pd.
     frames = []
     for direction, (own, other) in DIRECTIONS.items():
         references = parts["train"].samples(other)
-        embedded = matcher.embed(references.vectors, other, direction)
         for split, part in parts.items():
             if len(side := part.samples(own)):
-                samples = matcher.embed(side.vectors, own, direction)
-                scores = cross_specificity(
-                    _lookup(matcher, embedded, samples), references.labels, side.labels
-                )
+                lookup = _lookup(matcher, direction, references.vectors, side.vectors)
+                scores = cross_specificity(lookup, references.labels, side.labels)
                 columns = {"id": side.ids, "label": side.labels, "specificity": scores}
                 frames.append(pd.DataFrame(columns).assign(direction=direction, split=split))
     return pd.concat(frames, ignore_index=True)
 
 
-def _lookup(matcher: Matcher, references: np.ndarray, samples: np.ndarray) -> Lookup:
-    return lambda rows, items: matcher.compare(references[rows], samples[items])
+def _lookup(
+    matcher: Matcher, direction: str, references: np.ndarray, samples: np.ndarray
+) -> Lookup:
+    """Embeds a class at a time, since a matcher's space may be as wide as the classes are many."""
+    own, other = DIRECTIONS[direction]
+
+    @lru_cache(maxsize=1)
+    def embedded(rows: tuple[int, ...]) -> np.ndarray:
+        return matcher.embed(references[list(rows)], other, direction)
+
+    return lambda rows, items: matcher.compare(
+        embedded(tuple(rows.tolist())), matcher.embed(samples[items], own, direction)
+    )

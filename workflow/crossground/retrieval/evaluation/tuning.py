@@ -8,7 +8,13 @@ from sklearn.model_selection import ParameterGrid
 
 from crossground.retrieval.collection import DIRECTIONS, Collection, Samples
 from crossground.retrieval.evaluation.choice import Goal, Score
-from crossground.retrieval.evaluation.metrics import average_precision, partner_ranks, recall_at
+from crossground.retrieval.evaluation.metrics import (
+    Ranking,
+    partner_ranks,
+    recall_at,
+    row_blocks,
+    shared_codes,
+)
 from crossground.retrieval.matchers.base import Matcher, unit
 from crossground.retrieval.rerankers.base import Gallery
 from crossground.runtime.progress import progress
@@ -16,7 +22,7 @@ from crossground.specs.part_settings import Grid
 from crossground.specs.parts import BASELINE, RerankerPart
 
 Point = dict[str, Any]  # a value for each setting of a grid
-MAX_QUERIES, MAX_GALLERY = 500, 5000  # of each held-out fold
+MAX_QUERIES, MAX_GALLERY = 500, 2500  # of each held-out fold
 
 
 class Trial(NamedTuple):
@@ -26,7 +32,7 @@ class Trial(NamedTuple):
     queries: Samples
     items: Samples
     partners: np.ndarray
-    by_pair: bool
+    relevant: np.ndarray
 
     @classmethod
     def of(cls, fitted_on: Collection, held_out: Collection, direction: str) -> "Trial":
@@ -38,19 +44,19 @@ class Trial(NamedTuple):
             paired = np.isin(queries.groups, items.groups)
             queries = queries[paired] if paired.any() else queries
         queries = queries.evenly_spaced(MAX_QUERIES)
-        return cls(
-            direction,
-            queries,
-            items,
-            queries.groups[:, None] == items.groups,
-            held_out.relevance == "pair",
-        )
+        partners = np.equal.outer(*shared_codes(queries.groups, items.groups))
+        same_class = np.equal.outer(*shared_codes(queries.labels, items.labels))
+        relevant = partners if held_out.relevance == "pair" else same_class
+        return cls(direction, queries, items, partners, relevant)
 
     def score(self, scores: np.ndarray) -> Score:
-        keys = (own.groups if self.by_pair else own.labels for own in (self.queries, self.items))
+        precisions = sum(
+            np.nansum(Ranking(scores[rows], self.relevant[rows]).average_precision())
+            for rows in row_blocks(*scores.shape)
+        )
         found = recall_at(1, *partner_ranks(scores, self.partners))
         recall = np.nanmean(found) if self.partners.any() else np.nan
-        return Score(float(np.nan_to_num(average_precision(scores, *keys)).mean()), float(recall))
+        return Score(float(precisions / len(scores)), float(recall))
 
 
 class Fold(NamedTuple):
@@ -84,17 +90,20 @@ def tune(
     keep_recall: bool = True,
 ) -> Tuned:
     """With `keep_recall`, a setting that finds the query's partner less often than the plain model
-    does is chosen only if all do."""
-    swept = []
-    for fitted_on, held_out in progress(training.folds(folds, seed), "Folds", folds):
+    does is chosen only if all do. A large training set is tuned on a sample, and fitted whole."""
+    swept, judged = [], []
+    for fitted_on, held_out in progress(training.sampled(seed).folds(folds, seed), "Folds", folds):
         trials = [Trial.of(fitted_on, held_out, direction) for direction in DIRECTIONS]
-        swept.append(
-            [Fold(own, fitted_on, trials) for own in kind.sweep(fitted_on, grid.as_dict())]
-        )
+        matchers = list(kind.sweep(fitted_on, grid.as_dict()))
+        swept.append([Fold(own, fitted_on, trials) for own in matchers])
+        judged += [
+            kind.judge_sweep(
+                matchers, own.queries.vectors, own.items.vectors, own.direction, own.score
+            )
+            for own in trials
+        ]
     by_setting = [list(own) for own in zip(*swept, strict=True)]
-    scores = [
-        _mean([_matcher_score(fold, t) for fold in own for t in fold.trials]) for own in by_setting
-    ]
+    scores = [_mean(own) for own in zip(*judged, strict=True)]
     for own, score in zip(by_setting, scores, strict=True):
         print(f"{score}: {own[0].matcher.get_params()}")
     floors = _plain_recalls(by_setting[0]) if keep_recall and training.aligned else {}
@@ -140,12 +149,6 @@ def _mean(scores: Sequence[Score]) -> Score:
     return Score(float(maps.mean()), float(known.mean()) if len(known) else np.nan)
 
 
-def _matcher_score(fold: Fold, trial: Trial) -> Score:
-    return trial.score(
-        fold.matcher.similarity(trial.queries.vectors, trial.items.vectors, trial.direction)
-    )
-
-
 def _plain_recalls(folds: Sequence[Fold]) -> dict[str, float]:
     def score(trial: Trial) -> Score:
         queries, items = (unit(own.vectors.astype(float)) for own in (trial.queries, trial.items))
@@ -161,4 +164,4 @@ def _reranked(
     gallery = Gallery(trial.items.vectors, trial.direction, fold.matcher, fold.fitted_on, seed)
     queries, seen = trial.queries.vectors, gallery.as_seen_by(part, trial.items.labels)
     similarity = gallery.similarity(queries)
-    return [trial.score(part.load()(seen, **point).scores(queries, similarity)) for point in points]
+    return [trial.score(own.scores(queries, similarity)) for own in part.load().sweep(seen, points)]

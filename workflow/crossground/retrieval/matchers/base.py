@@ -2,9 +2,9 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,6 +15,9 @@ from crossground.errors import InputError
 from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection, finite_matrix
 from crossground.specs.catalogue import find_part
 from crossground.store.arrays import read_arrays, write_arrays
+
+T = TypeVar("T")
+EMBEDDED_AT_ONCE = 4096  # rows
 
 
 class Matcher(BaseEstimator):
@@ -71,7 +74,15 @@ class Matcher(BaseEstimator):
         width = self.widths_[MODALITIES.index(modality)]
         if vectors.ndim != 2 or vectors.shape[1] != width:
             raise InputError(f"expected {modality} with {width} features, got {vectors.shape}")
-        return self._embed(finite_matrix(vectors), modality, direction)
+        first = self._embed(finite_matrix(vectors[:EMBEDDED_AT_ONCE]), modality, direction)
+        if len(vectors) <= EMBEDDED_AT_ONCE:
+            return first
+        embedded = np.empty((len(vectors), first.shape[1]), first.dtype)
+        embedded[:EMBEDDED_AT_ONCE] = first
+        for start in range(EMBEDDED_AT_ONCE, len(vectors), EMBEDDED_AT_ONCE):
+            rows = slice(start, start + EMBEDDED_AT_ONCE)
+            embedded[rows] = self._embed(finite_matrix(vectors[rows]), modality, direction)
+        return embedded
 
     def similarity(self, queries: Any, gallery: Any, direction: str = "i2t") -> np.ndarray:
         """Queries x gallery. For `i2t` the queries are images; for `t2i`, texts."""
@@ -97,6 +108,18 @@ class Matcher(BaseEstimator):
         shared: dict[Any, Any] = {}
         for settings in ParameterGrid({name: list(values) for name, values in grid.items()}):
             yield cls(**settings).fit_collection(training, shared)
+
+    @classmethod
+    def judge_sweep(
+        cls,
+        swept: Sequence[Self],
+        queries: np.ndarray,
+        gallery: np.ndarray,
+        direction: str,
+        judge: Callable[[np.ndarray], T],
+    ) -> list[T]:
+        """`judge` of each similarity, for the matchers of one sweep. A subclass may share work."""
+        return [judge(own.similarity(queries, gallery, direction)) for own in swept]
 
     def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
         raise NotImplementedError

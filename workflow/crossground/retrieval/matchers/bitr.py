@@ -1,12 +1,15 @@
 """Bilateral image-text retrieval: our reconstruction of Verma and Jawahar's method."""
 
-from typing import Any, Literal, get_args
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import pdist, squareform
+from sklearn.model_selection import ParameterGrid
 
 from crossground.errors import InputError
-from crossground.retrieval.collection import DIRECTIONS, Collection
+from crossground.retrieval.classes import sample_rows
+from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection
 from crossground.retrieval.matchers.base import Matcher, unit
 from crossground.retrieval.matchers.cca import CCA
 from crossground.retrieval.matchers.structural_svm import fit_structural_svm
@@ -26,24 +29,33 @@ from crossground.specs.settings import (
 
 Loss = Literal["manhattan", "euclidean", "cosine"]
 LOSSES = get_args(Loss)
+MAX_PAIRS = 2500  # the SVM compares each pair with every other
 
 
 def output_losses(outputs: np.ndarray, loss: str) -> np.ndarray:
     """Manhattan distance, squared Euclidean distance or 1 - cosine, between all rows."""
     if loss not in LOSSES:
         raise InputError(f"the loss is one of {', '.join(LOSSES)}, not '{loss}'")
+    if loss == "manhattan":
+        return squareform(pdist(outputs, "cityblock").astype(np.float32))
     if loss == "cosine":
-        distances = 1 - unit(outputs) @ unit(outputs).T
-        np.fill_diagonal(distances, 0)
-        return distances
-    return cdist(outputs, outputs, "cityblock" if loss == "manhattan" else "sqeuclidean")
+        rows = unit(outputs).astype(np.float32)
+        distances = rows @ -rows.T
+        distances += 1
+    else:
+        rows = outputs.astype(np.float32)
+        squares, ones = np.vecdot(rows, rows), np.ones(len(rows), np.float32)
+        distances = np.column_stack([rows, squares, ones]) @ np.vstack([-2 * rows.T, ones, squares])
+    np.fill_diagonal(distances, 0)
+    return distances
 
 
 class BITR(Matcher):
     """Scores x'Wy, with one structural SVM per direction over the training outputs.
 
     Its inputs are unit-length CCA projections, or with `components=None` the unit-length features.
-    Scores are mapped so that those of the training samples span [0, 1].
+    The CCA learns from all pairs, and the SVMs from a sample of at most 2,500. Scores are mapped so
+    that those of that sample span [0, 1].
 
     Args:
         c: W minimises |W|^2 / 2 + c * mean_i max_j (loss(y_i, y_j) + x_i' W (y_j - y_i)).
@@ -70,19 +82,33 @@ class BITR(Matcher):
                 [cca.image_weights_, -cca.image_mean_ @ cca.image_weights_]
             )
             self.texts_map_ = np.vstack([cca.text_weights_, -cca.text_mean_ @ cca.text_weights_])
-        modalities = zip(("images", "texts"), training.pairs(), strict=True)
-        rows = {
-            name: self._project(samples.vectors.astype(float), name) for name, samples in modalities
-        }
-        ranges = []
+        if "pairs" not in shared:
+            pairs = training.pairs()
+            kept = sample_rows(len(pairs[0]), MAX_PAIRS)
+            shared["pairs"] = [samples.vectors[kept].astype(float) for samples in pairs]
+        if (key := ("rows", self.components, self.ridge)) not in shared:
+            projected = map(self._project, shared["pairs"], MODALITIES)
+            shared[key] = dict(zip(MODALITIES, projected, strict=True))
+        rows, ranges = shared[key], []
+        if shared.get("losses of") != (key, self.loss):  # they are large, so only the last is kept
+            shared["losses"] = {name: output_losses(own, self.loss) for name, own in rows.items()}
+            shared["losses of"] = key, self.loss
         for direction, (asked, searched) in DIRECTIONS.items():
-            inputs, outputs = rows[asked], rows[searched]
-            losses = output_losses(outputs, self.loss).astype(np.float32)
+            inputs, outputs, losses = rows[asked], rows[searched], shared["losses"][searched]
             weights = fit_structural_svm(inputs, outputs, losses, self.c, self.tolerance)
             setattr(self, f"{direction}_weights_", weights)
             scores = inputs @ weights @ outputs.T
             ranges.append([scores.min(), scores.max()])
         self.ranges_ = np.array(ranges)
+
+    @classmethod
+    def sweep(cls, training: Collection, grid: Mapping[str, Sequence[Any]]) -> Iterator[Self]:
+        """Those that differ only in `c` are fitted in a row, so that they share their losses."""
+        points = ParameterGrid({name: list(values) for name, values in grid.items()})
+        matchers, shared = [cls(**point) for point in points], dict[Any, Any]()
+        for own in sorted(matchers, key=lambda own: (own.components or 0, own.ridge, own.loss)):
+            own.fit_collection(training, shared)
+        return iter(matchers)
 
     def _project(self, vectors: np.ndarray, modality: str) -> np.ndarray:
         if self.components is not None:

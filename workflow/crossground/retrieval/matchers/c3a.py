@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from crossground.errors import InputError
-from crossground.numerics.cca import centre, sample_spectrum
+from crossground.numerics.cca import Canonical, centre, sample_spectrum, solve_factored_cca
+from crossground.retrieval.classes import membership
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.matchers.cca import CCA
 from crossground.retrieval.matchers.spectral_grid import POWER, SpectralGrid
@@ -28,16 +29,23 @@ class C3A(CCA):
         classes = np.intersect1d(modalities[0].labels, modalities[1].labels)
         if not len(classes):
             raise InputError("the images and the texts have no class in common")
-        members = [(samples.labels[:, None] == classes).astype(float) for samples in modalities]
-        pairs = members[0].sum(axis=0) @ members[1].sum(axis=0)
-        means, spectra, sums = [], [], []
-        for samples, own, other in zip(modalities, members, members[::-1], strict=True):
-            weights = own @ other.sum(axis=0) / pairs  # the share of pairs each sample is in
-            mean, rows = centre(samples.vectors.astype(np.float64), weights)
+        members = [membership(samples.labels, classes) for samples in modalities]
+        sizes = [np.diff(own.indptr).astype(float) for own in members]
+        pairs = sizes[0] @ sizes[1]
+        means, spectra, factors = [], [], []
+        for samples, own, partners in zip(modalities, members, sizes[::-1], strict=True):
+            weights = own.T @ partners / pairs  # the share of pairs each sample is in
+            mean, rows = centre(samples.vectors, weights)
+            sums = own @ rows
+            rows *= np.sqrt(weights)[:, None]
             means.append(mean)
-            spectra.append(sample_spectrum(rows * np.sqrt(weights)[:, None]))
-            sums.append(own.T @ rows @ spectra[-1].axes)
-        return means[0], means[1], (*spectra, sums[0].T @ sums[1] / pairs)
+            spectra.append(sample_spectrum(rows))
+            factors.append(sums @ spectra[-1].axes / np.sqrt(pairs))
+        return means[0], means[1], (*spectra, factors)
+
+    def _solve(self, prepared: Any, count: int | None) -> Canonical:
+        first, second, factors = prepared
+        return solve_factored_cca(first, second, factors, self.ridge)
 
 
 class C3aGrid(SpectralGrid):

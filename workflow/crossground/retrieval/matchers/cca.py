@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from crossground.numerics.cca import Canonical, centre, sample_spectrum, solve_cca
+from crossground.numerics.cca import Canonical, sample_spectrum, solve_cca, standardise
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.matchers.spectral import SpectralMatcher
 from crossground.retrieval.matchers.spectral_grid import POWER, SpectralGrid
@@ -28,17 +28,14 @@ class CCA(SpectralMatcher):
     """
 
     def _prepare(self, training: Collection) -> tuple[np.ndarray, np.ndarray, Any]:
-        images, texts = (samples.vectors.astype(np.float64) for samples in training.pairs())
-        weights = np.full(len(images), 1 / len(images))
-        (image_mean, x), (text_mean, y) = centre(images, weights), centre(texts, weights)
-        x, y = x / np.sqrt(len(x)), y / np.sqrt(len(y))
+        (image_mean, x), (text_mean, y) = (standardise(own.vectors) for own in training.pairs())
         first, second = sample_spectrum(x), sample_spectrum(y)
         cross = np.linalg.multi_dot([first.axes.T, x.T, y, second.axes])
         return image_mean, text_mean, (first, second, cross)
 
-    def _solve(self, prepared: Any) -> Canonical:
+    def _solve(self, prepared: Any, count: int | None) -> Canonical:
         first, second, cross = prepared
-        return solve_cca(first, second, cross, self.ridge)
+        return solve_cca(first, second, cross, self.ridge, count)
 
 
 class CcaGrid(SpectralGrid):

@@ -3,9 +3,15 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
-from crossground.numerics.cca import Canonical, centre, sample_spectrum
+from crossground.numerics.cca import (
+    Canonical,
+    covariance_spectrum,
+    leading_eigenvectors,
+    sample_spectrum,
+    standardise,
+)
+from crossground.retrieval.classes import membership
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.matchers.spectral import SpectralMatcher
 from crossground.retrieval.matchers.spectral_grid import POWER, SpectralGrid
@@ -33,26 +39,29 @@ class MVA(SpectralMatcher):
 
     def _prepare(self, training: Collection) -> tuple[np.ndarray, np.ndarray, Any]:
         images, texts = training.pairs()
-        views = images.vectors, texts.vectors, images.labels[:, None] == np.unique(images.labels)
-        weights = np.full(len(images), 1 / len(images))
-        means, spectra, scores = [], [], []
-        for view in views:
-            mean, rows = centre(view.astype(np.float64), weights)
-            rows /= np.sqrt(len(rows))
-            means.append(mean)
-            spectra.append(sample_spectrum(rows))
-            scores.append(rows @ spectra[-1].axes)
-        joint = np.hstack(scores)
-        return means[0], means[1], (spectra, joint.T @ joint)
+        (image_mean, x), (text_mean, y) = standardise(images.vectors), standardise(texts.vectors)
+        members = membership(images.labels, np.unique(images.labels))
+        shares = np.diff(members.indptr) / len(images)
+        first, second = sample_spectrum(x), sample_spectrum(y)
+        third = covariance_spectrum(np.diag(shares) - np.outer(shares, shares))
+        xy = np.linalg.multi_dot([first.axes.T, x.T, y, second.axes])
+        cx, cy = (
+            third.axes.T @ (members @ rows) @ own.axes / np.sqrt(len(images))
+            for rows, own in ((x, first), (y, second))
+        )
+        spectra = first, second, third
+        xx, yy, cc = (np.diag(own.variances) for own in spectra)
+        covariance = np.block([[xx, xy, cx.T], [xy.T, yy, cy.T], [cx, cy, cc]])
+        return image_mean, text_mean, (spectra, covariance)
 
-    def _solve(self, prepared: Any) -> Canonical:
+    def _solve(self, prepared: Any, count: int | None) -> Canonical:
         spectra, covariance = prepared
         scale = np.concatenate([spectrum.whitening(self.ridge) for spectrum in spectra])
         whitened = covariance * scale * scale[:, None]  # now D is the identity
         np.fill_diagonal(whitened, 1)
-        values, vectors = linalg.eigh(whitened, driver="evd")
+        values, vectors = leading_eigenvectors(whitened, count)
         # At lambda = 1 and below, the views do not agree.
-        kept = np.flatnonzero(values > 1 + 1e-7)[::-1]
+        kept = values > 1 + 1e-7
         ends = np.cumsum([len(spectrum.variances) for spectrum in spectra])
         image, text, _ = np.split(scale[:, None] * vectors[:, kept], ends[:2])
         return Canonical(spectra[0].axes @ image, spectra[1].axes @ text, values[kept])

@@ -1,13 +1,17 @@
 """What CCA, C3A and MVA share: a linear map per modality, then the cosine."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from crossground.errors import InputError
 from crossground.numerics.cca import Canonical
-from crossground.retrieval.collection import Collection
-from crossground.retrieval.matchers.base import Matcher, unit
+from crossground.retrieval.collection import DIRECTIONS, Collection
+from crossground.retrieval.matchers.base import Matcher, T, unit
+
+LEADING = 40  # directions found at once, so that one solve serves the default grid
 
 
 class SpectralMatcher(Matcher):
@@ -23,7 +27,8 @@ class SpectralMatcher(Matcher):
         """The two means, and whatever `_solve` needs that does not depend on the ridge."""
         raise NotImplementedError
 
-    def _solve(self, prepared: Any) -> Canonical:
+    def _solve(self, prepared: Any, count: int | None) -> Canonical:
+        """At least the first `count` directions that exist; with None, all of them."""
         raise NotImplementedError
 
     def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
@@ -32,15 +37,43 @@ class SpectralMatcher(Matcher):
         if "prepared" not in shared:
             shared["prepared"] = self._prepare(training)
         self.image_mean_, self.text_mean_, prepared = shared["prepared"]
-        if self.ridge not in shared:
-            shared[self.ridge] = self._solve(prepared)
-        images, texts, strengths = shared[self.ridge]
+        count = self.components and max(self.components, LEADING)
+        if (self.ridge, count) not in shared:
+            shared[self.ridge, count] = self._solve(prepared, count)
+        images, texts, strengths = shared[self.ridge, count]
         self.correlations_ = strengths[: self.components]
         scale = self.correlations_**self.power
         self.image_weights_ = images[:, : self.components] * scale
         self.text_weights_ = texts[:, : self.components] * scale
 
     def _embed(self, vectors: np.ndarray, modality: str, direction: str) -> np.ndarray:
+        return unit(self._project(vectors, modality))
+
+    def _project(self, vectors: np.ndarray, modality: str) -> np.ndarray:
         if modality == "images":
-            return unit((vectors - self.image_mean_) @ self.image_weights_)
-        return unit((vectors - self.text_mean_) @ self.text_weights_)
+            return (vectors - self.image_mean_) @ self.image_weights_
+        return (vectors - self.text_mean_) @ self.text_weights_
+
+    @classmethod
+    def judge_sweep(
+        cls,
+        swept: Sequence[Self],
+        queries: np.ndarray,
+        gallery: np.ndarray,
+        direction: str,
+        judge: Callable[[np.ndarray], T],
+    ) -> list[T]:
+        """The matchers of one ridge only cut and rescale the widest one's projections."""
+        by_ridge: dict[float, dict[tuple[int, float], Self]] = defaultdict(dict)
+        judged = {}
+        keys = [(own.ridge, len(own.correlations_), own.power) for own in swept]
+        for (ridge, count, power), own in zip(keys, swept, strict=True):
+            by_ridge[ridge][count, power] = own
+        for ridge, matchers in by_ridge.items():
+            widest = matchers[max(matchers, key=lambda key: (key[0], -key[1]))]
+            projected = list(map(widest._project, (queries, gallery), DIRECTIONS[direction]))
+            for (count, power), own in matchers.items():
+                scale = own.correlations_ ** (power - widest.power)
+                asked, searched = (unit(rows[:, :count] * scale) for rows in projected)
+                judged[ridge, count, power] = judge(own.compare(asked, searched))
+        return [judged[key] for key in keys]

@@ -1,6 +1,8 @@
 """A margin-rescaled structural SVM with a bilinear score, by one-slack cutting planes."""
 
 import warnings
+from copy import copy
+from functools import lru_cache
 
 import clarabel
 import numpy as np
@@ -9,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 MAX_PLANES = 1000
 PATIENCE = 20  # rounds that a plane may go unused
+BLOCK_CELLS = 60_000  # scores that stay in the processor's cache
 
 
 def fit_structural_svm(
@@ -22,10 +25,9 @@ def fit_structural_svm(
     weights = np.zeros((inputs.shape[1], outputs.shape[1]))
     best, lowest, bound = weights, np.inf, 0.0
     planes, offsets, idle = np.empty((0, weights.size)), np.empty(0), np.empty(0)
-    search_outputs = outputs.T.astype(losses.dtype)
+    search_outputs = np.ascontiguousarray(outputs.T, losses.dtype)
     for _ in range(MAX_PLANES):
-        scores = (inputs @ weights).astype(losses.dtype) @ search_outputs
-        worst = np.add(scores, losses, out=scores).argmax(axis=1)
+        worst = _worst_rivals((inputs @ weights).astype(losses.dtype), search_outputs, losses)
         plane = (inputs.T @ (outputs - outputs[worst])).ravel() / count
         offset = losses[np.arange(count), worst].mean(dtype=float)
         objective = (weights**2).sum() / 2 + c * (offset - plane @ weights.ravel())
@@ -43,14 +45,33 @@ def fit_structural_svm(
     return best
 
 
+def _worst_rivals(mapped: np.ndarray, outputs: np.ndarray, losses: np.ndarray) -> np.ndarray:
+    worst, step = np.empty(len(mapped), int), max(32, BLOCK_CELLS // len(mapped))
+    for start in range(0, len(mapped), step):
+        rows = slice(start, start + step)
+        scores = mapped[rows] @ outputs
+        worst[rows] = np.add(scores, losses[rows], out=scores).argmax(axis=1)
+    return worst
+
+
+@lru_cache(maxsize=64)
+def _patterns(size: int) -> tuple[sparse.csc_matrix, sparse.csc_matrix]:
+    """A full upper triangle, and the dual's constraints."""
+    triangle = sparse.csc_matrix(np.triu(np.ones((size, size))))
+    return triangle, sparse.csc_matrix(np.vstack([-np.eye(size), np.ones(size)]))
+
+
 def _solve_dual(gram: np.ndarray, offsets: np.ndarray, c: float) -> np.ndarray:
     """Maximises a.offsets - a'Ga / 2 over a >= 0 with sum(a) <= c."""
     size, settings = len(offsets), clarabel.DefaultSettings()
     settings.verbose, settings.max_threads = False, 1
+    triangle, constraints = _patterns(size)
+    quadratic = copy(triangle)
+    quadratic.data = c * gram.T[np.tri(size, dtype=bool)]
     solver = clarabel.DefaultSolver(
-        sparse.csc_matrix(np.triu(gram) * c),
+        quadratic,
         -offsets,
-        sparse.csc_matrix(np.vstack([-np.eye(size), np.ones(size)])),
+        constraints,
         np.append(np.zeros(size), 1),
         [clarabel.NonnegativeConeT(size + 1)],
         settings,

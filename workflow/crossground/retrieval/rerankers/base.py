@@ -1,8 +1,9 @@
 """What a re-ranker is given, and what it must give."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,17 +38,22 @@ class Gallery:
         self.training, self.seed, self._evidence = training, seed, evidence
         self.asked, self.searched = DIRECTIONS[direction]
         self.embedded = matcher.embed(vectors, self.searched, direction)
+        self._embedded_once: dict[str, np.ndarray] = {}  # shared with the labelled copies
 
     @cached_property
     def evidence(self) -> ClassEvidence:
         """Class posteriors for both modalities."""
         return self._evidence or ClassEvidence.fit(self.training, self.seed)
 
-    @cached_property
+    @property
     def training_queries(self) -> np.ndarray:
         """The training samples of the queries' modality, in the matcher's space."""
-        vectors = self.training.samples(self.asked).vectors
-        return self.matcher.embed(vectors, self.asked, self.direction)
+        if not self._embedded_once:
+            vectors = self.training.samples(self.asked).vectors
+            self._embedded_once[self.asked] = self.matcher.embed(
+                vectors, self.asked, self.direction
+            )
+        return self._embedded_once[self.asked]
 
     def similarity(self, queries: np.ndarray) -> np.ndarray:
         return self.matcher.compare(
@@ -67,6 +73,11 @@ class Reranker:
 
     def __init__(self, gallery: Gallery) -> None:
         self.gallery = gallery
+
+    @classmethod
+    def sweep(cls, gallery: Gallery, points: Sequence[Mapping[str, Any]]) -> Iterator[Self]:
+        """A re-ranker for each point of the grid. A subclass may share work among them."""
+        return (cls(gallery, **point) for point in points)
 
     def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
         """Queries x gallery, from the queries' vectors and the matcher's similarity."""

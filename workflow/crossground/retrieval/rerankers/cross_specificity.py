@@ -1,6 +1,6 @@
 """Cross-specificity: the score (Eq. 2) and each gallery item's logistic regression (Eq. 4)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,59 +8,92 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from crossground.errors import InputError
+from crossground.retrieval.classes import rows_by_class, sample_rows
 from crossground.retrieval.collection import finite_matrix
 from crossground.retrieval.rerankers.base import Gallery, Reranker
+from crossground.retrieval.rerankers.regressions import CACHED_CELLS, fit_weighted
 from crossground.specs.part_settings import Grid
 from crossground.specs.parts import RerankerPart
 from crossground.specs.settings import Positive, Values, setting
 
-BLOCK_CELLS = 2_000_000
-CACHED_CELLS = 40_000  # Newton's arrays stay in the processor's cache
+BLOCK_CELLS = 500_000
+MAX_REFERENCES = 1000  # training samples that stand for a class, and for all the others
 
 # The similarities between some training samples of the other modality (rows) and some items.
 Lookup = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# Some items, their similarities to some samples (items x samples), and those samples' weights.
+Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def fit_regressions(positives: np.ndarray, negatives: np.ndarray, c: float) -> np.ndarray:
     """One (intercept, slope) for each row, minimising slope^2 / 2 + c * log loss."""
-    step = max(1, CACHED_CELLS // (positives.shape[1] + negatives.shape[1]))
-    blocks = [slice(start, start + step) for start in range(0, len(positives), step)]
-    return np.vstack([_newton(positives[rows], negatives[rows], c) for rows in blocks])
-
-
-def _newton(positives: np.ndarray, negatives: np.ndarray, c: float) -> np.ndarray:
-    x = np.hstack([positives, negatives]).astype(np.float64, copy=False)
-    centre = x.mean(axis=1)
-    x -= centre[:, None]
-    count, share, squares = x.shape[1], positives.shape[1], x * x
-    target = x[:, :share].sum(axis=1)
-    intercept, slope = np.full(len(x), np.log(share / (count - share))), np.zeros(len(x))
-    reach, ones = np.abs(x).max(axis=1), np.ones(count)
-    for _ in range(200):
-        # With t = tanh(logit / 2), the probability is (1 + t) / 2 and its slope (1 - t^2) / 4.
-        t = x * (slope / 2)[:, None]
-        t += (intercept / 2)[:, None]
-        np.tanh(t, out=t)
-        g0, g1 = (count + t @ ones) / 2 - share, np.vecdot(t, x) / 2 - target + slope / c
-        np.subtract(1, np.square(t, out=t), out=t)
-        h00, h01, h11 = t @ ones / 4 + 1e-12, np.vecdot(t, x) / 4, np.vecdot(t, squares) / 4 + 1 / c
-        determinant = h00 * h11 - h01**2
-        d0, d1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
-        change = np.abs(d0) + np.abs(d1) * reach  # the most that any logit moves
-        damping = np.minimum(1, (8 + np.abs(slope) * reach) / np.maximum(change, 1e-300))
-        intercept, slope = intercept - damping * d0, slope - damping * d1
-        if change.max() < 1e-4:  # the next step would be about its square
-            break
-    return np.stack([intercept - slope * centre, slope], axis=1)
+    values = np.hstack([positives, negatives]).astype(float, copy=False)
+    signs = np.repeat([1.0, -1.0], [positives.shape[1], negatives.shape[1]])
+    return fit_weighted(values, np.broadcast_to(signs, values.shape), c)
 
 
 def cross_specificity(lookup: Lookup, other_labels: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each item's mean similarity, held to [0, 1], to the other modality's samples of its class."""
     scores = np.full(len(labels), np.nan)
-    for same, items in _classes(other_labels, labels):
-        for block in _blocks(items, len(same)):
-            scores[block] = np.clip(lookup(same, block), 0, 1).mean(axis=0)
+    for _, same, items in _classes(other_labels, labels):
+        references = same[sample_rows(len(same), MAX_REFERENCES)]
+        for block in _blocks(items, len(references)):
+            scores[block] = np.clip(lookup(references, block), 0, 1).mean(axis=0)
     return scores
+
+
+def fit_coefficients(
+    lookup: Lookup,
+    training_labels: np.ndarray,
+    labels: np.ndarray,
+    penalties: Sequence[float],
+    seed: int,
+) -> np.ndarray:
+    """Penalties x items x 2. Small classes are padded to one width, and fitted together."""
+    coefficients = np.empty((len(penalties), len(labels), 2))
+    for batch in _batches(_examples(lookup, training_labels, labels, seed)):
+        items = np.concatenate([own for own, _, _ in batch])
+        values, weights = np.zeros((2, len(items), max(len(own) for _, _, own in batch)))
+        start = 0
+        for _, similarities, signed in batch:
+            cells = np.s_[start : start + len(similarities), : len(signed)]
+            values[cells], weights[cells] = similarities, signed
+            start += len(similarities)
+        for number, c in enumerate(penalties):
+            coefficients[number, items] = fit_weighted(values, weights, c)
+    return coefficients
+
+
+def _examples(
+    lookup: Lookup, training_labels: np.ndarray, labels: np.ndarray, seed: int
+) -> Iterator[Examples]:
+    for number, same, items in _classes(training_labels, labels):
+        if not (other_count := len(training_labels) - len(same)):
+            raise InputError("cross-specificity needs training samples of two classes")
+        rng, wanted = np.random.default_rng([seed, number]), min(len(same), other_count)
+        drawn = rng.choice(other_count, min(wanted, MAX_REFERENCES), replace=False)
+        negatives = drawn + (same - np.arange(len(same))).searchsorted(drawn, "right")
+        positives = same[sample_rows(len(same), MAX_REFERENCES, seed)]
+        # A sample weighs as much as all those it stands for.
+        weights = np.repeat(
+            [len(same) / len(positives), -wanted / len(negatives)], [len(positives), len(negatives)]
+        )
+        for block in _blocks(items, len(weights)):
+            yield block, lookup(np.append(positives, negatives), block).T, weights
+
+
+def _batches(examples: Iterator[Examples]) -> Iterator[list[Examples]]:
+    batch: list[Examples] = []
+    rows = width = 0
+    for own in examples:
+        count, samples = own[1].shape
+        if batch and (rows + count) * max(width, samples) > CACHED_CELLS:
+            yield batch
+            batch, rows, width = [], 0, 0
+        batch.append(own)
+        rows, width = rows + count, max(width, samples)
+    if batch:
+        yield batch
 
 
 class CrossSpecificity(BaseEstimator):
@@ -68,7 +101,8 @@ class CrossSpecificity(BaseEstimator):
 
     score[q, g] = a_g + b_g * similarity[q, g]. An item's positives are its similarities to the
     training queries of its class. Its negatives are those to as many from other classes, drawn
-    once per class so that the gallery's order does not matter.
+    once per class so that the gallery's order does not matter. Where there are more than 1,000
+    of either, a weighted sample of 1,000 stands for them.
 
     Args:
         c: The inverse of the slope's L2 penalty, as in scikit-learn.
@@ -94,17 +128,9 @@ class CrossSpecificity(BaseEstimator):
 
     def fit_lookup(self, lookup: Lookup, training_labels: np.ndarray, labels: np.ndarray) -> Self:
         """As `fit`, without ever holding the whole matrix."""
-        classes = list(np.unique(training_labels))
-        self.coefficients_ = np.empty((len(labels), 2))
-        for same, items in _classes(training_labels, labels):
-            label = labels[items[0]]
-            if not len(others := np.flatnonzero(training_labels != label)):
-                raise InputError("cross-specificity needs training samples of two classes")
-            rng = np.random.default_rng([self.seed, classes.index(label)])
-            negatives = rng.choice(others, min(len(same), len(others)), replace=False)
-            for block in _blocks(items, 2 * len(same)):
-                fitted = fit_regressions(lookup(same, block).T, lookup(negatives, block).T, self.c)
-                self.coefficients_[block] = fitted
+        (self.coefficients_,) = fit_coefficients(
+            lookup, training_labels, labels, [self.c], self.seed
+        )
         return self
 
     def transform(self, similarity: Any) -> np.ndarray:
@@ -117,30 +143,51 @@ class CrossSpecificity(BaseEstimator):
 
 def _classes(
     other_labels: np.ndarray, labels: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for label in np.unique(labels):
-        if not len(same := np.flatnonzero(other_labels == label)):
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """For each class of the items: its number among the others' classes, those, and the items."""
+    others = rows_by_class(other_labels)
+    numbers = {label: number for number, label in enumerate(others)}
+    for label, items in rows_by_class(labels).items():
+        if label not in others:
             raise InputError(f"class '{label}' has no training sample in the other modality")
-        yield same, np.flatnonzero(labels == label)
+        yield numbers[label], others[label], items
 
 
 def _blocks(items: np.ndarray, width: int) -> list[np.ndarray]:
-    return np.array_split(items, min(len(items), -(-len(items) * width // BLOCK_CELLS)))
+    step = max(1, BLOCK_CELLS // width)
+    return [items[start : start + step] for start in range(0, len(items), step)]
 
 
 class SpecificityReranker(Reranker):
-    def __init__(self, gallery: Gallery, c: float = 0.1) -> None:
-        self.gallery = gallery
-        self.fitted = CrossSpecificity(c, gallery.seed).fit_lookup(
+    def __init__(
+        self, gallery: Gallery, c: float = 0.1, coefficients: np.ndarray | None = None
+    ) -> None:
+        self.fitted = CrossSpecificity(c, gallery.seed)
+        self.fitted.coefficients_ = (
+            self._fit(gallery, [c])[0] if coefficients is None else coefficients
+        )
+
+    @classmethod
+    def sweep(cls, gallery: Gallery, points: Sequence[Mapping[str, Any]]) -> Iterator[Self]:
+        penalties = [point["c"] for point in points]
+        for c, coefficients in zip(penalties, cls._fit(gallery, penalties), strict=True):
+            yield cls(gallery, c, coefficients)
+
+    @classmethod
+    def _fit(cls, gallery: Gallery, penalties: Sequence[float]) -> np.ndarray:
+        return fit_coefficients(
             lambda rows, items: gallery.matcher.compare(
                 gallery.training_queries[rows], gallery.embedded[items]
             ),
             gallery.training.samples(gallery.asked).labels,
-            self.classes(),
+            cls.classes(gallery),
+            penalties,
+            gallery.seed,
         )
 
-    def classes(self) -> np.ndarray:
-        return self.gallery.labels
+    @staticmethod
+    def classes(gallery: Gallery) -> np.ndarray:
+        return gallery.labels
 
     def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
         return self.fitted.transform(similarity)

@@ -1,5 +1,9 @@
 """Specificity without labels, as nearest-neighbour normalisation (Chowdhury et al. 2024)."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from typing import Any, Self
+
 import numpy as np
 
 from crossground.numerics.neighbours import nearest_mean
@@ -23,17 +27,26 @@ class Normalised(Reranker):
     similarity to the training queries nearest to it. An item that fits many queries sinks."""
 
     def __init__(self, gallery: Gallery, weight: float = 0.5, neighbours: int = 16) -> None:
-        known, items = gallery.training_queries, gallery.embedded
-        known = known[:: -(-len(known) // MAX_REFERENCES)]
-        levels = nearest_mean(
+        references = gallery.training.samples(gallery.asked).evenly_spaced(MAX_REFERENCES)
+        known = gallery.matcher.embed(references.vectors, gallery.asked, gallery.direction)
+        items, self.weight = gallery.embedded, weight
+        self.levels = nearest_mean(
             lambda rows: gallery.matcher.compare(known, items[rows]).T,
             (len(items), len(known)),
             neighbours,
         )
-        self.offsets = weight * (levels - 0.5)
+
+    @classmethod
+    def sweep(cls, gallery: Gallery, points: Sequence[Mapping[str, Any]]) -> Iterator[Self]:
+        counts = {point["neighbours"] for point in points}
+        levelled = {count: cls(gallery, neighbours=count) for count in counts}
+        for point in points:
+            own = copy(levelled[point["neighbours"]])
+            own.weight = point["weight"]
+            yield own
 
     def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
-        return similarity - self.offsets
+        return similarity - self.weight * (self.levels - 0.5)
 
 
 PART = RerankerPart(

@@ -2,16 +2,21 @@
 
 import numpy as np
 
+from crossground.retrieval.evaluation.metrics import row_blocks
+from crossground.retrieval.rerankers.base import Gallery
 from crossground.retrieval.rerankers.cross_specificity import SpecificityReranker
 from crossground.specs.parts import RerankerPart
 
 
 class PredictedLabels(SpecificityReranker):
-    def classes(self) -> np.ndarray:
-        gallery, posterior = self.gallery, self.gallery.evidence.posterior
-        return posterior.classes[
-            posterior.predict(gallery.vectors, gallery.searched).argmax(axis=1)
+    @staticmethod
+    def classes(gallery: Gallery) -> np.ndarray:
+        posterior, vectors = gallery.evidence.posterior, gallery.vectors
+        likeliest = [
+            posterior.logits(vectors[rows], gallery.searched).argmax(axis=1)
+            for rows in row_blocks(len(vectors), len(posterior.classes))
         ]
+        return posterior.classes[np.concatenate(likeliest)]
 
 
 PART = RerankerPart(
