@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Real data, for the tests that check against it; they skip where there is none.
 REAL_DATA = Path(os.environ.get("CROSSGROUND_DATA", ROOT.parent / "shared" / "data"))
 needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="no real data")
-# One needs people's ratings, and the others a pretrained model or named boxes. Other tests run them.
+# These need people's ratings, a pretrained model or named boxes. Other tests run them.
 NOT_IN_DEMO = set(
     """human_specificity encode_texts score_all_rows fit_layout train_detector score_detector
     propose_for_tuning tune_fast_rcnn""".split()

@@ -44,6 +44,8 @@ class Outcome(NamedTuple):
 class ForkServer:
     """The client's side, which threads may share. The server starts when it is first needed."""
 
+    _control: socket.socket
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
