@@ -80,10 +80,9 @@ def localization_verdict(
     """`models` has the folder that was exported for each "dataset/features"."""
     blocks = []
     for best in diagnostics.query("metric == 'exported'").itertuples():
-        chosen = (
-            "dataset == @best.dataset and features == @best.features and method == @best.method"
-        )
-        own, gained = (table.query(f"{chosen} and subset == 'all'") for table in (metrics, gains))
+        cell = {name: getattr(best, name) for name in ("dataset", "features", "method")}
+        chosen = pd.DataFrame([cell | {"subset": "all"}])
+        own, gained = (table.merge(chosen) for table in (metrics, gains))
         own = own.set_index("protocol")
         gained = gained[gained["baseline"].isin(UNTRAINED)]
         seeds = own["seeds"].iloc[0]
