@@ -16,6 +16,8 @@ from crossground.cli import app
 from crossground.data.named_boxes import CORNERS, true_boxes
 from crossground.encoders.regions.owlvit import OwlVitRegions
 from crossground.localization import presence
+from crossground.localization.solvers import exact
+from crossground.localization.solvers.problem import Matching
 from crossground.reporting.drawing import with_boxes
 from crossground.serving import grounder as grounding
 from helpers import command, read_dataset, refusal
@@ -142,6 +144,19 @@ def test_ground_keeps_the_released_fields_and_refuses_other_models(detector, mod
     assert list(found[0])[:5] == ["phrase", "start", "end", "box", "score"]
     assert Image.open("drawn.png").size == (480, 328)
     assert "is not an OWL-ViT detector" in refusal(Grounder, model)
+
+
+@pytest.mark.parametrize("proven", [True, False])
+def test_ground_says_when_its_search_was_cut_short(detector, pictures, monkeypatch, proven):
+    def solve_within(problem, budget):
+        assert budget
+        return Matching(np.arange(len(problem.weights)), proven)
+
+    monkeypatch.setattr(exact, "solve_within", solve_within)
+    monkeypatch.setattr("crossground.cli.ground.show_notice", (notices := []).append)
+    done = CliRunner().invoke(app, ["ground", "photos/2.png", "A dog", "--model", detector])
+    assert json.loads(done.stdout)[0]["proven"] is proven
+    assert any("not proven best" in own for own in notices) is not proven
 
 
 @pytest.mark.parametrize("size", [(600, 400), (30, 900), (8, 8)])

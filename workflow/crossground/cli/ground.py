@@ -10,7 +10,7 @@ import typer
 from crossground.cli import options
 from crossground.cli.errors import plain_errors
 from crossground.cli.printing import print_groundings, print_json
-from crossground.errors import InputError, printable
+from crossground.errors import InputError, printable, show_notice
 
 
 def ground(
@@ -41,6 +41,8 @@ def ground(
             print_groundings(found)
         else:
             print_json(list(map(asdict, found)))
+        if not found[0].proven:
+            show_notice("The search was cut short, so this matching is not proven best.")
         if draw:
             save_with_boxes(
                 draw, image, [(own.phrase, box) for own in found for box in own.instances]

@@ -21,8 +21,8 @@ from crossground.localization.language.noun_phrases import count_in, find_noun_p
 from crossground.localization.language.phrase_finder import find_phrases
 from crossground.localization.language.relations import find_relations
 from crossground.localization.models.base import Scored, load_localizer
-from crossground.localization.solvers.exact import solve_exactly
-from crossground.localization.solvers.problem import UNMATCHED, solve_problem
+from crossground.localization.solvers.exact import BudgetedSolver
+from crossground.localization.solvers.problem import UNMATCHED, Solver, solve_problem
 from crossground.serving.box_model import BoxModel
 from crossground.serving.labeller import Labeller
 from crossground.store.arrays import array_notes, read_arrays
@@ -45,6 +45,7 @@ class Grounding:
         present: False if the picture does not seem to show it.
         confidence: The chance that it does; None if the model cannot tell.
         instances: A box for each thing that a plural names; else `box`; and none if it is absent.
+        proven: False if the search for the caption's best matching was cut short.
     """
 
     phrase: str
@@ -55,6 +56,7 @@ class Grounding:
     present: bool = True
     confidence: float | None = None
     instances: list[Box] = field(default_factory=list)
+    proven: bool = True
 
 
 class Grounder:
@@ -110,27 +112,30 @@ class Grounder:
         example = Example(
             "", picture.size, entry["boxes"], entry["vectors"], [sentence], len(entry["boxes"])
         )
+        matched = self._matched(example, solver := BudgetedSolver())
         found = [
-            Grounding(text[start:end], start, end, *own)
-            for (start, end), own in zip(spans, self._matched(example), strict=True)
+            Grounding(text[start:end], start, end, *own, proven=solver.proven)
+            for (start, end), own in zip(spans, matched, strict=True)
         ]
         for number, own in enumerate(found):
             self._add_instances(own, example, number)
         return found
 
-    def _matched(self, example: Example) -> list[tuple[Box, float, bool, float | None]]:
+    def _matched(
+        self, example: Example, solver: Solver
+    ) -> list[tuple[Box, float, bool, float | None]]:
         """Each phrase's box, score, presence and confidence."""
         model, (sentence,) = self._localizer, example.sentences
         with torch.inference_mode():
             scored: Scored = (model.score(example) if model else zero_shot(example))[0]
         strength, weights = model.relation_weight if model else 0, scored.problem.weights
-        boxes, scores = choose_boxes(sentence, scored, strength, solve_exactly)
+        boxes, scores = choose_boxes(sentence, scored, strength, solver)
         present, chances = np.ones(len(boxes), bool), [None] * len(boxes)
         if self._presence:
             odds = self._presence.log_odds(presence.best_scores(model, example)[0])
             # "No region" scores as much below a phrase's best one as that lies above the cut.
             absent = weights.max(axis=1) - odds / self._presence.slope
-            chosen = solve_problem(scored.problem.scaled(strength), solve_exactly, absent)
+            chosen = solve_problem(scored.problem.scaled(strength), solver, absent)
             # Two phrases may name one thing, so losing its region does not make a phrase absent.
             present, chances = odds >= 0, expit(odds).tolist()
             placed = np.flatnonzero(chosen != UNMATCHED)

@@ -2,9 +2,11 @@
 
 import pandas as pd
 
+from crossground.errors import show_notice
 from crossground.localization.examples import Examples
 from crossground.localization.inference import predict, scored_sentences
 from crossground.localization.models.base import load_localizer
+from crossground.localization.solvers.exact import BudgetedSolver, solve_exactly
 from crossground.localization.solvers.problem import load_solver
 from crossground.localization.training.stages import new_localizer
 from crossground.specs.catalogue import parse_settings
@@ -29,6 +31,11 @@ def localize(
     relation_weight = (
         0 if split_repeat(method)[0] == "structured_no_relations" else model.relation_weight
     )
-    return predict(
-        scored_sentences(model, examples, relation_weight > 0), relation_weight, load_solver(solver)
-    )
+    named, budgeted = load_solver(solver), BudgetedSolver()
+    scored = scored_sentences(model, examples, relation_weight > 0)
+    boxes = predict(scored, relation_weight, budgeted if named is solve_exactly else named)
+    if not budgeted.proven:
+        show_notice(
+            f"{method}: some sentences' matchings are not proven best; their search was cut."
+        )
+    return boxes

@@ -11,12 +11,17 @@ from crossground.localization.solvers.problem import MatchingProblem
 from crossground.runtime.progress import progress
 
 TOLERANCE = 1e-5
+MOST_RELATIONS = 12  # with more, the solvers that have no budget can take minutes
 
 
 def audit_solvers(problems: Sequence[MatchingProblem]) -> list[dict[str, object]]:
     """Shares of the problems that have a relation."""
     findings = []
-    related = [p for p in problems if p.terms and len(p.weights) <= p.weights.shape[1]]
+    related = [
+        own
+        for own in problems
+        if 0 < len(own.terms) <= MOST_RELATIONS and len(own.weights) <= own.weights.shape[1]
+    ]
     for problem in progress(related, "Comparing solvers"):
         y = relax(problem)
         optimum = problem.value(solve_exactly(problem))

@@ -48,6 +48,11 @@ class BudgetedSolver:
         return regions
 
 
+def solve_in_time(problem: MatchingProblem) -> np.ndarray:
+    """For training, which can do with a good matching where the best would take long to prove."""
+    return solve_within(problem, BUDGET).regions
+
+
 def _priced(weights: np.ndarray, plain: list[int]) -> np.ndarray:
     """The weights less region prices at which no phrase envies another in the best assignment.
 
