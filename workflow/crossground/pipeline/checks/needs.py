@@ -30,12 +30,14 @@ TUNING_SECONDS_PER_IMAGE = 10  # VGG-16, taken as three times its pass in bfloat
 
 
 class Estimate(NamedTuple):
-    """`network_hours` is the work that a GPU would take over. Both are processor hours."""
+    """`network_hours` is the work that a GPU would take over. Both are processor hours.
+    `longest_hours` is how long the longest job, Fast R-CNN's tuning, takes without a GPU."""
 
     network_hours: float
     other_hours: float
     feature_gb: dict[str, float]  # by role and kind, as the store's folders start
     unsized: list[str]
+    longest_hours: float
 
 
 def _encoders(sources: Sources) -> list[EncoderSettings]:
@@ -125,10 +127,16 @@ def estimate(sources: Sources) -> Estimate:
         if run.format.track == "retrieval":
             seconds[1] += len(run.seeds) * len(run.matchers) * MATCHER_SECONDS
         elif not run.format.every_instance:
-            seconds[0] += len(run.variants) * images * TRAINING_SECONDS_PER_IMAGE
-    for own in _tuned(sources):
-        seconds[0] += own.schedule.steps * own.schedule.images * TUNING_SECONDS_PER_IMAGE
-    return Estimate(seconds[0] / 3600, seconds[1] / 3600, sizes, sorted(set(unsized)))
+            seconds[0] += (
+                len(run.variants) * len(run.training_seeds) * images * TRAINING_SECONDS_PER_IMAGE
+            )
+    tuning = [
+        own.schedule.steps * own.schedule.images * TUNING_SECONDS_PER_IMAGE
+        for own in _tuned(sources)
+    ]
+    seconds[0] += sum(tuning)
+    longest = max(tuning, default=0) / config.threads / 3600
+    return Estimate(seconds[0] / 3600, seconds[1] / 3600, sizes, sorted(set(unsized)), longest)
 
 
 def encoding_seconds(run: Run, role: Role, images: int) -> float:

@@ -158,7 +158,7 @@ def _local_copies(sources: Sources) -> Iterator[Finding]:
 
 def _time(estimate: needs.Estimate, machine: Machine, gpu: bool) -> Finding:
     work = estimate.other_hours + estimate.network_hours * (not gpu)
-    hours = work / machine.cores
+    hours = max(work / machine.cores, estimate.longest_hours * (not gpu))
     text = f"About {_span(hours)} on {_cores(machine)}"
     if machine.submits:
         text = f"About {_span(work)} of processor time"
@@ -170,6 +170,11 @@ def _time(estimate: needs.Estimate, machine: Machine, gpu: bool) -> Finding:
     if gpu or machine.submits or hours < LONG_HOURS:
         return Finding("ok", "Time", text)
     remedy = "config/subset.yaml (--preset subset) is the size for a small machine."
+    if estimate.longest_hours >= LONG_HOURS:
+        remedy += (
+            f" Tuning Fast R-CNN is one job of {_span(estimate.longest_hours)}; "
+            "features: {paper: {regions: {checkpoint: null}}} leaves it out."
+        )
     return Finding("warning", "Time", f"No GPU was found. {text} {remedy}")
 
 
