@@ -19,6 +19,7 @@ from crossground.errors import Faults, InputError
 
 DELIMITERS = ",;\t|"
 HEADER_LENGTH = 100_000
+MOST_LINES = 0.7
 Record = tuple[int, list[str] | None]  # its first line's number, and None if a quote is left open
 
 
@@ -102,6 +103,6 @@ def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
         if cell.strip(' "').lower().endswith(IMAGE_SUFFIXES)
         for place in (column, column - len(cells))
     )
-    if pictures:
-        return max(pictures.values()) > 1
+    if pictures:  # a text may name a picture too, but hardly on each of its lines
+        return max(pictures.values()) > max(1, len(rows) * MOST_LINES)
     return delimiter == "\t" and all(len(cells) == width for cells in rows)
