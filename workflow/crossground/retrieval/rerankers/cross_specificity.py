@@ -17,6 +17,7 @@ from crossground.specs.parts import RerankerPart
 from crossground.specs.settings import Positive, Values, setting
 
 BLOCK_CELLS = 500_000
+DEFAULT_C = 0.1
 MAX_REFERENCES = 1000  # training samples that stand for a class, and for all the others
 
 # The similarities between some training samples of the other modality (rows) and some items.
@@ -112,7 +113,7 @@ class CrossSpecificity(BaseEstimator):
         coefficients_: Gallery x 2, holding a_g and b_g.
     """
 
-    def __init__(self, c: float = 0.1, seed: int = 0) -> None:
+    def __init__(self, c: float = DEFAULT_C, seed: int = 0) -> None:
         self.c, self.seed = c, seed
 
     def fit(self, similarity: Any, training_labels: Any, gallery_labels: Any) -> Self:
@@ -160,7 +161,7 @@ def _blocks(items: np.ndarray, width: int) -> list[np.ndarray]:
 
 class SpecificityReranker(Reranker):
     def __init__(
-        self, gallery: Gallery, c: float = 0.1, coefficients: np.ndarray | None = None
+        self, gallery: Gallery, c: float = DEFAULT_C, coefficients: np.ndarray | None = None
     ) -> None:
         self.fitted = CrossSpecificity(c, gallery.seed)
         self.fitted.coefficients_ = (
@@ -169,7 +170,7 @@ class SpecificityReranker(Reranker):
 
     @classmethod
     def sweep(cls, gallery: Gallery, points: Sequence[Mapping[str, Any]]) -> Iterator[Self]:
-        penalties = [point["c"] for point in points]
+        penalties = [point.get("c", DEFAULT_C) for point in points]
         for c, coefficients in zip(penalties, cls._fit(gallery, penalties), strict=True):
             yield cls(gallery, c, coefficients)
 
