@@ -38,6 +38,7 @@ def write_scene_features(
         true = {tuple(enclose(boxes)): codes[n] for n, boxes in own["boxes"].items() if boxes}
         clutter = np.sort(rng.integers(120, size=(10 - len(true), 2, 2)), axis=1).reshape(-1, 4)
         proposed = [*true.items(), *((box, blank) for box in clutter), ((0, 0, 159, 119), blank)]
+        proposed = [proposed[n] for n in rng.permutation(len(proposed))]  # else ties would be right
         rows += [(*row, False) for row in proposed] + [(*row, True) for row in true.items()]
         counts.append(len(proposed) + len(true))
     boxes, vectors, annotated = map(np.array, zip(*rows, strict=True))
