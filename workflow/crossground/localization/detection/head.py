@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from scipy.special import expit
 from torch import nn
-from torch.nn.functional import layer_norm
 
 from crossground.data.boxes import from_unit, to_unit
 from crossground.localization.detection.instances import OVERLAP, pretrained_scores
@@ -28,6 +27,8 @@ class DetectionHead(nn.Module):
     """
 
     queries: torch.Tensor
+    centre: torch.Tensor
+    spread: torch.Tensor
 
     def __init__(self, names: Sequence[str], queries: np.ndarray) -> None:
         super().__init__()
@@ -36,6 +37,8 @@ class DetectionHead(nn.Module):
         self.cut = 0.0
         self.overlap = OVERLAP
         self.queries = nn.Buffer(torch.tensor(queries, dtype=torch.float32))
+        self.centre = nn.Buffer(torch.zeros(queries.shape[1]))
+        self.spread = nn.Buffer(torch.ones(()))
         self.trust = nn.Parameter(torch.ones(len(names)))
         last = nn.Linear(WIDTH, len(names) + 4)
         nn.init.zeros_(last.weight)
@@ -43,13 +46,18 @@ class DetectionHead(nn.Module):
         first = nn.Linear(queries.shape[1] + SHAPE_FEATURES, WIDTH)
         self.net = nn.Sequential(nn.Dropout(DROPOUT), first, nn.GELU(), last)
 
+    def standardise(self, vectors: np.ndarray) -> None:
+        """The boxes of one kind of picture are much alike, so the network reads how they differ."""
+        self.centre[:] = torch.tensor(vectors.mean(axis=0))
+        self.spread.fill_(float(np.sqrt(vectors.var(axis=0).mean())) or 1.0)
+
     def forward(
         self, vectors: torch.Tensor, edges: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Logits (boxes x classes) and the moved edges."""
         low, high = edges[:, :2], edges[:, 2:]
         shape = [(high - low).log() + 2, 2 * (low + high - 1).abs()]
-        out = self.net(torch.cat([layer_norm(vectors, vectors.shape[1:]), *shape], dim=1))
+        out = self.net(torch.cat([(vectors - self.centre) / self.spread, *shape], dim=1))
         moved = edges + 0.45 * (high - low).repeat(1, 2) * out[:, -4:].tanh()
         return self.trust * (vectors @ self.queries.T) + 4 * out[:, :-4], moved.clamp(0, 1)
 

@@ -30,6 +30,7 @@ from crossground.store.shards import Shards
 
 NEAR, FULL = 0.3, 0.8  # between these IoUs, a box's target rises from 0 to 1
 LEAST_SCORE, WEIGHT_DECAY, VALIDATIONS = 0.001, 0.05, 4
+STANDARDISED_ON = 100  # pictures
 OVERLAPS, CUTS = (0.3, 0.5), np.arange(-4, 4.1, 0.25)
 
 
@@ -70,6 +71,8 @@ def train_head(
     head = deepcopy(plain)
     boxes_of = dict(list(truth.groupby("image_id")))
     head.trained = True
+    sampled = training.ids[:: -(-len(training.ids) // STANDARDISED_ON)]
+    head.standardise(np.vstack([training[key][1] for key in sampled]))
     steps = max(settings.steps, settings.epochs * len(training.ids))
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=WEIGHT_DECAY)
     best = plain
