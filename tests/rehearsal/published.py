@@ -6,6 +6,7 @@ import shutil
 import tarfile
 import zipfile
 from collections import defaultdict
+from pathlib import Path
 
 import stand_ins
 from PIL import Image
@@ -15,16 +16,18 @@ from crossground.data.words import words
 
 PASCAL_PER_CLASS = 8
 WIKIPEDIA_PER_CLASS = {"train": 8, "test": 3}
+VOC_PHOTOS = 20
 FLICKR = {"train": 48, "val": 12, "test": 12}
 
 
 def publish(data, site):
     """`site` gets each file under its name in the config's `downloads`."""
-    for name in ("pascal50s", "wikipedia", "flickr30k", "opencv", "word2vec"):
+    for name in ("pascal50s", "wikipedia", "flickr30k", "voc2007", "opencv", "word2vec"):
         (site / name).mkdir(parents=True)
     pascal(data / "pascal50s", site / "pascal50s")
     wikipedia(data / "wikipedia", site / "wikipedia", data / "pascal50s")
     vocabulary = flickr(data / "flickr30k", site / "flickr30k")
+    voc(data / "voc", site / "voc2007", data / "pascal50s")
     stand_ins.write_edge_model(site / "opencv/model.yml.gz")
     stand_ins.write_word_vectors(
         site / "word2vec/GoogleNews-vectors-negative300.bin.gz", vocabulary
@@ -67,9 +70,26 @@ def wikipedia(source, site, lender):
             files[f"texts/{text}.xml"] = article.read_bytes() if article else made
             photo = real.get(f"{image}.jpg", lender / "images" / entry.name)
             files[f"images/{category}/{image}.jpg"] = photo.read_bytes()
-    with tarfile.open(site / "wiki_top10cats.tar.gz", "w:gz") as archive:
+    _write_tar(site / "wiki_top10cats.tar.gz", "w:gz", "wikipedia_dataset", files)
+
+
+def voc(source, site, lender):
+    """PASCAL-50S's photos and their boxes stand in for VOC2007's."""
+    with tarfile.open(source / "annotations.tar.xz") as archive:
+        members = [member for member in archive if member.name.endswith(".xml")][:VOC_PHOTOS]
+        boxes = {Path(own.name).stem: archive.extractfile(own).read() for own in members}
+    files = {f"Annotations/{key}.xml": content for key, content in boxes.items()}
+    files |= {f"JPEGImages/{key}.jpg": (lender / f"images/{key}.jpg").read_bytes() for key in boxes}
+    keys = list(boxes)
+    for name, own in {"train": keys[::2], "val": keys[1::2], "trainval": keys}.items():
+        files[f"ImageSets/Main/{name}.txt"] = "\n".join(own).encode()
+    _write_tar(site / "VOCtrainval_06-Nov-2007.tar", "w", "VOCdevkit/VOC2007", files)
+
+
+def _write_tar(path, mode, folder, files):
+    with tarfile.open(path, mode) as archive:
         for name, content in files.items():
-            member = tarfile.TarInfo(f"wikipedia_dataset/{name}")
+            member = tarfile.TarInfo(f"{folder}/{name}")
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
 

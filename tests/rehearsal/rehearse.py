@@ -13,12 +13,10 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
+import pandas as pd
 import published
 import stand_ins
 import yaml
@@ -45,6 +43,7 @@ MANNERS = {
     "pascal50s/pascal50S.mat": ["busy"],
     "flickr30k/annotations.zip": ["dead", "busy"],
     "flickr30k/flickr30k-images.zip": ["wrong", "cut"],
+    "voc2007/VOCtrainval_06-Nov-2007.tar": ["dead", "cut"],
     "word2vec/GoogleNews-vectors-negative300.bin.gz": ["cut"],
 }
 PAPER_WIDTHS = {
@@ -56,7 +55,7 @@ GATHERING = {"all", "retrieval_metrics", "retrieval_tables", "report_page"}
 
 
 def changes_to_defaults(server, vgg):
-    downloads = {}
+    downloads, model = {}, {"model": str(vgg)}
     for name, source in DEFAULTS["downloads"].items():
         path, each = server.site / name, "/{category}/{name}" * name.endswith("/images")
         urls = [
@@ -68,7 +67,7 @@ def changes_to_defaults(server, vgg):
             downloads[name]["sha256"] = _set_checksum(path) if each else sha256_of(path)
     return {
         "downloads": downloads,
-        "features": {"paper": {role: {"model": str(vgg)} for role in ("images", "regions")}},
+        "features": {"paper": {"images": model, "regions": model | {"tuning": {"steps": 4}}}},
         "datasets": {"flickr30k": {"subset": published.FLICKR}},
     }
 
@@ -79,34 +78,37 @@ def _set_checksum(folder):
     return hashlib.sha256(listing.encode()).hexdigest()
 
 
-def run(folder, log, cores, peaks, together):
-    """Returns the exit status. Notes each rule's peak memory, and which rules ran together."""
+def run(folder, log, cores):
+    """Returns the exit status."""
     command = [sys.executable, "-m", "snakemake", "--snakefile", HOME / "Snakefile"]
     command += ["--cores", str(cores), "--configfile", "rehearsal.yaml"]
-    print(f"Running; the output goes to {log}", flush=True)
+    print(f"Running; follow it in {log}", flush=True)
     with log.open("w") as output:
-        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
-        shown = ""
-        while process.poll() is None:
-            with suppress(psutil.Error, OSError, TypeError):
-                running = {}
-                for child in process.children(recursive=True):
-                    if script := re.search(r"scripts/\w+\.(\w+)\.py", " ".join(child.cmdline())):
-                        status = Path(f"/proc/{child.pid}/status").read_text()
-                        peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 // 10**6
-                        peaks[script[1]] = max(peaks[script[1]], peak)
-                        running[script[0]] = script[1]
-                together.add(tuple(sorted(running.values())))
-            if (done := re.findall(r"(?m)^\d+ of \d+ steps", _tail(log))) and done[-1] != shown:
-                print(shown := done[-1], end="\r", flush=True)
-            time.sleep(1)
-    return process.returncode
+        return subprocess.call(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
 
 
-def _tail(log):
-    with log.open("rb") as stream:
-        stream.seek(max(0, log.stat().st_size - 3000))
-        return stream.read().decode(errors="replace")
+def peaks_in(results):
+    """Each rule's highest memory in MB, from its jobs' benchmarks."""
+    peaks = Counter()
+    for path in results.glob("benchmarks/**/*.tsv"):
+        rule = path.relative_to(results).parts[1].removesuffix(".tsv")
+        peak = pd.to_numeric(pd.read_csv(path, sep="\t")["max_rss"], errors="coerce").fillna(0)
+        peaks[rule] = max(peaks[rule], round(peak.max() * 2**20 / 10**6))
+    return peaks
+
+
+def most_memory_at_once(log):
+    """The highest sum of mem_mb over the jobs that had started and not ended."""
+    running, most = {}, 0
+    events = (
+        r"(?m)^(?:local)?rule \w+:\n((?:    .*\n)+)|^(?:Finished|Error in rule)(?s:.*?)jobid: (\d+)"
+    )
+    for started, ended in re.findall(events, log.read_text()):
+        if memory := re.search(r"mem_mb=(\d+)", started):
+            running[re.search(r"jobid: (\d+)", started)[1]] = int(memory[1])
+        running.pop(ended, None)
+        most = max(most, sum(running.values()))
+    return most
 
 
 def jobs_in(log):
@@ -126,12 +128,12 @@ def measured(results):
 
 def rehearse(server, folder, cores):
     """Yields each thing that must hold, and whether it does."""
-    results, peaks, together = folder / "results/full", Counter(), set()
+    results = folder / "results/full"
     first, second = folder / "without-wikipedia.log", folder / "complete.log"
     lost = {own for own in EXPERIMENTS if own[0] == "wikipedia" and own[1] != "published"}
 
     server.gone = {RAW_WIKIPEDIA}
-    yield "Without raw Wikipedia, the run fails", run(folder, first, cores, peaks, together) != 0
+    yield "Without raw Wikipedia, the run fails", run(folder, first, cores) != 0
     yield "Its metrics hold all other experiments", measured(results) == EXPERIMENTS - lost
     report = (results / "report.html").read_text()
     said = [*(", ".join(own) for own in lost), "HTTP 404", "--configfile rehearsal.yaml"]
@@ -139,7 +141,7 @@ def rehearse(server, folder, cores):
     shutil.copy(results / "report.html", results / "report-without-wikipedia.html")
 
     server.gone = set()
-    yield "With it, the run finishes", run(folder, second, cores, peaks, together) == 0
+    yield "With it, the run finishes", run(folder, second, cores) == 0
     yield "Its metrics hold every experiment", measured(results) == EXPERIMENTS
     yield "Its report lacks nothing", 'id="missing"' not in (results / "report.html").read_text()
     others = [job for job in jobs_in(second) if job[0] not in GATHERING and "wiki" not in job[1]]
@@ -153,9 +155,10 @@ def rehearse(server, folder, cores):
     allowed = {}
     for rule, _, memory in [*jobs_in(first), *jobs_in(second)]:
         allowed[rule] = min(memory or 0, allowed.get(rule, sys.maxsize))
-    yield "Memory was measured", peaks.keys() >= {"fit_phrase_encoder", "encode_phrases"}
-    most = max(sum(allowed[rule] for rule in rules) for rules in together)
-    yield f"Jobs were allowed {most} MB at once, of {memory_mb()}", most <= memory_mb()
+    peaks = peaks_in(results)
+    yield "Memory was measured", all(peaks[own] for own in ("fit_phrase_encoder", "tune_fast_rcnn"))
+    most = max(map(most_memory_at_once, (first, second)))
+    yield f"Jobs were allowed {most} MB at once, of {memory_mb()}", 0 < most <= memory_mb()
     for rule, peak in peaks.most_common():
         yield f"{rule} took {peak} MB of its {allowed[rule]}", peak <= allowed[rule]
 
