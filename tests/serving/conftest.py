@@ -1,10 +1,9 @@
 import pytest
 import torch
-import transformers
 from PIL import Image
 
 from crossground import Searcher
-from networks import TEXT, VISION, save, save_dual
+from networks import save_detector, save_dual
 
 COLOURS = ("red", "green", "blue", "orange", "purple", "black")
 
@@ -33,8 +32,4 @@ def photos(tmp_path):
 @pytest.fixture(scope="session")
 def detector(tmp_path_factory):
     torch.manual_seed(0)
-    config = transformers.OwlViTConfig(text_config=TEXT, vision_config=VISION, projection_dim=16)
-    network = transformers.OwlViTForObjectDetection(config)
-    for name, parameter in network.named_parameters():
-        torch.nn.init.normal_(parameter, std=0.05 if "box_head" in name else 0.3)
-    return save(network, tmp_path_factory.mktemp("detector"))[2]
+    return save_detector(tmp_path_factory.mktemp("detector"))

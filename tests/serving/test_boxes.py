@@ -15,12 +15,13 @@ from crossground import Grounder
 from crossground.cli import app
 from crossground.data.named_boxes import CORNERS, true_boxes
 from crossground.encoders.regions.owlvit import OwlVitRegions
+from crossground.errors import show_notice
 from crossground.localization import presence
 from crossground.localization.solvers import exact
 from crossground.localization.solvers.problem import Matching
 from crossground.reporting.drawing import with_boxes
 from crossground.serving import grounder as grounding
-from helpers import command, read_dataset, refusal
+from helpers import read_dataset, refusal
 
 NAMES = ["dog", "red <b>ball</b> & 球"]
 
@@ -153,10 +154,10 @@ def test_ground_says_when_its_search_was_cut_short(detector, pictures, monkeypat
         return Matching(np.arange(len(problem.weights)), proven)
 
     monkeypatch.setattr(exact, "solve_within", solve_within)
-    monkeypatch.setattr("crossground.cli.ground.show_notice", (notices := []).append)
+    show_notice.cache_clear()
     done = CliRunner().invoke(app, ["ground", "photos/2.png", "A dog", "--model", detector])
     assert json.loads(done.stdout)[0]["proven"] is proven
-    assert any("not proven best" in own for own in notices) is not proven
+    assert ("not proven best" in done.stderr) is not proven
 
 
 @pytest.mark.parametrize("size", [(600, 400), (30, 900), (8, 8)])
@@ -167,24 +168,3 @@ def test_a_label_in_the_corner_is_drawn_whole(size):
 
     corner = ink([size[0] - 2, size[1] - 2, size[0] - 1, size[1] - 1])
     assert corner > 100 and corner == pytest.approx(ink([0, 0, 1, 1]), rel=0.15)
-
-
-@pytest.mark.slow
-def test_the_loop_closes_label_train_and_label_again(label, detector, pictures):
-    label("boxes.json", names=["dog"])
-    encoder = {"model": detector}
-    config = {
-        "name": "own",
-        "datasets": {"own": {"format": "coco_boxes", "path": "boxes.json", "image_dir": "photos"}},
-        "experiments": [{"dataset": "own", "features": ["modern"]}],
-        "features": {"modern": {"regions": encoder, "phrases": encoder | {"context_model": None}}},
-        "localization": {"detector": {"steps": 20}},
-    }
-    config["datasets"]["own"]["shards"] = 1
-    (pictures.parent / "own.yaml").write_text(json.dumps(config))
-    said = command("crossground", "run", "--configfile", "own.yaml", "--cores", 1, cwd=".").stdout
-    # The boxes are the plain model's own, so nothing can beat it.
-    assert "the plain model stays" in said and "Test AP50 100.0" in said
-    exported = "results/own/models/localization/own/modern"
-    assert label("again.json", names=[], model=exported).exit_code == 0
-    assert boxes_in("again.json") == boxes_in("boxes.json")

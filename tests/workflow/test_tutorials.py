@@ -1,0 +1,129 @@
+"""Each tutorial's blocks, in order, as a reader would type them. The pretrained models are tiny
+stand-ins in a Hugging Face cache of their own."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+
+from crossground.demo.pictures import draw_pictures
+from crossground.serving.pretrained import DEFAULT_DETECTOR, DEFAULT_MODEL
+from crossground.specs.loading import load_config
+from helpers import ROOT, planned_jobs
+from networks import TOWER, save, save_detector, save_dual
+
+
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("hub")
+
+    def snapshot(name):
+        repository, revision = name.split("@")
+        return cache / f"models--{repository.replace('/', '--')}/snapshots/{revision}"
+
+    torch.manual_seed(0)
+    save_dual("siglip", snapshot(DEFAULT_MODEL))
+    save_detector(snapshot(DEFAULT_DETECTOR))
+    if context := load_config({}).features["modern"].phrases.context_model:
+        save(
+            transformers.BertModel(transformers.BertConfig(vocab_size=8, **TOWER)),
+            snapshot(context),
+        )
+    return cache
+
+
+@pytest.fixture
+def follow(hub, tmp_path):
+    """Gives what each command printed."""
+    (tmp_path / "photos").mkdir()
+    rows = []
+    for number, (label, image, captions) in enumerate(draw_pictures(np.random.default_rng(0), 4)):
+        image.save(tmp_path / f"photos/{number}.jpg")
+        rows.append({"image": f"photos/{number}.jpg", "text": captions[0], "label": label})
+    pd.DataFrame(rows).to_csv(tmp_path / "pairs.csv", index=False)
+    environment = os.environ | {"HF_HUB_CACHE": str(hub), "HF_HUB_OFFLINE": "1"}
+    environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
+    def followed(name, folder=tmp_path):
+        options = {"cwd": folder, "env": environment, "text": True}
+        page, said = (ROOT / f"docs/tutorials/{name}.md").read_text("utf-8"), []
+        for kind, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
+            if kind == "yaml":
+                (folder / block.split()[1]).write_text(block)
+            elif kind == "python":
+                said.append(typed([sys.executable, "-c", block], options))
+            elif block.startswith("crossground serve"):
+                said.append(served(block, options))
+            elif kind == "sh":
+                said += [typed(["sh", "-c", line], options) for line in block.splitlines()]
+        return said
+
+    return followed
+
+
+def typed(arguments, options):
+    done = subprocess.run(arguments, capture_output=True, check=False, **options)
+    assert done.returncode == 0, (arguments, done.stdout[-3000:], done.stderr[-3000:])
+    return done.stdout
+
+
+def served(line, options):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([*line.split(), "--port", port], **streams, **options) as server:
+        try:
+            address = next(filter(None, map(re.compile(r"http://[\d.:]+").search, server.stdout)))
+            return build_opener(ProxyHandler({})).open(address[0], timeout=60).read().decode()
+        finally:
+            server.send_signal(signal.SIGINT)
+
+
+def test_search_my_photos(follow, tmp_path):
+    _, similar, _, printed, page = follow("search")
+    hits = json.loads((tmp_path / "hits.json").read_text())
+    assert json.loads(similar)[0]["id"] == "1.jpg" and "<dialog" in page
+    assert printed.split()[::2] == [hit["id"] for hit in hits] and len(hits) == 3
+
+
+def test_audit_and_adapt_on_my_table(follow, tmp_path):
+    _, checked, ran, *searches = follow("adapt")
+    assert len(pd.read_parquet(tmp_path / "audit/audit.parquet")) == 20
+    assert "Every row can be read" in checked and "Best on validation" in ran
+    assert all(json.loads(own) for own in searches)
+    logs = list(tmp_path.glob("results/mine/logs/encode_*/*/*/*"))
+    assert logs and all("encoded 0," in log.read_text() for log in logs)
+
+
+def test_label_and_train_on_my_boxes(follow, tmp_path):
+    grounded, _, _, ran, _ = follow("label")
+    assert [own["phrase"] for own in json.loads(grounded)] == ["A dog", "a red car"]
+    # The boxes are the plain model's own, so nothing can beat it.
+    assert "the plain model stays" in ran and "Test AP50 100.0" in ran
+    first, second = (
+        json.loads((tmp_path / name).read_text())["annotations"]
+        for name in ("boxes.json", "better.json")
+    )
+    assert first and [own["bbox"] for own in first] == [own["bbox"] for own in second]
+
+
+def test_reproduce_the_papers(follow, demo, tmp_path):
+    """In a copy of the finished demo, to spare a second one."""
+    ran, checked, subset, full, table, changed = follow(
+        "reproduce", shutil.copytree(demo, tmp_path / "copy")
+    )
+    assert "Best on validation" in ran and "Time" in checked and "cross_specificity" in table
+    assert "tune_fast_rcnn" in planned_jobs(full).keys() - planned_jobs(subset).keys()
+    assert "train_structured" in planned_jobs(changed) and "rank" not in planned_jobs(changed)
