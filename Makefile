@@ -7,7 +7,7 @@ READY := .venv/.installed$(TORCH:%=-%)
 DATA ?= $(or $(CROSSGROUND_DATA),../shared/data)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test docs benchmark gpu-check rehearsal lint format
+.PHONY: install demo test test-quick docs benchmark gpu-check rehearsal lint format
 
 install: $(READY)
 
@@ -32,6 +32,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
+test-quick: $(READY)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m 'not slow'
 
 docs: $(READY)
 	sed '/^## Top level/,$$d' docs/configuration.md > docs/.configuration.md

@@ -10,6 +10,8 @@ from crossground.demo.pictures import draw_pictures, write_pascal, write_wikiped
 from crossground.runtime.process import limit_threads
 from helpers import ROOT, command
 
+SLOW_FOLDERS = ("workflow", "plugin", "release")
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
@@ -18,6 +20,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "demo" if "demo" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+        if {"demo", "page"} & set(item.fixturenames) or item.path.parent.name in SLOW_FOLDERS:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -91,7 +91,8 @@ def test_the_interval_matches_scipy_and_respects_clusters():
 def test_the_examples_in_the_docstrings(name):
     public = getattr(crossground, name)
     (examples,) = doctest.DocTestFinder().find(public, globs={name: public})
-    assert doctest.DocTestRunner().run(examples) == (0, 1)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted and not failed
 
 
 def jpeg(image, **options):

@@ -1,3 +1,5 @@
+import pytest
+
 from crossground.runtime.process import THREAD_VARIABLES
 from helpers import command
 
@@ -11,6 +13,7 @@ print(*pools, torch.get_num_threads(), cv2.getNumThreads())
 """
 
 
+@pytest.mark.slow
 def test_libraries_loaded_before_or_after_obey_the_rules_threads(tmp_path):
     (tmp_path / "probe.py").write_text(PROBE)
     two = dict.fromkeys(THREAD_VARIABLES, "2")

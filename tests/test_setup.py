@@ -23,6 +23,7 @@ def test_an_unsupported_system_is_told_why(system, cause):
     assert cause in fault if cause else not fault
 
 
+@pytest.mark.slow
 def test_the_cpu_half_of_the_gpu_check_passes_offline_and_covers_every_network(monkeypatch):
     options = ["--device", "cpu", "--shallow"]
     done = command("gpu_check", *options, cwd=ROOT / "benchmarks", HF_HUB_OFFLINE="1")

@@ -102,6 +102,7 @@ def test_copies_of_an_image_stay_on_one_side_and_every_class_can_be_learned(tmp_
 
 
 @needs_real_data
+@pytest.mark.slow
 def test_real_flickr30k_counts(tmp_path):
     unpack(next((REAL_DATA / "flickr30k").glob("annotations.*")), tmp_path / "a", 1)
     faults, counts = Faults("Flickr30K"), Counter()
@@ -121,6 +122,7 @@ def test_real_flickr30k_counts(tmp_path):
 
 
 @needs_real_data
+@pytest.mark.slow
 def test_real_retrieval_data():
     pascal = read_dataset([REAL_DATA / "pascal50s"], {"format": "pascal50s"})
     assert (len(pascal.texts), pascal.texts["primary"].sum()) == (50_000, 1000)

@@ -122,6 +122,7 @@ def test_owlvit_vectors_give_the_models_own_logits_and_boxes(picture, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_fast_rcnn_on_the_whole_image_is_vggs_fc7_and_takes_a_checkpoint(picture, tmp_path):
     write_seeded_network(tmp_path / "vgg", "vgg11", 0, 224, mlp_ratio=0.25)
     settings = {"kind": "fast_rcnn", "model": str(tmp_path / "vgg"), "short_side": 224}

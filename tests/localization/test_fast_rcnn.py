@@ -73,6 +73,7 @@ def test_the_loss_by_hand(network):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_tuning_finds_unseen_squares_and_its_weights_feed_the_regions(network, photos, tmp_path):
     model = detector(network)
     settings = TuningSettings(steps=150, regions=12, optimizer="adam", learning_rate=1e-3)

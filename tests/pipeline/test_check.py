@@ -106,6 +106,7 @@ def planned(folder, *arguments, **environment):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="stands in for NVIDIA's driver")
+@pytest.mark.slow
 def test_a_gpu_that_torch_cannot_use_holds_no_job_back(tmp_path):
     program = tmp_path / "nvidia-smi"
     program.write_text("#!/bin/sh\necho 'Tesla V100, 535.183.01, 7.0'\n")
@@ -116,6 +117,7 @@ def test_a_gpu_that_torch_cannot_use_holds_no_job_back(tmp_path):
     assert not any("gpu=1" in job for job in jobs.values())
 
 
+@pytest.mark.slow
 def test_gpu_jobs_go_first_with_one_core_and_their_own_partition(tmp_path):
     options = ["--default-resources", "slurm_partition=small"]
     _, jobs = planned(tmp_path, *options, "--config", "device=cuda", "gpu_partition=cards")

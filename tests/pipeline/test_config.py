@@ -65,6 +65,7 @@ def test_local_copies_replace_downloads(tmp_path):
 
 
 @pytest.mark.parametrize("preset", ["config", "subset"])
+@pytest.mark.slow
 def test_the_dag_builds_with_no_torch_and_no_network(preset, tmp_path):
     (tmp_path / "guarded.py").write_text(
         "import runpy, socket, sys\n"

@@ -22,6 +22,7 @@ def tables(corpus):
 
 
 @pytest.mark.skipif(not WORDNET.is_dir(), reason="needs Debian's wordnet-base")
+@pytest.mark.slow
 def test_word_similarities_agree_with_nltk():
     wordnet, words = open_wordnet(WORDNET), "dogs cat running walk red sofa paris the".split()
     similarity = partial(wordnet.path_similarity, simulate_root=False)

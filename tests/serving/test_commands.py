@@ -40,6 +40,7 @@ def search(model, photos, tmp_path, monkeypatch):
     return searched
 
 
+@pytest.mark.slow
 def test_the_quick_start_gives_the_towers_own_vectors_and_mends_itself(model):
     texts = ["A red DOG", "ball", "a dog " * 20]
     for damaged in (False, True):
@@ -51,6 +52,7 @@ def test_the_quick_start_gives_the_towers_own_vectors_and_mends_itself(model):
         assert own.encode_texts(texts) == pytest.approx(own.texts.encoder.encode(texts), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_pipe_gets_json_and_a_second_search_loads_no_torch(search, model, photos, tmp_path):
     shutil.copy(photos / "red.png", os.fsdecode(bytes(photos) + b"/caf\xe9.png"))
     done = search("a red dog", "--top", 7)
@@ -70,6 +72,7 @@ def test_a_pipe_gets_json_and_a_second_search_loads_no_torch(search, model, phot
     assert by_picture["hits"][0]["id"] == "blue.png"
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_table_with_names_as_text(search, model, photos):
     (photos / "red.png").rename(photos / "[bold]\x1b[31m.png")
     search("a dog")
@@ -165,7 +168,7 @@ def test_the_page_from_loading_to_results_by_keyboard_in_a_narrow_window(served,
     state.prepare()
     expect(page.locator(".grid li")).to_have_count(6, timeout=20_000)
     expect(page.locator("#skipped summary")).to_have_text("1 skipped")
-    names = page.locator(".grid a").all_inner_texts()
+    names = page.locator(".grid a:not(.find)").all_inner_texts()
     assert MARKUP in names and page.evaluate("document.documentElement.scrollWidth") <= 340
 
     for key in ("ArrowDown", "ArrowRight", "Enter"):
@@ -195,6 +198,7 @@ def test_phrases_typed_on_a_photo_get_boxes_unless_they_are_absent(served, page,
         expect(page.locator("#boxes figure div")).to_have_count(count)
 
 
+@pytest.mark.slow
 def test_serve_starts_and_stops_as_a_command(model, photos):
     options = ["serve", "--folder", photos, "-m", model, "--port", "0"]
     with subprocess.Popen(

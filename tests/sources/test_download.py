@@ -131,6 +131,7 @@ def test_pascal_images_are_checked_as_a_set(server, tmp_path):
     assert found == {"a.jpg": BODY, "b.jpg": BODY}
 
 
+@pytest.mark.slow
 def test_offline_the_workflow_shows_the_terms_the_address_and_the_way_out(closed_port, tmp_path):
     name = "flickr30k/flickr30k-images.zip"
     (tmp_path / "c.yaml").write_text(f"downloads: {{{name}: {{urls: ['{closed_port}/i.zip']}}}}")

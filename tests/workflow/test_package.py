@@ -40,15 +40,14 @@ def test_the_wheel_plans_the_demo_in_any_folder(installed, tmp_path):
 
 
 def test_the_documented_configs_for_own_data_are_valid():
-    blocks = re.findall(
-        r"```yaml\n(.*?)```", (ROOT / "docs/own-data.md").read_text("utf-8"), re.DOTALL
-    )
+    pages = "".join((ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("own-data", "boxes"))
+    blocks = re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)
     formats = {
         own.format
         for block in blocks
         for own in load_config(yaml.safe_load(block)).datasets.values()
     }
-    assert formats >= {"table", "arrays", "jsonl", "coco"}
+    assert formats >= {"table", "arrays", "jsonl", "coco", "voc", "yolo", "coco_boxes"}
 
 
 def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, page):

@@ -118,7 +118,6 @@ def expected(version):
     }
 
 
-@pytest.mark.slow
 def test_awkward_names_are_read_and_read_again_when_their_contents_change(corpus, tmp_path):
     (project := tmp_path / f"project {AWKWARD}").mkdir()
     (project / "c.json").write_text(json.dumps(config()))
