@@ -30,7 +30,7 @@ rule read_retrieval:
         RAW.roots,
     output:
         **PATHS.raw,
-        skipped=RAW.skipped(PATHS.raw),
+        skipped=PATHS.skipped(PATHS.raw),
     log:
         PATHS.log("read_retrieval", "dataset"),
     benchmark:
@@ -57,7 +57,7 @@ rule read_published:
         PUBLISHED.roots,
     output:
         **PATHS.published,
-        skipped=PUBLISHED.skipped(PATHS.published),
+        skipped=PATHS.skipped(PATHS.published),
     log:
         PATHS.log("read_published", "dataset"),
     benchmark:
@@ -108,7 +108,7 @@ rule read_localization:
         RAW.roots,
     output:
         **PATHS.scenes,
-        skipped=RAW.skipped(PATHS.scenes),
+        skipped=PATHS.skipped(PATHS.scenes),
     log:
         PATHS.log("read_localization", "dataset"),
     benchmark:

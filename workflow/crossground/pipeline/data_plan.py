@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from crossground.data.file_names import SKIPPED
 from crossground.pipeline.code import code_fingerprint
 from crossground.pipeline.plan import Job, Plan
 from crossground.specs.experiments import format_of
@@ -47,10 +46,6 @@ class ReaderPlan:
 
     def contents(self, job: Job) -> str | None:
         return self.plan.sources.root_contents(job["dataset"], self.form)
-
-    def skipped(self, tables: dict[str, str]) -> str:
-        """The list of the rows that were left out, which lies beside the tables."""
-        return f"{tables['images'].rpartition('/')[0]}/{SKIPPED}"
 
     def split(self, job: Job) -> dict[str, Any]:
         data = self.plan.config.datasets[job["dataset"]]

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from crossground.data.file_names import SKIPPED
+
 
 class Layout:
     def __init__(self, name: str, resources_dir: str, generated: bool) -> None:
@@ -113,6 +115,10 @@ class Layout:
 
     def benchmark(self, rule: str, *wildcards: str) -> str:
         return f"{self.results}/benchmarks/{_job_name(rule, wildcards)}.tsv"
+
+    def skipped(self, tables: dict[str, str]) -> str:
+        """The list of the rows that were left out, which lies beside the tables."""
+        return f"{tables['images'].rpartition('/')[0]}/{SKIPPED}"
 
     def is_made(self, path: str | Path) -> bool:
         """Whether a rule makes this input, as opposed to the user."""

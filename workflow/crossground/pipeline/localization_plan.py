@@ -110,7 +110,8 @@ class LocalizationPlan:
 
     def steps(self) -> list[str]:
         """The files on the way to the targets, so that a deleted one is rebuilt."""
-        paths, files = self.paths, []
+        paths = self.paths
+        files = for_runs([paths.skipped(paths.scenes)], self.all_runs)
         for run in self.runs:
             job = run.names
             files += flat(self.examples(job), {"cca": self.initial_cca(job)})

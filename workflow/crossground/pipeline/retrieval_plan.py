@@ -136,6 +136,7 @@ class RetrievalPlan:
         files = self.caption_results() + self.all_rows()
         for run in self.runs:
             files += _results([self.paths.matcher, *self.paths.ranked.values()], run)
+            files.append(self.paths.skipped(self.tables(run.names)))
             for job in ({**run.names, "seed": seed} for seed in run.seeds):
                 files += [*flat(self.collection(job)), *self.classifiers(job)]
                 files += self._fitted_texts("model", job)
