@@ -152,7 +152,8 @@ class Ranking:
         return self._share((stop - start) / self.tied, sums.take(self.counts, mode="clip"))
 
     def _share(self, gains: np.ndarray, most: np.ndarray) -> np.ndarray:
-        return np.bincount(self.query, gains, len(most)) / np.where(most, most, np.nan)
+        shares = np.bincount(self.query, gains, len(most)) / np.where(most, most, np.nan)
+        return np.minimum(shares, 1)  # rounding may pass it
 
 
 @lru_cache(maxsize=4)
