@@ -101,12 +101,14 @@ def test_ground_agrees_with_the_workflow(run, demo, tmp_path):
         "method == 'structured'"
     )
     boxes = predictions.set_index(["image_id", "sentence"]).sort_index()[["x1", "y1", "x2", "y2"]]
+    agree = []
     for row in data.query("split == 'test'")[:20].itertuples():
         found = grounder.ground(demo / row.path, row.text)
         assert [(own.start, own.end) for own in found] == span_pairs(row.spans)
-        assert [list(own.box) for own in found] == boxes.loc[
-            row.image_id, row.sentence
-        ].to_numpy().tolist()
+        if all(own.present for own in found):  # the benchmark gives an absent phrase a region too
+            expected = boxes.loc[row.image_id, row.sentence].to_numpy().tolist()
+            agree.append([list(own.box) for own in found] == expected)
+    assert len(agree) > 10 and all(agree)
     assert [
         own.phrase for own in grounder.ground(demo / row.path, "A [man] and [his red hat]")
     ] == ["man", "his red hat"]

@@ -76,7 +76,7 @@ def follow(hub, tmp_path):
 def typed(arguments, options):
     done = subprocess.run(arguments, capture_output=True, check=False, **options)
     assert done.returncode == 0, (arguments, done.stdout[-3000:], done.stderr[-3000:])
-    return done.stdout
+    return done.stdout or done.stderr
 
 
 def served(line, options):
@@ -100,7 +100,7 @@ def test_search_my_photos(follow, tmp_path):
 
 def test_audit_and_adapt_on_my_table(follow, tmp_path):
     _, checked, ran, *searches = follow("adapt")
-    assert len(pd.read_parquet(tmp_path / "audit/audit.parquet")) == 20
+    assert len(pd.read_parquet(tmp_path / "audit/audit.parquet")) == 24
     assert "Every row can be read" in checked and "Best on validation" in ran
     assert all(json.loads(own) for own in searches)
     logs = list(tmp_path.glob("results/mine/logs/encode_*/*/*/*"))

@@ -30,6 +30,7 @@ from crossground.store.namespace import read_entries
 from crossground.store.place import usable_store
 
 MARKED = re.compile(r"\[([^\[\]]*[^\[\]\s][^\[\]]*)\]")
+NO_CHOICE = 1e4  # further below a score than any relation can make up
 Box = tuple[int, ...]
 
 
@@ -135,6 +136,8 @@ class Grounder:
             odds = self._presence.log_odds(presence.best_scores(model, example)[0])
             # "No region" scores as much below a phrase's best one as that lies above the cut.
             absent = weights.max(axis=1) - odds / self._presence.slope
+            if model:  # where all are present, this is then the matching that was validated
+                absent[odds >= 0] = weights.min() - NO_CHOICE
             chosen = solve_problem(scored.problem.scaled(strength), solver, absent)
             # Two phrases may name one thing, so losing its region does not make a phrase absent.
             present, chances = odds >= 0, expit(odds).tolist()
