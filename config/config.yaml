@@ -126,7 +126,7 @@ localization:
   grouping: none
   corenlp: null
   ablations: {}
-  detector: {steps: 700, epochs: 5, learning_rate: 2.0e-3}
+  detector: {steps: 700, epochs: 5, learning_rate: 5.0e-3}
   checkpoint_every: 50
 
 # We have fetched none of these addresses. "Computed" checksums are those of our copies, which came

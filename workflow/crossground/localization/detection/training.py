@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ from crossground.specs.config import Detector
 from crossground.store.shards import Shards
 
 NEAR, FULL = 0.3, 0.8  # between these IoUs, a box's target rises from 0 to 1
-LEAST_SCORE, WEIGHT_DECAY, VALIDATIONS = 0.001, 0.05, 4
+LEAST_SCORE, WEIGHT_DECAY, VALIDATIONS = 0.001, 0.3, 4
 STANDARDISED_ON = 100  # pictures
 OVERLAPS, CUTS = (0.3, 0.5), np.arange(-4, 4.1, 0.25)
 
@@ -67,32 +68,47 @@ def train_head(
     settings: Detector,
     seed: int,
 ) -> tuple[DetectionHead, list[dict[str, float]]]:
-    """The head with the best AP50 on validation, and that AP by step. `plain` wins a tie."""
-    head = deepcopy(plain)
-    boxes_of = dict(list(truth.groupby("image_id")))
-    head.trained = True
-    sampled = training.ids[:: -(-len(training.ids) // STANDARDISED_ON)]
-    head.standardise(np.vstack([training[key][1] for key in sampled]))
-    steps = max(settings.steps, settings.epochs * len(training.ids))
-    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=WEIGHT_DECAY)
-    best = plain
+    """The head with the best AP50 on validation, and that AP by step. `plain` wins a tie.
+
+    Boxed pictures are few, so a trained head that wins is trained again, on both splits.
+    """
+    best, best_stage = plain, 0
     curve = [{"step": 0, "ap50": _ap50(_matches(plain, validation, truth))}]
-    rng = np.random.default_rng(seed)
-    ends = np.linspace(0, steps, VALIDATIONS + 1).round()
-    order = np.concatenate(
-        [rng.permutation(training.ids) for _ in range(0, steps, len(training.ids))]
-    )
+    for step, head in _stages(plain, [training], truth, settings, seed):
+        tuned, score = _tuned(head, validation, truth)
+        if score > max(point["ap50"] for point in curve):
+            best, best_stage = tuned, len(curve)
+        curve.append({"step": step, "ap50": score})
+    if not best_stage:
+        return plain, curve
+    again = _stages(plain, [training, validation], truth, settings, seed)
+    _, head = next(islice(again, best_stage - 1, None))
+    head.cut, head.overlap = best.cut, best.overlap
+    return head, curve
+
+
+def _stages(
+    plain: DetectionHead, splits: list[Pictures], truth: pd.DataFrame, settings: Detector, seed: int
+) -> Iterator[tuple[int, DetectionHead]]:
+    """Trains a copy, and gives it at evenly spaced steps."""
+    head, boxes_of = deepcopy(plain), dict(list(truth.groupby("image_id")))
+    pictures = [(split, key) for split in splits for key in split.ids]
+    sampled = pictures[:: -(-len(pictures) // STANDARDISED_ON)]
+    head.standardise(np.vstack([split[key][1] for split, key in sampled]))
+    head.trained = True
+    steps = max(settings.steps, settings.epochs * len(pictures), VALIDATIONS)
+    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=WEIGHT_DECAY)
+    rng, ends = np.random.default_rng(seed), np.linspace(0, steps, VALIDATIONS + 1).round()
+    order = np.concatenate([rng.permutation(len(pictures)) for _ in range(0, steps, len(pictures))])
     torch.manual_seed(seed)
-    for step, key in enumerate(progress(order[:steps].tolist(), "Training the detector"), 1):
+    for step, place in enumerate(progress(order[:steps].tolist(), "Training the detector"), 1):
+        split, key = pictures[place]
         optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - (step - 1) / steps)
         optimizer.zero_grad()
-        detection_loss(head.train(), *training[key], boxes_of.get(key, truth[:0])).backward()
+        detection_loss(head.train(), *split[key], boxes_of.get(key, truth[:0])).backward()
         optimizer.step()
         if step in ends:
-            tuned, score = _tuned(head, validation, truth)
-            best = tuned if score > max(point["ap50"] for point in curve) else best
-            curve.append({"step": step, "ap50": score})
-    return best, curve
+            yield step, head
 
 
 def detection_loss(
