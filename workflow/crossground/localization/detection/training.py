@@ -68,7 +68,8 @@ def train_head(
     settings: Detector,
     seed: int,
 ) -> tuple[DetectionHead, list[dict[str, float]]]:
-    """The head with the best AP50 on validation, and that AP by step. `plain` wins a tie.
+    """The head with the best AP50 on validation, and that AP by step. `plain` wins a tie, and
+    else the later step, whose edges are better.
 
     Boxed pictures are few, so a trained head that wins is trained again, on both splits.
     """
@@ -76,7 +77,7 @@ def train_head(
     curve = [{"step": 0, "ap50": _ap50(_matches(plain, validation, truth))}]
     for step, head in _stages(plain, [training], truth, settings, seed):
         tuned, score = _tuned(head, validation, truth)
-        if score > max(point["ap50"] for point in curve):
+        if score > curve[0]["ap50"] and score >= max(point["ap50"] for point in curve):
             best, best_stage = tuned, len(curve)
         curve.append({"step": step, "ap50": score})
     if not best_stage:
