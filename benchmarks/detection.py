@@ -14,6 +14,7 @@ import typer
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from crossground.data.boxes import HIT, iou
 from crossground.data.files import Files
 from crossground.data.formats.voc import read_pictures
 from crossground.data.images import checked_size
@@ -29,11 +30,13 @@ from crossground.localization.detection.average_precision import (
     match_boxes,
     mean_precision,
 )
+from crossground.localization.detection.queries import name_queries
 from crossground.localization.examples import Examples, SceneFiles
-from crossground.localization.language.noun_phrases import find_noun_phrases
+from crossground.localization.language.noun_phrases import count_in, find_noun_phrases, one_of
 from crossground.localization.language.phrase_finder import span_f1
 from crossground.runtime.process import keep_freed_memory
 from crossground.serving.box_model import BoxModel
+from crossground.serving.grounder import USUAL_NAMES
 from crossground.serving.labeller import Labeller
 from crossground.store.place import usable_store
 from crossground.store.tables import read_table
@@ -70,11 +73,10 @@ def presence_auroc(found: pd.DataFrame, truth: pd.DataFrame, ids: list[str]) -> 
     return roc_auc_score([own in plain for own in pairs], [best.get(own, 0) for own in pairs])
 
 
-def measure_detector(annotations: Path, images: Path) -> None:
+def measure_detector(labeller: Labeller, annotations: Path, images: Path) -> None:
     photos = read_pictures(Files([annotations, images]), Faults(annotations))
     photos.sort(key=lambda own: own.id)
     names = sorted(set(boxes_of(photos)["name"]))
-    labeller = Labeller(BoxModel(None, "auto", usable_store()))
     parts = {"constants": photos[TESTED : TESTED + FOR_CONSTANTS], "test": photos[:TESTED]}
     for part, own in parts.items():
         ids = [photo.id for photo in own]
@@ -94,7 +96,7 @@ def best_cut(matches: dict[str, Matches]) -> float:
     return instances.CUT + shifts[f1_by_cut(matches, expit(instances.SLOPE * shifts)).argmax()]
 
 
-def measure_phrases(run: Path) -> None:
+def measure_phrases(model: BoxModel, run: Path) -> None:
     data, features = run / "data/flickr30k", run / "features/flickr30k/modern"
     sentences = read_table(data / "sentences.parquet").merge(read_table(data / "images.parquet"))
     sentences = sentences.query("split == 'val'")
@@ -102,22 +104,41 @@ def measure_phrases(run: Path) -> None:
     images, phrases, relations = (data / f"{n}.parquet" for n in ("images", "phrases", "relations"))
     regions = sorted(features.glob("regions/*.safetensors"))
     files = SceneFiles(images, phrases, relations, regions, features / "phrases.safetensors")
-    fitted = presence.fit_presence(None, Examples(files, "val"))
-    print(f"On validation, {fitted}; the code has {presence.PRETRAINED}")
-    present, absent = presence.presence_scores(None, Examples(files, "test"))
+    validation, test = Examples(files, "val"), Examples(files, "test")
+    width = test.for_inference(test.ids[0]).vectors.shape[1]
+    usual = name_queries(model.phrases, USUAL_NAMES, width).mean(axis=0).tolist()
+    fitted = presence.fit_presence(None, validation, usual)
+    print(f"On validation, {fitted and fitted[:2]}; the code has {presence.PRETRAINED[:2]}")
+    present, absent = presence.presence_scores(None, test, usual)
     truth = np.repeat([1, 0], [len(present), len(absent)])
     print(
         f"On test, AUROC {roc_auc_score(truth, np.append(present, absent)):.3f}. Called absent:",
         f"{np.mean(present < presence.PRETRAINED.cut):.1%} of a photo's own phrases,",
         f"{np.mean(absent < presence.PRETRAINED.cut):.1%} of another photo's",
     )
+    measure_plurals(model, read_table(phrases), test)
+
+
+def measure_plurals(model: BoxModel, phrases: pd.DataFrame, test: Examples) -> None:
+    """Over the test phrases that are plural, and have from two to six boxes."""
+    plural = phrases["boxes"].map(len).between(8, 24) & (phrases["text"].map(count_in) != 1)
+    phrases, right, total = phrases[plural & phrases["image_id"].isin(test.ids)], 0, 0
+    for row in phrases.itertuples():
+        boxes, vectors = (test.regions.rows(row.image_id, n)[:-1] for n in ("boxes", "vectors"))
+        (query,) = name_queries(model.phrases, [one_of(row.text)], vectors.shape[1])
+        found = boxes[instances.several(boxes, vectors @ query, count_in(row.text))]
+        hits = iou(found[:, None], row.boxes.reshape(-1, 4)) >= HIT
+        right += min(hits.any(axis=0).sum(), hits.any(axis=1).sum())
+        total += sum(hits.shape)
+    print(f"The instances of {len(phrases)} plural phrases: F1 {2 * right / total:.3f}")
 
 
 def main(annotations: Path, images: Path, flickr: Path | None = None) -> None:
     keep_freed_memory()
-    measure_detector(annotations, images)
+    model = BoxModel(None, "auto", usable_store())
+    measure_detector(Labeller(model), annotations, images)
     if flickr:
-        measure_phrases(flickr)
+        measure_phrases(model, flickr)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from crossground.localization.detection.head import DetectionHead
 from crossground.localization.detection.instances import instances_of, several
 from crossground.localization.detection.summary import CHOSEN, PLAIN, detection_metrics
 from crossground.localization.detection.training import detect_all, train_head
+from crossground.localization.examples import Example, Sentence
 from crossground.specs.config import Detector
 
 IDS = list("01234")
@@ -108,10 +109,17 @@ def test_presence_recovers_known_odds(monkeypatch):
     """For unit normals 2 apart, the log ratio is 2 x, and the prior adds log 4."""
     rng = np.random.default_rng(0)
     scores = [rng.normal(1, 1, 20_000), rng.normal(-1, 1, 5_000)]
-    monkeypatch.setattr(presence, "presence_scores", lambda model, examples: scores)
-    assert presence.fit_presence(None, None) == pytest.approx((2, -np.log(4) / 2), abs=0.06)
+    monkeypatch.setattr(presence, "presence_scores", lambda *_: scores)
+    assert presence.fit_presence(None, None)[:2] == pytest.approx((2, -np.log(4) / 2), abs=0.06)
     scores.reverse()
     assert presence.fit_presence(None, None) is None
+
+
+def test_a_box_that_fits_any_phrase_is_weak_evidence():
+    """Both phrases score 1 at best, but the first where the usual phrase scores 3."""
+    asked = Sentence(0, np.array([[1.0, -9], [-9, 1]]), [], np.arange(2))
+    example = Example("", (9, 9), np.zeros((2, 4)), np.eye(2), [asked], 2)
+    assert presence.best_scores(None, example, [3, -1]).tolist() == [(1 - 2) / 2, (1 + 2) / 2]
 
 
 class Cells:

@@ -6,7 +6,7 @@ import pytest
 
 from crossground.localization.language.connectives import find_connectives
 from crossground.localization.language.corenlp import corenlp_possessives
-from crossground.localization.language.noun_phrases import count_in, find_noun_phrases
+from crossground.localization.language.noun_phrases import count_in, find_noun_phrases, one_of
 from crossground.localization.language.phrase_finder import find_phrases, fit_phrase_finder
 from crossground.localization.language.possessives import resolve_possessives
 from helpers import refusal
@@ -85,3 +85,14 @@ def test_a_phrase_says_how_many_it_names():
     counts = {"a dog": 1, "Two dogs": 2, "12 eggs": 12, "dogs": None, "a group of men": None}
     counts |= {"a glass": 1, "a bowl of two eggs": 1, "children": None}
     assert {phrase: count_in(phrase) for phrase in counts} == counts
+
+
+def test_a_plural_phrase_names_one_kind_of_thing():
+    singulars = {
+        "Two dogs": "a dog",
+        "a group of three young men": "a young man",
+        "the police": "a police",
+        "several cups of tea": "a cup of tea",
+        "children's shoes": "a child 's shoe",
+    }
+    assert {phrase: one_of(phrase) for phrase in singulars} == singulars

@@ -121,13 +121,19 @@ def with_logits(monkeypatch, logits):
         return [{"boxes": boxes, "vectors": np.eye(4, dtype="f4")}]
 
     monkeypatch.setattr(grounding, "read_entries", entries)
+    queries = {"a dog": [-20, -1, -1.2, -20]}  # any other name's logits are 0
+    monkeypatch.setattr(
+        grounding,
+        "name_queries",
+        lambda _, names, width: np.array([queries.get(n, [0] * 4) for n in names]),
+    )
     return [tuple(box) for box in boxes.tolist()], lambda *_: np.array(logits, "f4")
 
 
 def test_an_absent_phrase_takes_no_region_and_a_plural_gets_each(detector, pictures, monkeypatch):
     cut = presence.PRETRAINED.cut
     # Without a choice of no region, the giraffe would take the man's box, and he the next.
-    logits = [[0, -0.5, -20, -20], [cut - 1, -20, -20, -20], [-20, -1, -1.2, -20]]
+    logits = [[cut + 5, cut + 4.5, -20, -20], [cut - 1, -20, -20, -20], [-20, -20, -20, cut + 4]]
     boxes, encode = with_logits(monkeypatch, logits)
     model = Grounder(detector)
     monkeypatch.setattr(model._model.phrases.encoder, "encode", encode)

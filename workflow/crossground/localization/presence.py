@@ -1,6 +1,6 @@
 """Whether a phrase is in a picture at all, from the best score that it finds there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,44 +20,62 @@ MOST_IMAGES = 500
 
 
 class Presence(NamedTuple):
-    """The log-odds that a phrase is present are slope * (its best score - cut)."""
+    """The log-odds that a phrase is present are slope * (its best score - cut).
+
+    `usual` is the mean vector of some phrases, where the scores are a detector's.
+    """
 
     slope: float
     cut: float
+    usual: Sequence[float] | None = None
 
-    def log_odds(self, best: np.ndarray) -> np.ndarray:
-        return self.slope * (best - self.cut)
+    def log_odds(self, model: Localizer | None, example: Example) -> np.ndarray:
+        """For the phrases of the first sentence."""
+        return self.slope * (best_scores(model, example, self.usual) - self.cut)
 
 
 # For OWL-ViT's own scores. benchmarks/detection.py fits it on Flickr30K's validation phrases.
-PRETRAINED = Presence(1.0, -4.5)
+PRETRAINED = Presence(1.6, -0.5)
 
 
-def best_scores(model: Localizer | None, example: Example) -> list[np.ndarray]:
-    """For each sentence. A model that re-scores a detector's boxes has only learned to compare them
-    with each other, so the detector's own scores are used."""
-    if model is None or find_part("localizer", model.settings.kind).needs_shared_space:
-        scored = zero_shot(example)
-    else:
+def best_scores(
+    model: Localizer | None, example: Example, usual: Sequence[float] | None
+) -> np.ndarray:
+    """A detector scores a salient object highly for any phrase. So its best logit is averaged with
+    the most by which a box prefers this phrase to the `usual` one."""
+    if usual is None:
+        assert model
         with torch.inference_mode():
-            scored = model.eval().score(example, False)
-    return [own.problem.weights.max(axis=1) for own in scored]
+            return model.eval().score(example, False)[0].problem.weights.max(axis=1)
+    logits = zero_shot(example)[0].problem.weights
+    return (logits.max(axis=1) + (logits - example.vectors @ np.asarray(usual)).max(axis=1)) / 2
 
 
-def fit_presence(model: Localizer | None, validation: Examples) -> Presence | None:
-    """None if the scores do not tell a picture's own phrases from strangers."""
-    present, absent = presence_scores(model, validation)
+def fit_presence(
+    model: Localizer | None, validation: Examples, usual: Sequence[float] | None = None
+) -> Presence | None:
+    """None if the scores do not tell a picture's own phrases from strangers.
+
+    A model that re-scores a detector's boxes has only learned to compare them with each other, so
+    the detector's own scores are used, with the pictures' mean phrase as the `usual` one.
+    """
+    if model and find_part("localizer", model.settings.kind).needs_shared_space:
+        vectors = [validation.phrases_of(key)[1] for key in validation.boxed_ids[:MOST_IMAGES]]
+        usual = np.vstack(vectors).mean(axis=0, dtype=float)[: model.widths["regions"]].tolist()
+    present, absent = presence_scores(model, validation, usual)
     if not len(absent) or not (spread := np.append(present, absent).std()):
         return None
     scores = np.append(present, absent)
     truth = np.repeat([1, 0], [len(present), len(absent)])
     shares = {1: PRESENT_SHARE / truth.mean(), 0: (1 - PRESENT_SHARE) / (1 - truth.mean())}
     fitted = LogisticRegression(class_weight=shares).fit(scores[:, None] / spread, truth)
-    slope = fitted.coef_.item() / spread
-    return Presence(float(slope), float(-fitted.intercept_.item() / slope)) if slope > 0 else None
+    slope = float(fitted.coef_.item() / spread)
+    return Presence(slope, -fitted.intercept_.item() / slope, usual) if slope > 0 else None
 
 
-def presence_scores(model: Localizer | None, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+def presence_scores(
+    model: Localizer | None, examples: Examples, usual: Sequence[float] | None
+) -> tuple[np.ndarray, np.ndarray]:
     """The best scores of pictures' boxed phrases; and those of the next picture's boxed phrases
     that share no noun with any phrase of this one."""
     ids = examples.boxed_ids[:MOST_IMAGES]
@@ -70,7 +88,7 @@ def presence_scores(model: Localizer | None, examples: Examples) -> tuple[np.nda
         texts, strangers = examples.phrases_of(other, boxed=True)
         vectors = np.vstack([own, strangers[[nouns.isdisjoint(_nouns(text)) for text in texts]]])
         asked = Sentence(0, vectors, [], np.arange(len(vectors)))
-        (best,) = best_scores(model, replace(example, sentences=[asked]))
+        best = best_scores(model, replace(example, sentences=[asked]), usual)
         present.append(best[: len(own)])
         absent.append(best[len(own) :])
     return np.concatenate(present), np.concatenate(absent)

@@ -15,9 +15,10 @@ from crossground.encoders.stored import Picture
 from crossground.errors import InputError
 from crossground.localization import presence
 from crossground.localization.detection.instances import several
+from crossground.localization.detection.queries import name_queries
 from crossground.localization.examples import Example, Sentence
 from crossground.localization.inference import choose_boxes, zero_shot
-from crossground.localization.language.noun_phrases import count_in, find_noun_phrases
+from crossground.localization.language.noun_phrases import count_in, find_noun_phrases, one_of
 from crossground.localization.language.phrase_finder import find_phrases
 from crossground.localization.language.relations import find_relations
 from crossground.localization.models.base import Scored, load_localizer
@@ -25,12 +26,14 @@ from crossground.localization.solvers.exact import BudgetedSolver
 from crossground.localization.solvers.problem import UNMATCHED, Solver, solve_problem
 from crossground.serving.box_model import BoxModel
 from crossground.serving.labeller import Labeller
+from crossground.serving.relevance import RIVALS
 from crossground.store.arrays import array_notes, read_arrays
 from crossground.store.namespace import read_entries
 from crossground.store.place import usable_store
 
 MARKED = re.compile(r"\[([^\[\]]*[^\[\]\s][^\[\]]*)\]")
 NO_CHOICE = 1e4  # further below a score than any relation can make up
+USUAL_NAMES = RIVALS[::8]  # a spread of everyday things
 Box = tuple[int, ...]
 
 
@@ -84,9 +87,7 @@ class Grounder:
             raise InputError(f"{model}: it lacks localizer.safetensors")
         self._localizer = load_localizer(weights) if weights else None
         self._labeller = Labeller(own) if own.folder and not weights else None
-        fitted = array_notes(weights).get("presence") if weights else None
-        default = presence.PRETRAINED if own.is_detector else None
-        self._presence = presence.Presence(*fitted) if fitted else default
+        self._notes = array_notes(weights) if weights else {}
         tagger, notes = read_arrays(finder) if finder else ({}, {})
         better = notes.get("validation_f1", 0) >= notes.get("patterns_f1", 0)
         self._tagger = tagger.get("weights") if better else None
@@ -118,8 +119,8 @@ class Grounder:
             Grounding(text[start:end], start, end, *own, proven=solver.proven)
             for (start, end), own in zip(spans, matched, strict=True)
         ]
-        for number, own in enumerate(found):
-            self._add_instances(own, example, number)
+        for own in found:
+            self._add_instances(own, example)
         return found
 
     def _matched(
@@ -132,10 +133,10 @@ class Grounder:
         strength, weights = model.relation_weight if model else 0, scored.problem.weights
         boxes, scores = choose_boxes(sentence, scored, strength, solver)
         present, chances = np.ones(len(boxes), bool), [None] * len(boxes)
-        if self._presence:
-            odds = self._presence.log_odds(presence.best_scores(model, example)[0])
+        if judge := self._presence(example):
+            odds = judge.log_odds(model, example)
             # "No region" scores as much below a phrase's best one as that lies above the cut.
-            absent = weights.max(axis=1) - odds / self._presence.slope
+            absent = weights.max(axis=1) - odds / judge.slope
             if model:  # where all are present, this is then the matching that was validated
                 absent[odds >= 0] = weights.min() - NO_CHOICE
             chosen = solve_problem(scored.problem.scaled(strength), solver, absent)
@@ -151,7 +152,16 @@ class Grounder:
             zip(map(tuple, boxes.tolist()), scores.tolist(), present.tolist(), chances, strict=True)
         )
 
-    def _add_instances(self, found: Grounding, example: Example, number: int) -> None:
+    def _presence(self, example: Example) -> presence.Presence | None:
+        """What training fitted. A detector with no such note gets the pretrained one's."""
+        if "presence" in self._notes:
+            return self._notes["presence"] and presence.Presence(*self._notes["presence"])
+        if not self._model.is_detector:
+            return None
+        usual = name_queries(self._model.phrases, USUAL_NAMES, example.vectors.shape[1])
+        return presence.PRETRAINED._replace(usual=usual.mean(axis=0).tolist())
+
+    def _add_instances(self, found: Grounding, example: Example) -> None:
         count = count_in(found.phrase)
         if self._labeller and (name := self._labeller.class_named(found.phrase)):
             (boxes,) = self._labeller.boxes(example.boxes, example.vectors, example.size, [name], 0)
@@ -160,8 +170,9 @@ class Grounder:
             found.instances = kept if found.phrase.lower() == name.lower() else kept[:count]
             found.box = tuple(enclose(np.array(found.instances or [boxes[0].box])).tolist())
         elif found.present and count != 1 and self._model.is_detector:
-            logits = zero_shot(example)[0].problem.weights[number, :-1]
-            instances = example.boxes[several(example.boxes[:-1], logits, count)]
+            vectors = example.vectors[:-1]
+            (query,) = name_queries(self._model.phrases, [one_of(found.phrase)], vectors.shape[1])
+            instances = example.boxes[several(example.boxes[:-1], vectors @ query, count)]
             found.instances = list(map(tuple, instances.tolist()))
             found.box = found.box if self._localizer else tuple(enclose(instances).tolist())
         elif found.present:

@@ -11,7 +11,8 @@ from crossground.data.boxes import area, distinct, intersection
 OVERLAP, CUT, SLOPE = 0.5, -2.0, 1.2
 MOST_INSTANCES = 100
 # For a plural phrase: how far below the best an instance may score, if it is counted and if not.
-COUNTED_RANGE, PLURAL_RANGE, PLURAL_OVERLAP = 3.0, 1.2, 0.3
+COUNTED_RANGE, PLURAL_RANGE, PLURAL_OVERLAP = 3.0, 0.6, 0.5
+GROUP_RANGE = 0.6
 
 
 def prompts(name: str) -> list[str]:
@@ -35,14 +36,17 @@ def instances_of(
 
 
 def several(boxes: np.ndarray, logits: np.ndarray, count: int | None) -> np.ndarray:
-    """The places of a plural phrase's instances: at most `count`, and no box around a group."""
+    """The places of a plural phrase's instances: at most `count`, and no box around a group.
+
+    `logits` are for the singular, since the plural itself prefers a box around them all.
+    """
     kept = instances_of(
         boxes, logits, logits.max() - (COUNTED_RANGE if count else PLURAL_RANGE), PLURAL_OVERLAP
     )
     holds = intersection(boxes[kept, None], boxes[kept]) / area(boxes[kept]) > 0.8
     np.fill_diagonal(holds, False)
     # A box is a group if it holds two that score about as well; else what it holds are its parts.
-    rivals = logits[kept] > logits[kept, None] - PLURAL_RANGE / 2
+    rivals = logits[kept] > logits[kept, None] - GROUP_RANGE
     single = (holds & rivals).sum(axis=1) < 2
     part = np.triu(holds)[single].any(axis=0)
     return kept[single & ~part][:count] if single.any() else kept[:1]

@@ -2,7 +2,7 @@
 
 import re
 
-from crossground.localization.language.word_classes import has_verb_forms, word_class
+from crossground.localization.language.word_classes import has_verb_forms, is_known, word_class
 
 TOKEN = re.compile(r"\w+(?:-\w+)*|['’]s\b|\S")  # noqa: RUF001
 SINGULAR_OPENERS = frozenset("a an one another each this every".split())
@@ -34,6 +34,21 @@ def count_in(phrase: str) -> int | None:
         if word in NUMBERS or (word.isdecimal() and 0 < int(word) <= 100):
             return NUMBERS.index(word) + 1 if word in NUMBERS else int(word)
     return None if head.endswith(("S", "Z")) else 1
+
+
+def one_of(phrase: str) -> str:
+    """What a plural phrase names one of: "a group of three young men" gives "a young man"."""
+    from textblob.en.inflect import singularize  # slow to import
+
+    words = [word.lower() for word in TOKEN.findall(phrase)]
+    if "of" in words[1:-1] and words[words.index("of") - 1] in GROUPS:
+        words = words[words.index("of") + 1 :]
+    named = [word for word in words if word_class(word) not in "DC"] or ["one"]
+    # It makes up a form for some words, such as "police".
+    single = (singularize(word) if word_class(word) in "SZ" else word for word in named)
+    return " ".join(
+        ["a", *(own if is_known(own) else word for own, word in zip(single, named, strict=True))]
+    )
 
 
 GROUPS = frozenset("group crowd couple pair bunch herd flock team row line lot lots pack".split())

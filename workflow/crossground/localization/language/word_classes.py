@@ -68,6 +68,10 @@ def word_class(word: str) -> str:
     return next(letter for ending, letter in ENDINGS.items() if word.endswith(ending))
 
 
+def is_known(word: str) -> bool:
+    return word in _lexicon()
+
+
 def has_verb_forms(stem: str) -> bool:
     """Whether the lexicon knows the stem's -ing or -ed form as a verb's."""
     stems = {
