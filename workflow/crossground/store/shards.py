@@ -174,7 +174,7 @@ def mapped_arrays(path: Path, layout: Layout | None = None) -> Arrays:
     return {
         name: np.empty(shape, dtype)
         if 0 in shape
-        else np.asarray(np.memmap(path, dtype, "r", offset, shape))
+        else np.asarray(np.memmap(str(path), dtype, "r", offset, shape))  # a Path is resolved, slowly
         for name, (offset, dtype, shape) in (layout or _read_layout(path)).items()
     }
 
