@@ -171,10 +171,11 @@ class Shards:
 
 
 def mapped_arrays(path: Path, layout: Layout | None = None) -> Arrays:
+    # NumPy would resolve a Path, which is slower than the map.
     return {
         name: np.empty(shape, dtype)
         if 0 in shape
-        else np.asarray(np.memmap(str(path), dtype, "r", offset, shape))  # a Path is resolved, slowly
+        else np.asarray(np.memmap(str(path), dtype, "r", offset, shape))
         for name, (offset, dtype, shape) in (layout or _read_layout(path)).items()
     }
 
