@@ -94,6 +94,7 @@ features:
     localizer:
       kind: contextual
       layout: true
+      voting: true
       optimizer: adam
       learning_rate: 4.0e-3
       batch_images: 8

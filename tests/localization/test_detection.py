@@ -21,6 +21,7 @@ from crossground.localization.detection.instances import instances_of, several
 from crossground.localization.detection.summary import CHOSEN, PLAIN, detection_metrics
 from crossground.localization.detection.training import detect_all, train_head
 from crossground.localization.examples import Example, Sentence
+from crossground.localization.models.geometry import voted
 from crossground.specs.config import Detector
 
 IDS = list("01234")
@@ -113,6 +114,13 @@ def test_presence_recovers_known_odds(monkeypatch):
     assert presence.fit_presence(None, None)[:2] == pytest.approx((2, -np.log(4) / 2), abs=0.06)
     scores.reverse()
     assert presence.fit_presence(None, None) is None
+
+
+def test_boxes_vote_only_with_their_near_peers():
+    edges = np.array([[0, 0, 0.4, 1], [0.1, 0, 0.5, 1], [0.6, 0, 1, 1]])
+    votes, moved = np.array([3.0, 1, 0]), [0.025, 0, 0.425, 1]
+    assert voted(edges, votes, 0.5) == pytest.approx(np.array([moved, moved, edges[2]]))
+    assert voted(edges, votes, 0.5, np.eye(3, dtype=bool)) == pytest.approx(edges)
 
 
 def test_a_box_that_fits_any_phrase_is_weak_evidence():

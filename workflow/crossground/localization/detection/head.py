@@ -12,7 +12,7 @@ from torch import nn
 from crossground.data.boxes import from_unit, to_unit
 from crossground.localization.detection.instances import OVERLAP, pretrained_scores
 from crossground.localization.models.base import set_weights, weights_of
-from crossground.localization.models.geometry import overlaps
+from crossground.localization.models.geometry import voted
 from crossground.runtime.devices import to_numpy
 from crossground.store.arrays import read_arrays, write_arrays
 
@@ -73,7 +73,9 @@ class DetectionHead(nn.Module):
             logits, edges = map(
                 to_numpy, self.eval()(torch.tensor(vectors), torch.tensor(to_unit(boxes, *size)))
             )
-        return from_unit(_voted(edges, logits), *size), expit(logits - self.cut)
+        classes = logits.argmax(axis=1)
+        edges = voted(edges, expit(logits.max(axis=1)), SAME_THING, classes[:, None] == classes)
+        return from_unit(edges, *size), expit(logits - self.cut)
 
     def save(self, path: str | Path, **notes: Any) -> None:
         own = {key: getattr(self, key) for key in ("names", "trained", "cut", "overlap")}
@@ -86,11 +88,3 @@ class DetectionHead(nn.Module):
         set_weights(head, arrays)
         head.trained, head.cut, head.overlap = notes["trained"], notes["cut"], notes["overlap"]
         return head
-
-
-def _voted(edges: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """Each box becomes the mean of those on the same thing, weighted by their scores."""
-    classes = logits.argmax(axis=1)
-    same = (overlaps(edges[:, None], edges)[0] > SAME_THING) & (classes[:, None] == classes)
-    weights = same * expit(logits.max(axis=1)) + 1e-9 * np.eye(len(edges))
-    return weights @ edges / weights.sum(axis=1, keepdims=True)

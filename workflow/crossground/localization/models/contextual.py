@@ -24,6 +24,7 @@ from crossground.localization.models.geometry import (
     box_features,
     overlaps,
     pair_features,
+    voted,
 )
 from crossground.localization.models.layout import Layout
 from crossground.localization.models.pair_scorer import PairScorer
@@ -56,6 +57,7 @@ class ContextualSettings(TrainingSettings):
     geometry: bool = setting("Read a box's position, size and overlaps", True)
     merging: bool = setting("Add unions of boxes, for plurals", True)
     refinement: bool = setting("Move a box's edges", True)
+    voting: bool = setting("Average a box with the likely ones that overlap it", False)
     layout: bool = setting(
         "Read where such phrases' boxes lie, alone and in relations, in all training sentences: "
         "also those of the photos that a subset leaves out",
@@ -74,7 +76,7 @@ class ContextualLocalizer(Localizer):
         super().__init__(settings, phrases, regions)
         self.aligned, self.context = regions, settings.context and phrases > regions
         self.geometry, self.merging = settings.geometry, settings.merging
-        self.refinement, width = settings.refinement, settings.width
+        self.refinement, self.voting, width = settings.refinement, settings.voting, settings.width
         cues = SCORE_FEATURES + self.geometry * (BOX_FEATURES + OVERLAP_FEATURES)
         self.layout = Layout().requires_grad_(False) if settings.layout else None
         self.pair_layout_weight = nn.Parameter(torch.zeros(len(KINDS))) if settings.layout else None
@@ -100,7 +102,10 @@ class ContextualLocalizer(Localizer):
         candidates = self.prepare(example)
         outputs = self._forward(candidates)
         scores = to_numpy(outputs.scores.log_softmax(dim=1))
-        boxes = from_unit(to_numpy(outputs.edges), *example.size)
+        edges = to_numpy(outputs.edges)
+        if self.voting:
+            edges = voted(edges, np.exp(scores), NEAR)
+        boxes = from_unit(edges, *example.size)
         related = candidates.relations if relations else candidates.relations[:0]
         tops, potentials = (own.detach().cpu().numpy() for own in self._pairs(related, outputs))
         scored, start = [], 0

@@ -26,6 +26,16 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
     return shared / (one + other - shared), shared / one, shared / other
 
 
+def voted(
+    edges: np.ndarray, votes: np.ndarray, least: float, peers: np.ndarray | bool = True
+) -> np.ndarray:
+    """Each box becomes the mean, weighted by `votes`, of its `peers` whose IoU with it is above
+    `least`. One box's errors are partly chance, and the mean's are smaller."""
+    near = (overlaps(edges[..., :, None, :], edges[..., None, :, :])[0] > least) & peers
+    weights = near * votes[..., None, :] + 1e-20 * np.eye(edges.shape[-2])
+    return weights @ edges / weights.sum(axis=-1, keepdims=True)
+
+
 def pair_features(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The second box as seen from the first. The arguments broadcast."""
     sides = first[..., 2:] - first[..., :2]
