@@ -20,13 +20,9 @@ retrieval:
   image_specificity: if_installed
 
 localization:
+  seeds: [0, 1, 2]
   ablations:
     classic:
       plain_loss: {margin: 0, geometry: false}
-      no_geometry: {geometry: false}
     modern:
       no_context: {context: false}
-      no_layout: {layout: false}
-      no_geometry: {geometry: false}
-      no_merging: {merging: false}
-      no_refinement: {refinement: false}
