@@ -1,7 +1,7 @@
 """Time and peak memory of every matcher and re-ranker, at 10,000 and 100,000 generated pairs.
 
 A matcher is tuned over its default grid and fitted, as `fit_matcher` does. A re-ranker is tuned and
-fitted on top of C3A. Each then ranks a gallery as large as the training set for 200 queries. Every
+fitted on top of C3A. Each then ranks a gallery as large as the training set for 100 queries. Every
 measurement has its own process, on one thread. Its mAP shows that the fit has learned the classes.
 """
 
@@ -29,7 +29,7 @@ from crossground.runtime.process import limit_threads
 from crossground.specs.catalogue import find_part, list_parts
 from crossground.specs.parts import BASELINE
 
-SIZES, QUERIES, FOLDS, DIRECTION = (10_000, 100_000), 200, 3, "i2t"
+SIZES, QUERIES, FOLDS, DIRECTION = (10_000, 100_000), 100, 3, "i2t"
 SHARES = {
     "balanced": np.full(10, 0.1),
     "dominant": np.array([0.91, *[0.01] * 9]),

@@ -22,7 +22,7 @@ from crossground.specs.part_settings import Grid
 from crossground.specs.parts import BASELINE, RerankerPart
 
 Point = dict[str, Any]  # a value for each setting of a grid
-MAX_QUERIES, MAX_GALLERY = 500, 2500  # of each held-out fold
+MAX_QUERIES, MAX_GALLERY = 500, 1300  # of each held-out fold
 
 
 class Trial(NamedTuple):
