@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -11,7 +13,9 @@ from crossground.encoders.regions.fast_rcnn import FastRcnnRegions, FastRcnnSett
 from crossground.localization.models.base import weights_of
 from crossground.localization.training import fast_rcnn_tuning as tuning
 from crossground.localization.training.checkpoints import Checkpoint
-from crossground.store.arrays import write_arrays
+from crossground.store.arrays import read_arrays, write_arrays
+from crossground.store.shards import Shards
+from helpers import ROOT, command
 
 NAMES = ["red", "blue"]
 GRID = np.array([[x, y, x + 23, y + 23] for x in range(0, 41, 10) for y in range(0, 41, 10)])
@@ -73,7 +77,6 @@ def test_the_loss_by_hand(network):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_tuning_finds_unseen_squares_and_its_weights_feed_the_regions(network, photos, tmp_path):
     model = detector(network)
     settings = TuningSettings(steps=150, regions=12, optimizer="adam", learning_rate=1e-3)
@@ -101,3 +104,35 @@ def test_resumed_tuning_gives_the_same_weights(network, photos, optimizer, tmp_p
     whole = run(Checkpoint(tmp_path / "m", 2, "settings", []))  # it leaves step 2 behind
     assert (tmp_path / "m.checkpoint").exists()
     np.testing.assert_equal(run(Checkpoint(tmp_path / "m", 99, "settings", [])), whole)
+
+
+@pytest.mark.slow
+def test_the_workflow_tunes_and_then_encodes_with_those_weights(network, photos, corpus, tmp_path):
+    (voc := tmp_path / "voc").mkdir()
+    for number, photo in enumerate(photos[:4]):
+        Image.open(photo.path).save(voc / f"{number}.jpg")
+        corners = zip(("xmin", "ymin", "xmax", "ymax"), photo.truth[0] + 1, strict=True)
+        box = "".join(f"<{name}>{edge}</{name}>" for name, edge in corners)
+        entry = f"<object><name>{NAMES[number % 2]}</name><bndbox>{box}</bndbox></object>"
+        (voc / f"{number}.xml").write_text(f"<annotation>{entry}</annotation>")
+    schedule = {"data": "voc", "steps": 3, "proposals": 20, "optimizer": "adam"}
+    regions = {"kind": "fast_rcnn", "model": network, "short_side": 64}
+    parts = {"proposals": {"kind": "edgeboxes", "count": 5}, "phrases": {"kind": "fisher"}}
+    parts["localizer"] = {"kind": "linear"}
+    features = {
+        "tuned": parts | {"regions": regions | {"checkpoint": "tune:voc2007", "tuning": schedule}},
+        "plain": parts | {"regions": regions},
+    }
+    config = {
+        "datasets": {"flickr30k": {"path": str(corpus / "flickr30k"), "shards": 1}},
+        "experiments": [{"dataset": "flickr30k", "features": list(features)}],
+        "features": features,
+    }
+    (tmp_path / "c.json").write_text(json.dumps(config))
+    shards = [f"results/full/features/flickr30k/{own}/regions/0.safetensors" for own in features]
+    options = "-c1", "-s", ROOT / "Snakefile", "--configfile", "c.json"
+    command("snakemake", *shards, *options, cwd=tmp_path)
+    (weights,) = tmp_path.glob("resources/tuned/*.safetensors")
+    assert read_arrays(weights)[0].keys() > weights_of(detector(network).network).keys()
+    tuned, plain = (own.rows(own.ids[0]) for own in (Shards([tmp_path / n]) for n in shards))
+    assert tuned.shape == plain.shape and not np.array_equal(tuned, plain)

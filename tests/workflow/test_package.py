@@ -108,6 +108,7 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
         },
         "features": {"modern": parts},
         "retrieval": {"matchers": ["posterior", "adapted"]},
+        "localization": {"seeds": [0, 1]},
     }
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump(config))
     arguments = "crossground", "run", "--configfile", "mine.yaml", "--cores", 2
@@ -140,12 +141,12 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
     assert set(read_table(run / "metrics/retrieval_all_rows.parquet")["gallery"]) == {len(rows)}
     marked = re.sub("|".join(f"\\b{p['text']}\\b" for p in phrases), r"[\g<0>]", image.text)
     found = Grounder(run / "models/localization/scenes/modern").ground(image.path, marked)
-    expected = read_table(run / "predictions/localization.parquet").query("method == 'structured'")[
-        -len(found) :
-    ]
-    assert [list(own.box) for own in found] == expected[
-        ["x1", "y1", "x2", "y2"]
-    ].to_numpy().tolist()
+    stage = json.loads((run / "models/localization/scenes/modern/model.json").read_text())["stage"]
+    predictions = read_table(run / "predictions/localization.parquet")
+    expected = predictions[predictions["method"] == stage][["x1", "y1", "x2", "y2"]][-len(found) :]
+    assert [list(own.box) for own in found] == expected.to_numpy().tolist()
+    seeds = read_table(run / "metrics/localization.parquet").groupby("method")["seeds"].max()
+    assert seeds[["zero_shot", "bipartite", "structured"]].tolist() == [1, 2, 2]
     page.goto((run / "report.html").as_uri())
     page.select_option("#queries .run", label="shop, modern: image to text")
     assert MARKUP in page.inner_text("#queries .side .card >> nth=0") and "<i>" in page.inner_text(
