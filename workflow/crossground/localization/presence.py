@@ -34,7 +34,7 @@ class Presence(NamedTuple):
         return self.slope * (best_scores(model, example, self.usual) - self.cut)
 
 
-# For OWL-ViT's own scores. benchmarks/detection.py fits it on Flickr30K's validation phrases.
+# For OWL-ViT's own scores: near what benchmarks/detection.py fits on Flickr30K's validation.
 PRETRAINED = Presence(1.6, -0.5)
 
 
