@@ -89,8 +89,6 @@ features:
     phrases:
       kind: owlvit
       model: *owlvit
-      # We have fetched this revision.
-      context_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
     localizer:
       kind: contextual
       layout: true

@@ -24,5 +24,3 @@ localization:
   ablations:
     classic:
       plain_loss: {margin: 0, geometry: false}
-    modern:
-      no_context: {context: false}

@@ -16,13 +16,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-import transformers
 
 from crossground.demo.pictures import draw_pictures
 from crossground.serving.pretrained import DEFAULT_DETECTOR, DEFAULT_MODEL
-from crossground.specs.loading import load_config
 from helpers import ROOT, planned_jobs
-from networks import TOWER, save, save_detector, save_dual
+from networks import save_detector, save_dual
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +34,6 @@ def hub(tmp_path_factory):
     torch.manual_seed(0)
     save_dual("siglip", snapshot(DEFAULT_MODEL))
     save_detector(snapshot(DEFAULT_DETECTOR))
-    if context := load_config({}).features["modern"].phrases.context_model:
-        save(
-            transformers.BertModel(transformers.BertConfig(vocab_size=8, **TOWER)),
-            snapshot(context),
-        )
     return cache
 
 
