@@ -11,6 +11,13 @@ from crossground.localization.solvers.exact import BUDGET
 from crossground.runtime.process import limit_threads
 
 PHRASES, REGIONS, TOP_K = 64, 100, 10
+CASES = (
+    ("chain", TOP_K, None),
+    ("tree", TOP_K, None),
+    ("chain", TOP_K, BUDGET),
+    ("chain", None, BUDGET),
+    ("web", TOP_K, BUDGET),
+)
 
 
 def links(shape: str, rng: np.random.Generator) -> list[tuple[int, int]]:
@@ -22,25 +29,21 @@ def links(shape: str, rng: np.random.Generator) -> list[tuple[int, int]]:
     return [pairs[n] for n in rng.choice(len(pairs), 3 * PHRASES, replace=False)]
 
 
-def main(problems: int = 3) -> None:
+def main(problems: int = 2) -> None:
     limit_threads(1)
-    for shape, top_k in (
-        ("chain", TOP_K),
-        ("tree", TOP_K),
-        ("chain", None),
-        ("tree", None),
-        ("web", TOP_K),
-    ):
+    for shape, top_k, budget in CASES:
         seconds, proven = [], 0
         for seed in range(problems):
             rng = np.random.default_rng(seed)
             scores = rng.random((PHRASES, REGIONS)) / 100
             relations = [(*pair, rng.random((REGIONS, REGIONS))) for pair in links(shape, rng)]
             start = time.process_time()
-            proven += solve(scores, relations, top_k=top_k, budget=BUDGET).proven
+            if budget is None:
+                solve(scores, relations, top_k=top_k)
+            proven += budget is None or solve(scores, relations, top_k=top_k, budget=budget).proven
             seconds.append(time.process_time() - start)
         print(
-            f"{shape}, top_k {top_k}: {min(seconds):.1f} to {max(seconds):.1f} s;",
+            f"{shape}, top_k {top_k}, budget {budget}: {min(seconds):.1f} to {max(seconds):.1f} s;",
             f"{proven} of {problems} proven best",
             flush=True,
         )
