@@ -22,6 +22,8 @@ from crossground.localization.detection.summary import CHOSEN, PLAIN, detection_
 from crossground.localization.detection.training import detect_all, train_head
 from crossground.localization.examples import Example, Sentence
 from crossground.localization.models.geometry import voted
+from crossground.reporting.localization_tables import detection_tables
+from crossground.reporting.verdict import detection_verdict
 from crossground.specs.config import Detector
 
 IDS = list("01234")
@@ -95,6 +97,18 @@ def test_the_gain_and_its_interval_by_hand():
     metrics = detection_metrics(pd.concat([right, wrong]), truth, IDS, trained=True)
     (row,) = metrics.dropna(subset="gain").itertuples()
     assert (row.metric, row.value, row.gain, row.low, row.high, row.n) == ("ap50", 1, 1, 1, 1, 5)
+
+
+def test_the_verdict_names_a_class_that_has_no_test_box():
+    truth = table([(key, "a", 0, 0, 9, 9, "") for key in IDS], "ignored")
+    found = [
+        truth.assign(score=0.9, method=m, name=n) for m in (PLAIN, CHOSEN) for n in ("a", "dog")
+    ]
+    metrics = detection_metrics(pd.concat(found), truth, IDS, trained=False)
+    metrics = metrics.assign(dataset="d", features="f", generated_data=False)
+    said = detection_verdict(metrics, {})
+    assert "AP50 100.0" in said and "no test box: dog." in said and "So few boxes" in said
+    assert [row[0] for row in next(detection_tables(metrics)).rows] == ["All classes", "a"]
 
 
 def test_instances_leave_out_duplicates_parts_and_the_group():

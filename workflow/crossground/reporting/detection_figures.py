@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from crossground.data.images import load_image
 from crossground.data.named_boxes import CORNERS
+from crossground.errors import counted
 from crossground.localization.detection.summary import CHOSEN, PLAIN
 from crossground.reporting.drawing import with_boxes
 from crossground.reporting.style import grouped_bars, legend_below, new_figure
@@ -15,11 +16,14 @@ PANELS, WORDS = 4, {PLAIN: "Plain", CHOSEN: "Exported"}
 def detections_figure(
     images: pd.DataFrame, truth: pd.DataFrame, found: pd.DataFrame, run: str
 ) -> Figure:
+    images = images.sort_values(
+        "image_id", key=lambda ids: ~ids.isin(truth["image_id"]), kind="stable"
+    )
     kept = found[found["score"] >= 0.5]
     names = sorted({*truth["name"], *found["name"]})
     rows = {"True": truth} | {word: kept[kept["method"] == own] for own, word in WORDS.items()}
     figure, grid = new_figure(
-        f"Boxes on the first test pictures: {run}", 3, min(PANELS, len(images)), (3, 2.4)
+        f"The first test pictures with boxes: {run}", 3, min(PANELS, len(images)), (3, 2.4)
     )
     for image, column in zip(images.itertuples(), grid.T, strict=False):
         picture = load_image(image.path, (image.width, image.height))
@@ -30,7 +34,12 @@ def detections_figure(
                     picture, list(zip(own["name"], own[CORNERS].to_numpy(), strict=True)), 1, names
                 )
             )
-            axes.set(title=f"{word}: {len(own)} boxes", xticks=[], yticks=[], frame_on=False)
+            axes.set(
+                title=f"{word}: {counted(len(own), 'box', 'boxes')}",
+                xticks=[],
+                yticks=[],
+                frame_on=False,
+            )
     return figure
 
 

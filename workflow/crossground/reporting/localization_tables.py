@@ -96,6 +96,7 @@ def _accuracies(
 
 
 def detection_tables(metrics: pd.DataFrame) -> Iterator[Table]:
+    metrics = metrics[metrics["metric"].isin(MEASURES)]
     for (dataset, features), own in metrics.fillna({"name": ""}).groupby(["dataset", "features"]):
         values = own.set_index(["name", "metric", "method"])["value"]
         rows = [

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from crossground.localization.detection.summary import UNTESTED
 from crossground.reporting.comparison_tables import RetrievalResults
 from crossground.reporting.names import GENERATED, UNSEEN_NOTE, method_name, ranking_name
 from crossground.reporting.tables import interval, percent
@@ -16,6 +17,8 @@ from crossground.specs.parts import BASELINE
 
 GOALS = {"pair": ("recall_at_1", "the very item"), "class": ("map", "items of the query's class")}
 NO_HELP = "Training did not help on validation, so the plain model stays."
+ENOUGH_BOXES = 50
+FEW_BOXES = "So few boxes give only a rough figure. Box more photos to judge, and to train, better."
 PROTOCOLS, UNTRAINED = {"merged": "merged boxes", "any_box": "any box"}, ("cca", "zero_shot")
 METRICS = {"map": "mAP", "recall_at_1": "Recall@1"}
 
@@ -113,7 +116,11 @@ def detection_verdict(metrics: pd.DataFrame, models: Mapping[str, str]) -> str:
         lines.append("Best on validation: the trained detector." if row["trained"] else NO_HELP)
         plain = f", against the plain model's {percent(row['value'] - row['gain'])}: {_judged(row)}"
         lines.append(f"Test AP50 {percent(row['value'])}{plain * bool(row['trained'])}.")
-        blocks.append("\n  ".join(lines + _exported(models, row, "label photos --out boxes.json")))
+        own = metrics.merge(pd.DataFrame([row[["dataset", "features"]]]))
+        if untested := list(own["name"][own["metric"] == UNTESTED]):
+            lines.append(f"That leaves out the classes with no test box: {', '.join(untested)}.")
+        lines += [FEW_BOXES] * bool(row["n"] < ENOUGH_BOXES)
+        blocks.append("\n  ".join(lines + _exported(models, row, "label photos --out new.json")))
     return _joined(blocks, metrics)
 
 

@@ -16,6 +16,7 @@ from crossground.localization.detection.average_precision import (
 )
 
 PLAIN, CHOSEN, RESAMPLES = "zero_shot", "chosen", 500
+UNTESTED = "no_test_box"  # the metric that marks a class which cannot be scored
 _METHOD = dict.fromkeys(("dataset", "features", "method"), pa.string())
 DETECTIONS = pa.schema(
     _METHOD
@@ -50,6 +51,8 @@ def detection_metrics(
     low, high = np.nanpercentile(list(map(gain, draws)), [2.5, 97.5])
     rows = [row | {"method": PLAIN, "trained": False} for row in _rows(plain)]
     own = [row | {"method": CHOSEN, "trained": trained} for row in _rows(chosen)]
+    untested = sorted({*found["name"], *truth["name"]} - {row["name"] for row in own})
+    own += [own[0] | {"name": name, "metric": UNTESTED, "value": 1.0, "n": 0} for name in untested]
     own[0] |= {"gain": gain(None), "low": low, "high": high}
     return pd.DataFrame(rows + own)
 
