@@ -67,6 +67,8 @@ def search(
                 where=chosen,
             )
             find = index.search
+        elif gallery.value == "test":
+            typer.echo("Searching its test split; --gallery all searches everything.", err=True)
         if skipped:
             left_out = index.skipped if folder or table else {}
             return print_json([{"file": name, "cause": cause} for name, cause in left_out.items()])

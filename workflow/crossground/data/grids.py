@@ -9,6 +9,7 @@ from crossground.data.names import header
 from crossground.errors import Faults, InputError
 
 TITLE_LINES = 20  # how far down the header may be
+OTHER_NAMES = "For a table of yours, `columns` in the config or --column gives other names."
 Cells = dict[str, Any]
 
 
@@ -33,7 +34,7 @@ def require_columns(place: str | Path, needed: Iterable[str], names: Sequence[st
         near = difflib.get_close_matches(missing[0], names, n=1)
         advice = f"did you mean '{near[0]}'? It has" if near else "it has"
         listed = ", ".join(filter(None, names))[:1500] or "none"
-        raise InputError(f"{place}: no column {lacking}; {advice} {listed}")
+        raise InputError(f"{place}: no column {lacking}; {advice} {listed}. {OTHER_NAMES}")
 
 
 def require_distinct(place: str | Path, names: Sequence[str]) -> None:
