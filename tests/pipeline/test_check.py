@@ -78,10 +78,13 @@ def test_too_little_disk_and_memory_and_a_missing_gpu(check, monkeypatch):
 
 def test_the_expected_time_follows_the_cores(check):
     def hours(cores):
-        output = check({"precision": "float32"}, "--offline", "--cores", cores)[1]
+        untuned = {"precision": "float32", "features": {"paper": {"regions": {"checkpoint": None}}}}
+        output = check(untuned, "--offline", "--cores", cores)[1]
         return float(re.search(r"About ([\d.]+) hours on", output)[1])
 
     assert hours("2") == pytest.approx(4 * hours("8"), abs=0.3)
+    tuned = check({}, "--offline", "--cores", "64")[1]  # one job, which no core shortens
+    assert "About 9 days" in tuned and "checkpoint: null" in tuned
 
 
 @pytest.mark.parametrize(

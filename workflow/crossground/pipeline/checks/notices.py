@@ -183,4 +183,6 @@ def _cores(machine: Machine) -> str:
 
 
 def _span(hours: float) -> str:
+    if hours >= 100:
+        return f"{hours / 24:.0f} days"
     return f"{hours:.1f} hours" if hours >= 1 else f"{max(2, round(60 * hours))} minutes"
