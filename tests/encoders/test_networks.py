@@ -15,7 +15,7 @@ from crossground.data.boxes import from_unit, iou
 from crossground.data.images import load_image
 from crossground.demo.networks import write_seeded_network
 from crossground.encoders.image_extraction import image_rows
-from crossground.encoders.region_extraction import NO_BOXES, Request, encode_regions
+from crossground.encoders.region_extraction import Request, encode_regions
 from crossground.sources.models import fetch_model
 from helpers import create_encoder, refusal
 from networks import TEXT, VISION, save, save_dual
@@ -105,7 +105,7 @@ def test_owlvit_vectors_give_the_models_own_logits_and_boxes(picture, tmp_path):
     )
     phrases.restore({}, {})
     boxes, vectors = next(
-        encode_regions(regions, [Request(picture, (160, 120), NO_BOXES)], "cpu", 1)
+        encode_regions(regions, [Request(picture, (160, 120), np.empty((0, 4), int))], "cpu", 1)
     )
     queries = phrases.encode(["a red dog ball"], [[(0, 9), (10, 14)]])
     tokens = tokenizer(["a red dog", "ball"], padding=True, return_tensors="pt")

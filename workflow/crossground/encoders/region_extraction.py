@@ -20,8 +20,6 @@ from crossground.runtime.devices import (
     to_numpy,
 )
 
-NO_BOXES = np.empty((0, 4), np.int32)
-
 
 class Request(NamedTuple):
     path: str | Path
