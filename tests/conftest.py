@@ -11,12 +11,16 @@ from crossground.runtime.process import limit_threads
 from helpers import ROOT, command
 
 SLOW_FOLDERS = ("workflow", "plugin", "release")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a hundred commands compiles anew
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker takes all that needs the demo, and starts with it. Other files stay whole."""
-    items.sort(key=lambda item: "demo" not in item.fixturenames)
+    """One worker takes all that needs the demo, and starts with it. The other long tests come next,
+    so that the short ones even out the end. Each file stays whole."""
+    items.sort(
+        key=lambda item: ("demo" not in item.fixturenames, item.path.parent.name != "workflow")
+    )
     for item in items:
         group = "demo" if "demo" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
