@@ -22,17 +22,10 @@ DIRECTIONS = {"i2t": "Image to text", "t2i": "Text to image"}
 MATCHERS = ("cca", "sm", "c3a", "mva", "bitr")
 PRETRAINED = {
     ("pascal50s", "modern"): "PASCAL-50S",
-    ("pascal50s", "siglip2"): "PASCAL-50S",
     ("pascal_sentences", "modern"): "Pascal Sentence, 100 test images",
     ("pascal_sentences_200", "modern"): "Pascal Sentence, 200 test images",
 }
-UNTRAINED = {"classic": "cca", "modern": "zero_shot"}
-GAINS = {
-    "All training": UNTRAINED,
-    "The structured stage": dict.fromkeys(UNTRAINED, "bipartite"),
-    "The relation term": dict.fromkeys(UNTRAINED, "structured_no_relations"),
-    "Margin and geometry, over the paper's loss": {"classic": "structured_plain_loss"},
-}
+GAINS = {"All training": "zero_shot", "Relations": "structured_no_relations"}
 COUNTS = {"Merged boxes": ("merged", "all"), "PC": ("merged", "pc"), "Any box": ("any_box", "all")}
 
 
@@ -62,8 +55,8 @@ class Run:
         found = self.rows("metrics/retrieval", matcher=matcher, reranker=reranker, **names)
         return percent(found["value"].mean())
 
-    def accuracy(self, features: str, method: str, protocol: str, subset: str) -> Any:
-        names = {"features": features, "method": method, "protocol": protocol, "subset": subset}
+    def accuracy(self, method: str, protocol: str, subset: str) -> Any:
+        names = {"features": "modern", "method": method, "protocol": protocol, "subset": subset}
         return self.row("metrics/localization", **names)
 
 
@@ -81,7 +74,7 @@ def headlines(run: Run) -> Rows:
         ("any_box", "any box", ""),
     ):
         plain, ours = (
-            percent(run.accuracy("modern", method, protocol, "all").value)
+            percent(run.accuracy(method, protocol, "all").value)
             for method in ("zero_shot", "structured")
         )
         yield [f"Flickr30K Entities subset, accuracy on {words}", known, plain, f"**{ours}**"]
@@ -155,32 +148,21 @@ def rerankers(run: Run) -> Rows:
 
 
 def localization(run: Run) -> Rows:
-    yield ["Features", "Method", *COUNTS, "Paper"]
-    for features, untrained in UNTRAINED.items():
-        for method in ("whole_image", untrained, "bipartite", "structured", "upper_bound"):
-            rows = (run.accuracy(features, method, *own) for own in COUNTS.values())
-            known = (
-                published.LOCALIZATION.get(method, {}).get("all") if features == "classic" else None
-            )
-            cells = [percent(row.value, row.sd) for row in rows]
-            yield [f"`{features}`", f"`{method}`", *cells, f"{known:.1f}" if known else ""]
+    yield ["Method", *COUNTS]
+    for method in ("whole_image", "zero_shot", "bipartite", "structured", "upper_bound"):
+        rows = (run.accuracy(method, *own) for own in COUNTS.values())
+        yield [f"`{method}`", *(percent(row.value, row.sd) for row in rows)]
 
 
 def gains(run: Run) -> Rows:
-    yield ["Features", "Part", *COUNTS]
-    for features in UNTRAINED:
-        for part, baselines in GAINS.items():
-            if features in baselines:
-                names = {
-                    "features": features,
-                    "method": "structured",
-                    "baseline": baselines[features],
-                }
-                rows = (
-                    run.row("metrics/localization_gains", protocol=protocol, subset=subset, **names)
-                    for protocol, subset in COUNTS.values()
-                )
-                yield [f"`{features}`", part, *(interval(r.gain, r.low, r.high) for r in rows)]
+    yield ["The gain from", *COUNTS]
+    for part, baseline in GAINS.items():
+        names = {"features": "modern", "method": "structured", "baseline": baseline}
+        rows = (
+            run.row("metrics/localization_gains", protocol=protocol, subset=subset, **names)
+            for protocol, subset in COUNTS.values()
+        )
+        yield [part, *(interval(row.gain, row.low, row.high) for row in rows)]
 
 
 def solvers(run: Run) -> Rows:
@@ -189,13 +171,12 @@ def solvers(run: Run) -> Rows:
         "search_misses_optimum": "Its search misses the optimum",
         "cvxpy_disagrees": "CVXPY and `exact` disagree",
     }
-    yield ["Test sentences with a relation", "Count", *metrics.values()]
-    for features in UNTRAINED:
-        rows = [
-            run.row("metrics/localization_diagnostics", features=features, metric=own)
-            for own in metrics
-        ]
-        yield [f"`{features}`", f"{rows[0].n:,.0f}", *(f"{row.value * row.n:.0f}" for row in rows)]
+    yield ["Test sentences with a relation", *metrics.values()]
+    rows = [
+        run.row("metrics/localization_diagnostics", features="modern", metric=own)
+        for own in metrics
+    ]
+    yield [f"{rows[0].n:,.0f}", *(f"{row.value * row.n:.0f}" for row in rows)]
 
 
 PAGES = {
