@@ -5,6 +5,7 @@ Run it from the checkout after the subset preset, whose model and sentences it u
 
 import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +25,18 @@ from crossground import CCA, average_precision
 from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.inference import scored_sentences
 from crossground.localization.models.base import load_localizer
-from crossground.localization.solvers.problem import load_solver
+from crossground.localization.solvers.problem import (
+    MatchingProblem,
+    PairTerm,
+    load_solver,
+    top_regions,
+)
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.rerankers.cross_specificity import fit_regressions
 from crossground.runtime.process import limit_threads
 from crossground.store.tables import write_table
 
+SENTENCES = 150
 SCHEMA = pa.schema(
     dict.fromkeys(("benchmark", "peer"), pa.string())
     | dict.fromkeys(("ours_s", "peer_s", "speedup"), pa.float64())
@@ -38,17 +45,17 @@ Timings = Iterator[tuple[str, float, float]]  # peer, our seconds, its seconds
 
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[Any, float]:
-    """The result, and the least wall time of the repeats."""
+    """The result, and the least processor time of the repeats."""
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         result = work()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return result, min(seconds)
 
 
 def structured_solver(run: Path) -> Timings:
-    features = run / "features/flickr30k/classic"
+    features = run / "features/flickr30k/modern"
     files: dict[str, Any] = {
         n: run / f"data/flickr30k/{n}.parquet" for n in ("images", "phrases", "relations")
     }
@@ -56,12 +63,23 @@ def structured_solver(run: Path) -> Timings:
         "regions": list(features.glob("regions/*.safetensors")),
         "phrase_vectors": features / "phrases.safetensors",
     }
-    model = load_localizer(run / "localization/flickr30k/classic/structured-main.safetensors")
+    model = load_localizer(run / "localization/flickr30k/modern/structured-main.safetensors")
     scored = scored_sentences(model, Examples(SceneFiles(**files), "test"), relations=True)
-    problems = [
-        own.problem.scaled(model.relation_weight) for *_, own in scored if own.problem.terms
-    ]
+    related = (own.problem for *_, own in scored if own.problem.terms)
+    return solver_timings([own.scaled(model.relation_weight) for own in islice(related, SENTENCES)])
 
+
+def usual_sentence(run: Path) -> Timings:
+    """Of the paper's shape: four phrases, 100 regions, and one relation within the top ten."""
+    rng, problems = np.random.default_rng(0), []
+    for weights in rng.normal(0.2, 0.15, (SENTENCES, 4, 100)):
+        first, second = (top_regions(row, 10) for row in weights[:2])
+        bonus = 0.1 * rng.random((10, 10))
+        problems.append(MatchingProblem(weights, [PairTerm(0, 1, first, second, bonus)]))
+    return solver_timings(problems)
+
+
+def solver_timings(problems: list[MatchingProblem]) -> Timings:
     def values(name: str) -> tuple[np.ndarray, float]:
         solver = load_solver(name)
         choices, seconds = timed(lambda: list(map(solver, problems)), 3)
@@ -138,6 +156,7 @@ def mean_average_precision(run: Path) -> Timings:
 
 BENCHMARKS = {
     "structured_solver": structured_solver,
+    "usual_sentence": usual_sentence,
     "specificity_regressions": specificity_regressions,
     "cca": cca,
     "map": mean_average_precision,
