@@ -106,7 +106,8 @@ def _stages(
         split, key = pictures[place]
         optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - (step - 1) / steps)
         optimizer.zero_grad()
-        detection_loss(head.train(), *split[key], boxes_of.get(key, truth[:0])).backward()
+        boxes, vectors, size = split[key]
+        detection_loss(head.train(), boxes, vectors, size, boxes_of.get(key, truth[:0])).backward()
         optimizer.step()
         if step in ends:
             yield step, head
