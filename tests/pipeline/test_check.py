@@ -10,6 +10,8 @@ import yaml
 from typer.testing import CliRunner
 
 from crossground.cli import app
+from crossground.pipeline.checks import needs
+from crossground.pipeline.sources import Sources
 from crossground.runtime.hardware import find_gpu
 from crossground.runtime.nvidia import advice
 from crossground.specs.loading import load_config
@@ -74,6 +76,15 @@ def test_too_little_disk_and_memory_and_a_missing_gpu(check, monkeypatch):
     assert status == 1 and "device: auto" in device and "4.0 GB" in memory
     assert "20.0 GB free" in disk and "feature_store" in disk
     assert check(READY_FEATURES, "--offline")[0] == 0
+
+
+def test_each_further_training_seed_adds_the_same_time():
+    one, two, three = (
+        needs.estimate(Sources(load_config({"localization": {"seeds": list(range(count))}})))
+        for count in (1, 2, 3)
+    )
+    added = two.network_hours - one.network_hours
+    assert added > 0 and three.network_hours - two.network_hours == pytest.approx(added)
 
 
 def test_the_expected_time_follows_the_cores(check):

@@ -127,9 +127,7 @@ def estimate(sources: Sources) -> Estimate:
         if run.format.track == "retrieval":
             seconds[1] += len(run.seeds) * len(run.matchers) * MATCHER_SECONDS
         elif not run.format.every_instance:
-            seconds[0] += (
-                len(run.variants) * len(run.training_seeds) * images * TRAINING_SECONDS_PER_IMAGE
-            )
+            seconds[0] += len(run.variants) * images * TRAINING_SECONDS_PER_IMAGE
     tuning = [
         own.schedule.steps * own.schedule.images * TUNING_SECONDS_PER_IMAGE
         for own in _tuned(sources)
