@@ -8,6 +8,7 @@ import typer
 
 from crossground import solve
 from crossground.localization.solvers.exact import BUDGET
+from crossground.localization.solvers.problem import Matching
 from crossground.runtime.process import limit_threads
 
 PHRASES, REGIONS, TOP_K = 64, 100, 10
@@ -38,9 +39,8 @@ def main(problems: int = 2) -> None:
             scores = rng.random((PHRASES, REGIONS)) / 100
             relations = [(*pair, rng.random((REGIONS, REGIONS))) for pair in links(shape, rng)]
             start = time.process_time()
-            if budget is None:
-                solve(scores, relations, top_k=top_k)
-            proven += budget is None or solve(scores, relations, top_k=top_k, budget=budget).proven
+            answer = solve(scores, relations, top_k=top_k, budget=budget)
+            proven += answer.proven if isinstance(answer, Matching) else True
             seconds.append(time.process_time() - start)
         print(
             f"{shape}, top_k {top_k}, budget {budget}: {min(seconds):.1f} to {max(seconds):.1f} s;",
