@@ -10,7 +10,7 @@ import torch
 
 from crossground.numerics.familiarity import familiar_to
 from crossground.reporting.comparison_tables import RetrievalResults
-from crossground.reporting.verdict import retrieval_verdict
+from crossground.reporting.verdicts.retrieval import retrieval_verdict
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.evaluation.choice import Goal, Score, candidates
 from crossground.retrieval.evaluation.comparisons import comparison_table

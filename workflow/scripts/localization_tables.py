@@ -4,7 +4,8 @@ from crossground.reporting.localization_figures import accuracy_figure
 from crossground.reporting.localization_tables import detection_tables, localization_tables
 from crossground.reporting.missing import empty_figure, missing_tables
 from crossground.reporting.style import save_figure
-from crossground.reporting.verdict import detection_verdict, localization_verdict
+from crossground.reporting.verdicts.detection import detection_verdict
+from crossground.reporting.verdicts.localization import localization_verdict
 from crossground.store.atomic import write_text
 from crossground.store.tables import read_table
 

@@ -5,7 +5,7 @@ from crossground.reporting.names import CAPTION_MATCHER
 from crossground.reporting.retrieval_figures import map_figure
 from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.reporting.style import save_figure
-from crossground.reporting.verdict import retrieval_verdict
+from crossground.reporting.verdicts.retrieval import retrieval_verdict
 from crossground.store.atomic import write_text
 from crossground.store.tables import read_table
 

@@ -1,0 +1,1 @@
+"""The few lines that a run ends with, and that its report opens with."""
