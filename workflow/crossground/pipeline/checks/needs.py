@@ -137,6 +137,18 @@ def estimate(sources: Sources) -> Estimate:
     return Estimate(seconds[0] / 3600, seconds[1] / 3600, sizes, sorted(set(unsized)), longest)
 
 
+def run_seconds(run: Run) -> float:
+    """The processor seconds that one experiment takes from an empty store, with any tuning."""
+    images = image_count(run) or 0
+    seconds = sum(encoding_seconds(run, role, images) for role in run.encoders)
+    if run.format.track == "retrieval":
+        return seconds + len(run.seeds) * len(run.matchers) * MATCHER_SECONDS
+    schedule = getattr(run.parts.regions, "schedule", None)
+    if schedule and run.parts.regions in tuned_encoders(run.config):
+        seconds += schedule.steps * schedule.images * TUNING_SECONDS_PER_IMAGE
+    return seconds + len(run.variants) * images * TRAINING_SECONDS_PER_IMAGE
+
+
 def encoding_seconds(run: Run, role: Role, images: int) -> float:
     """On one core, with an empty store."""
     part = run.parts.record(role)
