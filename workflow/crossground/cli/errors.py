@@ -1,4 +1,4 @@
-"""Shows bad input as a message, with no traceback."""
+"""Shows bad input, or a lack of memory or disk, as a message, with no traceback."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,12 +6,14 @@ from contextlib import contextmanager
 import typer
 
 from crossground.errors import InputError
+from crossground.shortage import naming_shortages
 
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
     try:
-        yield
+        with naming_shortages():
+            yield
     except InputError as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
