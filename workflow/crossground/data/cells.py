@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from crossground.data.names import fold
+from crossground.data.split_names import split_named
 from crossground.specs.part_settings import Columns
 
 SPLIT_NAMES = {
@@ -36,7 +36,7 @@ def image_path(folder: Path, cell: str) -> Path:
 
 
 def split_name(cell: Any) -> str:
-    if (name := SPLIT_NAMES.get(fold(str(cell)))) is None:
+    if (name := split_named(str(cell))) is None:
         raise ValueError(f"the split is '{cell}': expected train, val or test")
     return name
 

@@ -1,13 +1,67 @@
-"""Finds files that have the same bytes."""
+"""Finds the copies among pictures and among vectors, at a cost in line with their number."""
 
+import hashlib
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
+from crossground.data.groups import groups_of, linked
+from crossground.data.likeness import SIDE, are_copies, miniature, outlines
+from crossground.data.near_pairs import near_pairs
+from crossground.runtime.progress import progress
 from crossground.store.digests import file_digest
 
 REMEDY = "Keep all copies of a picture in one split."
+CANDIDATES, LEAST_COSINE = 3, 0.6
+ROUNDS = 4  # a picture with many copies finds only some of them in each
+BATCH = 128
+
+
+def vector_copies(vectors: Iterable[np.ndarray]) -> np.ndarray:
+    """For each vector, the row of the first that equals it."""
+    # Adding zero makes -0.0 and 0.0 the same bytes.
+    return groups_of(hashlib.sha256((vector + 0).tobytes()).digest() for vector in vectors)
+
+
+def picture_copies(paths: Sequence[str | Path]) -> np.ndarray:
+    """For each picture, the row of the first of its resized, recompressed or trimmed copies."""
+    miniatures = np.empty((len(paths), 3, SIDE, SIDE), np.uint8)
+    for row, path in enumerate(progress(paths, "Reading pictures to find copies")):
+        miniatures[row] = miniature(path)
+    return miniature_copies(miniatures)
+
+
+def miniature_copies(miniatures: np.ndarray) -> np.ndarray:
+    distinct, place = np.unique(vector_copies(miniatures), return_inverse=True)
+    count = len(distinct)
+    if count < 2:
+        return np.asarray(distinct[place])
+    vectors = np.concatenate([outlines(miniatures[rows]) for rows in _batches(distinct)])
+    groups = np.arange(count)
+    grew = np.ones(count, bool)
+    for _ in range(ROUNDS):
+        pairs = near_pairs(vectors, groups, CANDIDATES, LEAST_COSINE)
+        pairs = pairs[grew[pairs].all(axis=1)]
+        found = [
+            batch[are_copies(*miniatures[distinct[batch.T]])]
+            for batch in progress(_batches(pairs), "Comparing pictures")
+        ]
+        if not any(map(len, found)):
+            break
+        links = np.concatenate([np.column_stack([np.arange(count), groups]), *found])
+        groups = linked(count, *links.T)
+        # In a small group, every member has had a candidate to spare for other groups.
+        grew = np.bincount(groups)[groups] > CANDIDATES
+        if not grew.any():
+            break
+    return np.asarray(distinct[groups][place])
+
+
+def _batches(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + BATCH] for start in range(0, len(rows), BATCH)]
 
 
 def first_copies(paths: Sequence[str | Path]) -> list[int]:

@@ -31,6 +31,7 @@ class Sample:
     primary: bool = True
     row_id: str | None = None  # the id that a user's table gives
     columns: str | None = None  # that row's cells, as JSON
+    group: str | None = None  # the user's name for the product or patient that it shows
 
 
 def tables_from_rows(rows: Iterable[Row], faults: Faults) -> RetrievalTables:

@@ -1,12 +1,15 @@
 """Divides a retrieval data set into training, validation and test samples."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from crossground.data.copies import first_copies
 from crossground.data.samples import MIN_TRAINING_PER_CLASS
-from crossground.data.tables import RetrievalTables
+from crossground.data.split_summary import SplitSummary
+from crossground.data.tables import LocalizationTables, RetrievalTables
 
 SPLIT = pa.schema({"modality": pa.string(), "id": pa.string(), "split": pa.string()})
 
@@ -72,3 +75,10 @@ def _draw(
 
 def ids_in(split: pd.DataFrame, modality: str, part: str) -> pd.Series:
     return split["id"][(split["modality"] == modality) & (split["split"] == part)]
+
+
+def split_summary(
+    tables: RetrievalTables | LocalizationTables, settings: Any
+) -> SplitSummary | None:
+    """Of a data set of either track. Where each seed draws its own split, it is the first's."""
+    return tables.splits

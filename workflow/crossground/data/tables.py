@@ -1,6 +1,6 @@
 """The common tables that every reader produces."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from crossground.data.split_summary import SplitSummary
 from crossground.errors import Faults
-from crossground.store.tables import read_table, write_table
+from crossground.store.tables import read_table, table_notes, write_table
 
 STRING, INT = pa.string(), pa.int32()
 SPLITS = ("train", "val", "test")
@@ -63,9 +64,10 @@ class RetrievalTables:
     texts: pd.DataFrame
     vectors: dict[str, np.ndarray] = field(default_factory=dict)  # ready features, by modality
     faults: Faults | None = None  # has the reader's notices, and the rows that it left out
+    splits: SplitSummary | None = None  # None where each seed draws its own
 
     def write(self, images: str | Path, texts: str | Path) -> None:
-        write_table(images, self.images, GALLERY_IMAGES, **_notes(self.faults))
+        write_table(images, self.images, GALLERY_IMAGES, **_notes(self.faults, self.splits))
         write_table(texts, self.texts, GALLERY_TEXTS)
 
     @classmethod
@@ -80,22 +82,30 @@ class LocalizationTables:
     phrases: pd.DataFrame
     corpus: pd.DataFrame  # all training sentences, even of images that a subset leaves out
     faults: Faults | None = None
+    splits: SplitSummary | None = None
 
     def write(
         self, images: str | Path, sentences: str | Path, phrases: str | Path, corpus: str | Path
     ) -> None:
-        write_table(images, self.images, IMAGES, **_notes(self.faults))
+        write_table(images, self.images, IMAGES, **_notes(self.faults, self.splits))
         write_table(sentences, self.sentences, SENTENCES)
         write_table(phrases, self.phrases, PHRASES)
         write_table(corpus, self.corpus.assign(edges=self.corpus.get("edges")), CORPUS)
 
 
-def _notes(faults: Faults | None) -> dict[str, Any]:
+def _notes(faults: Faults | None, splits: SplitSummary | None) -> dict[str, Any]:
     """For the report."""
-    if faults is None or not (faults.notices or faults.skipped):
-        return {}
-    first = faults.skipped[:SKIPS_NOTED]
-    return {"reading": {"notices": faults.notices, "skips": len(faults.skipped), "first": first}}
+    notes = {"splits": asdict(splits)} if splits else {}
+    if faults and (faults.notices or faults.skipped):
+        first = faults.skipped[:SKIPS_NOTED]
+        notes["reading"] = {"notices": faults.notices, "skips": len(faults.skipped), "first": first}
+    return notes
+
+
+def noted_splits(path: str | Path) -> SplitSummary | None:
+    """The summary that a table of images, or of a retrieval split, was written with."""
+    noted = table_notes(path).get("splits")
+    return SplitSummary(**noted) if noted else None
 
 
 def span_pairs(spans: np.ndarray | list[int]) -> list[tuple[int, int]]:

@@ -125,3 +125,4 @@ class Columns(Settings):
     text: Text | None = setting("The text", None)
     label: Text | None = setting("The class", None)
     split: Text | None = setting("`train`, `val` or `test`", None)
+    group: Text | None = setting("What must stay in one split, such as a product or patient", None)

@@ -1,0 +1,98 @@
+"""Tells whether two miniatures show one picture, of which either may be trimmed."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy.fft import dctn
+
+from crossground.data.images import load_image
+
+SIDE = 32
+FREQUENCIES = 6  # the outline's, along each side
+MOST_TRIM = 0.15  # of the picture, at any one edge
+STEPS = (2.0, 2.0, 1.4, 1.0, 0.7, 0.7)  # the blur at each step of lining up, in pixels
+FINE, COARSE = 0.6, 2.0  # detail is what the first blur keeps and the second loses
+MOST_DETAIL_LOST, MOST_COLOUR_LOST = 0.25, 0.15
+LEAST_DETAIL = 0.5  # in levels of 255; under it, what differs may be all that there is
+PLAIN_SHARE, SLACK = 0.4, 0.012
+PLACES = (np.arange(SIDE, dtype=np.float32) + 0.5) / SIDE
+GREY = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def miniature(path: str | Path) -> np.ndarray:
+    """The upright picture, stretched to (3, SIDE, SIDE) bytes."""
+    image = load_image(path, least_side=4 * SIDE).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+    return np.asarray(image).transpose(2, 0, 1)
+
+
+def outlines(miniatures: np.ndarray) -> np.ndarray:
+    """Unit vectors of the low frequencies, which a light trim changes little."""
+    low = dctn(miniatures.astype(np.float32), axes=(2, 3), norm="ortho")
+    low = low[:, :, :FREQUENCIES, :FREQUENCIES]
+    low[:, :, 0, 0] = 0
+    # The very lowest would drown the others, and say least of which picture it is.
+    low *= np.sqrt(np.hypot(*np.indices((FREQUENCIES, FREQUENCIES))))
+    vectors = low.reshape(len(low), -1)
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6))
+
+
+def are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For two stacks of miniatures, whether each pair agrees in detail and colour once lined up."""
+    first, second = first.astype(np.float32), second.astype(np.float32)
+    trims = _trims(_grey(first), _grey(second))
+    fine = _window(first, trims, FINE), _window(second, -trims, FINE)
+    whole = np.zeros_like(trims)
+    details = [grey - _window(grey, whole, COARSE) for grey in map(_grey, fine)]
+    detail = (_size(details[0]) + _size(details[1])) / 2
+    contrast = _size(fine[0] - fine[0].mean(axis=(2, 3), keepdims=True))
+    alike = (
+        (detail >= LEAST_DETAIL)
+        & (_size(details[0] - details[1]) <= MOST_DETAIL_LOST * detail)
+        & (_size(fine[0] - fine[1]) <= MOST_COLOUR_LOST * contrast + 1)
+    )
+    # A thing that has moved on a plain backdrop looks like one trimmed on opposite sides.
+    nested = (trims.min(axis=(1, 2)) > -SLACK) | (trims.max(axis=(1, 2)) < SLACK)
+    plain = (np.abs(details[0]) < 0.1 * detail[:, None, None, None]).mean(axis=(1, 2, 3))
+    return np.asarray(alike & (nested | (plain < PLAIN_SHARE)))
+
+
+def _trims(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """What to cut from each edge so that the two line up, by Gauss-Newton steps.
+
+    The shape is (pairs, down or across, start or end). A negative trim is cut from the second.
+    """
+    trims = np.zeros((len(first), 2, 2), np.float32)
+    for blur in STEPS:
+        one, other = _window(first, trims, blur)[:, 0], _window(second, -trims, blur)[:, 0]
+        down, across = np.gradient((one + other) * (SIDE / 2), axis=(1, 2))
+        rows = PLACES[:, None]
+        slopes = np.stack(
+            [down * (1 - rows), -down * rows, across * (1 - PLACES), -across * PLACES], axis=1
+        ).reshape(len(first), 4, -1)
+        curvature = slopes @ slopes.transpose(0, 2, 1)
+        damping = 1e-3 * np.trace(curvature, axis1=1, axis2=2)[:, None, None] + 1
+        step = np.linalg.solve(
+            curvature + damping * np.eye(4, dtype=np.float32),
+            slopes @ (other - one).reshape(len(first), -1, 1),
+        )
+        trims = np.clip(trims + step.reshape(-1, 2, 2), -MOST_TRIM, MOST_TRIM)
+    return trims
+
+
+def _window(pictures: np.ndarray, trims: np.ndarray, blur: float) -> np.ndarray:
+    """What the positive trims leave of each picture, blurred and stretched to its full size."""
+    start, end = np.maximum(trims, 0).transpose(2, 0, 1)[..., None]
+    distances = ((start + PLACES * (1 - start - end))[..., None] - PLACES) * (SIDE / blur)
+    # The floor keeps the weights out of the range of tiny floats, which are slow.
+    weights = np.exp(np.maximum(-0.5 * distances**2, -20))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return np.asarray(weights[:, :1] @ pictures @ weights[:, 1:].transpose(0, 1, 3, 2))
+
+
+def _grey(pictures: np.ndarray) -> np.ndarray:
+    return np.asarray(np.einsum("c,nchw->nhw", GREY, pictures)[:, None])
+
+
+def _size(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sqrt(np.mean(values**2, axis=(1, 2, 3))))

@@ -1,0 +1,84 @@
+"""What a data set's splits hold and where they came from, as `check` and a run say it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossground.errors import Faults, counted
+
+PUBLISHED = "the published protocol"
+
+
+@dataclass
+class SplitSummary:
+    """Its fields are plain data, which a table's notes keep.
+
+    Attributes:
+        counts: The pictures that each split uses.
+        origins: For each split, words that follow "from", such as "the folder valid/".
+        copied: For `val` and `test`, the pictures with a copy or group mate in an earlier split.
+        examples: The first such picture of each.
+        published: Whether those were kept, as a benchmark's protocol asks.
+    """
+
+    counts: dict[str, int]
+    origins: dict[str, str]
+    copied: dict[str, int]
+    examples: dict[str, str]
+    published: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        ids: Sequence[str],
+        splits: Sequence[str],
+        copied: np.ndarray,
+        origins: Mapping[str, str],
+        published: bool = False,
+    ) -> "SplitSummary":
+        rows = np.flatnonzero(copied).tolist()
+        seen, counts = Counter(splits[row] for row in rows), Counter(splits)
+        used = counts if published else counts - seen
+        names = [name for name in ("train", "val", "test") if name in counts]
+        return cls(
+            {name: used[name] for name in names},
+            {name: origins.get(name, PUBLISHED if published else "the data") for name in names},
+            {name: seen[name] for name in names if seen[name]},
+            {splits[row]: ids[row] for row in reversed(rows)},
+            published,
+        )
+
+    def check(self, faults: Faults) -> None:
+        """It is a fault if leaving out the copies has emptied the test split."""
+        if self.counts.get("test") == 0:
+            cause = "every test picture has a copy or a group mate in training or validation"
+            remedy = "Test on other pictures, or give no split, so that one is drawn."
+            faults.add(faults.subject, f"{cause}; the first is {self.examples['test']}", remedy)
+
+    def lines(self) -> list[str]:
+        return [self.count_line(), *self.copy_lines()]
+
+    def count_line(self) -> str:
+        counts = {name: f"{name} {count:,}" for name, count in self.counts.items()}
+        if len(origins := set(self.origins.values())) == 1:
+            return f"Pictures: {', '.join(counts.values())}, from {origins.pop()}."
+        parts = (f"{text}, from {self.origins[name]}" for name, text in counts.items())
+        return f"Pictures: {'; '.join(parts)}."
+
+    def copy_lines(self) -> list[str]:
+        """A benchmark's count is given even if it is zero."""
+        if self.published:
+            count = counted(self.copied.get("test", 0), "test picture")
+            return [f"The published protocol is kept, with {count} of which training has a copy."]
+        wording = {
+            "val": ("validation picture", "training"),
+            "test": ("test picture", "training or validation"),
+        }
+        return [
+            f"Left out {counted(self.copied[name], noun)} with a copy or a group mate in {side}. "
+            f"The first is {self.examples[name]}."
+            for name, (noun, side) in wording.items()
+            if name in self.copied
+        ]
