@@ -50,7 +50,7 @@ class Index:
 
     def __len__(self) -> int:
         """How many items can be found."""
-        return int(self._usable(None).sum())
+        return int(self.usable(None).sum())
 
     @property
     def skipped(self) -> dict[str, str]:
@@ -80,7 +80,7 @@ class Index:
         number of an item; with none, the first items are given."""
         items = self._items
         model = self._model
-        usable = self._usable(where)
+        usable = self.usable(where)
         if query is None or not usable.any():
             return [(n, self._hit(n, 0, True)) for n in np.flatnonzero(usable)[:top].tolist()]
         asked = "texts" if isinstance(query, str) else "images"
@@ -120,7 +120,8 @@ class Index:
             self._scorers[direction] = count, scorer
         return self._scorers[direction][1]
 
-    def _usable(self, where: Where | None) -> np.ndarray:
+    def usable(self, where: Where | None) -> np.ndarray:
+        """Whether each item can be found."""
         items = self._items
         usable = items.ready.copy() if items.rows is None else items.ready[items.rows]
         for column, values in (where or {}).items():
@@ -164,7 +165,7 @@ def _with_value(items: Items, column: str, values: str | Sequence[str]) -> np.nd
         advice = nearest(column, names.values()) if names else "only a table has columns"
         raise InputError(f"{items.title}: no column '{column}'; {advice}")
     listed = values if isinstance(values, list | tuple) else [values]
-    cells = [items[n].columns.get(names[header(column)], "") for n in range(len(items))]
+    cells = [items.cells(n).get(names[header(column)], "") for n in range(len(items))]
     allowed = np.isin([fold(cell) for cell in cells], [fold(str(value)) for value in listed])
     if not allowed.any():
         advice = nearest(listed[0], sorted(set(cells))[:12]) if listed else "give a value"

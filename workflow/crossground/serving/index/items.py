@@ -44,6 +44,10 @@ class Items:
     def __getitem__(self, number: int) -> Item:
         raise NotImplementedError
 
+    def cells(self, number: int) -> Mapping[str, str]:
+        """What a filter may choose the item by."""
+        return self[number].columns
+
     def update(self, stop: threading.Event | None = None) -> None:
         """Encodes what is new."""
 
