@@ -5,11 +5,14 @@ from pathlib import Path
 
 from crossground.data.images import checked_size
 from crossground.errors import Faults, InputError
+from crossground.shortage import ShortageError
 
 
 def size_or_fault(where: str, path: Path, faults: Faults) -> tuple[int, int] | None:
     try:
         return checked_size(path)
+    except ShortageError:
+        raise  # the row is not bad, so skip_bad_rows must not leave it out
     except InputError as error:
         if os.path.lexists(path):
             remedy = "Replace such files with whole pictures."

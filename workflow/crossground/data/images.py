@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pi_heif
 from PIL import Image, PngImagePlugin
 
 from crossground.errors import InputError
+from crossground.shortage import ShortageError, ignoring_damage, is_shortage
 
 MAX_PIXELS = 250_000_000
 EXIF_ORIENTATION = 0x0112
@@ -23,6 +25,8 @@ UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
+DECODING_BYTES = 16  # for each pixel, at most: WebP holds four copies of the picture
+STRIP_PIXELS = 1 << 18
 
 pi_heif.register_heif_opener()
 # Pillow refuses at twice its limit, and takes a large colour profile for an attack.
@@ -45,27 +49,42 @@ def load_image(
         least_side: Lets a large image come out smaller, and sooner, with no side under this.
         content: The file's bytes, if they have been read.
     """
-    image, _ = _decode(path, least_side, content)
-    turn, image = UPRIGHT.get(_orientation(image)), _to_rgb(image)
-    if least_side and (factor := min(image.size) // least_side) > 1:
-        image = image.reduce(factor)
-    image = image if turn is None else image.transpose(turn)
-    return image if size is None else image.resize(size, Image.Resampling.BICUBIC)
+    with memory_for(path):
+        image, _ = _decode(path, least_side, content)
+        turn, image = UPRIGHT.get(_orientation(image)), _to_rgb_or_grey(image)
+        if least_side and (factor := min(image.size) // least_side) > 1:
+            image = image.reduce(factor)
+        image = image if turn is None else image.transpose(turn)
+        image = image if size is None else image.resize(size, Image.Resampling.BICUBIC)
+        return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def checked_size(path: str | Path) -> tuple[int, int]:
     """Upright width and height. The whole file is decoded, coarsely, to find damage."""
-    image, (width, height) = _decode(path, 32)
-    return (height, width) if _orientation(image) in (5, 6, 7, 8) else (width, height)
+    with memory_for(path):
+        image, (width, height) = _decode(path, 32)
+        return (height, width) if _orientation(image) in (5, 6, 7, 8) else (width, height)
 
 
 def read_image_bytes(path: str | Path) -> bytes:
     try:
-        return Path(path).read_bytes()
+        with memory_for(path):
+            return Path(path).read_bytes()
     except FileNotFoundError:
         raise InputError(f"{path}: no such image") from None
     except OSError as error:
         raise InputError(f"{path}: not a readable image ({error.strerror})") from None
+
+
+@contextmanager
+def memory_for(path: str | Path) -> Iterator[None]:
+    """Names the picture if memory runs out in the block."""
+    try:
+        yield
+    except Exception as error:
+        if not is_shortage(error):
+            raise
+        raise ShortageError(f"{path}: there is not enough memory to read it") from None
 
 
 def _decode(
@@ -80,9 +99,14 @@ def _decode(
     except Image.UnidentifiedImageError:
         cause = "its format is unknown" if content else "the file is empty"
     except Exception as error:  # each format's reader has errors of its own
-        if content.startswith(JPEG_START) and (whole := _without_end_mark(content, least_side)):
-            return whole
+        if is_shortage(error):
+            raise
         cause = str(error).strip()
+    if content.startswith(JPEG_START) and (whole := _without_end_mark(content, least_side)):
+        return whole
+    # The JPEG and WebP decoders call a file broken when they run out of memory. So it is taken
+    # for broken only if this much can be had; the pages are never touched, and cost nothing.
+    np.empty(DECODING_BYTES * _stated_pixels(content), np.uint8)
     raise InputError(f"{path}: not a readable image ({cause})")
 
 
@@ -99,11 +123,20 @@ def _pixels(content: bytes, least_side: int | None) -> tuple[Image.Image, tuple[
     return image, size
 
 
+def _stated_pixels(content: bytes) -> int:
+    """How many the header claims. Pillow cannot open a WebP file without room for its pixels."""
+    with ignoring_damage(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        image = Image.open(io.BytesIO(content))
+        return image.width * image.height
+    return MAX_PIXELS // 2 if content[8:12] == b"WEBP" else 0
+
+
 def _without_end_mark(
     content: bytes, least_side: int | None
 ) -> tuple[Image.Image, tuple[int, int]] | None:
     """A JPEG that lacks only its end mark decodes alike whatever follows it. A cut one does not."""
-    with suppress(Exception):
+    with ignoring_damage():
         first, second = (
             _pixels(content + filler * 64 + JPEG_END, least_side) for filler in (b"\0", b"U")
         )
@@ -112,26 +145,39 @@ def _without_end_mark(
 
 
 def _orientation(image: Image.Image) -> int:
-    with suppress(Exception), warnings.catch_warnings():  # damaged metadata spoils no pixel
+    with ignoring_damage(), warnings.catch_warnings():  # damaged metadata spoils no pixel
         warnings.simplefilter("ignore")
         return int(image.getexif().get(EXIF_ORIENTATION, 1))
     return 1
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def _to_rgb_or_grey(image: Image.Image) -> Image.Image:
+    """Grey takes a quarter of the memory, so it stays grey until it has its last size."""
     if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(
-            np.nan_to_num(np.asarray(image, float), posinf=0, neginf=0), image.mode
-        )
+        image = _to_eight_bits(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    return image if image.mode in ("RGB", "L") else image.convert("RGB")
 
 
-def _to_eight_bits(values: np.ndarray, mode: str) -> Image.Image:
+def _to_eight_bits(image: Image.Image) -> Image.Image:
     """Pillow's own conversion clips at 255. Floats and 32-bit integers have no fixed white, so they
     take the least usual one that holds them, or else their own range."""
-    low, high = min(values.min(), 0), values.max()
-    usual = [65535] if mode.startswith("I;16") else [1, 255, 65535]
-    white = next((own for own in usual if high <= own and not low), high)
-    return Image.fromarray(np.rint((values - low) * 255 / (white - low or 1)).astype(np.uint8))
+    low, white = 0.0, 65535.0
+    if not image.mode.startswith("I;16"):
+        extremes = np.array([(values.min(), values.max()) for _, values in _strips(image)])
+        low, high = min(extremes.min(), 0), extremes.max()
+        white = next((usual for usual in (1, 255, 65535) if high <= usual and not low), high)
+    grey = np.empty((image.height, image.width), np.uint8)
+    for rows, values in _strips(image):
+        grey[rows] = np.rint((values - low) * 255 / (white - low or 1))
+    return Image.fromarray(grey)
+
+
+def _strips(image: Image.Image) -> Iterator[tuple[slice, np.ndarray]]:
+    """A few rows at a time, since the whole picture as floats would take many times its memory."""
+    height = max(1, STRIP_PIXELS // image.width)
+    for top in range(0, image.height, height):
+        bottom = min(top + height, image.height)
+        values = np.asarray(image.crop((0, top, image.width, bottom)), float)
+        yield slice(top, bottom), np.nan_to_num(values, posinf=0, neginf=0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from crossground.data.images import load_image
+from crossground.data.images import load_image, memory_for
 from crossground.encoders.protocols import ImageEncoder
 from crossground.errors import InputError
 from crossground.runtime.devices import (
@@ -38,10 +38,11 @@ def rows_or_faults(
 
     def prepare(file: ImageFile) -> torch.Tensor | InputError:
         try:
-            image = load_image(file.path, least_side=least_side, content=file.content)
+            with memory_for(file.path):
+                image = load_image(file.path, least_side=least_side, content=file.content)
+                return encoder.prepare(image)
         except InputError as error:
-            return error
-        return encoder.prepare(image)
+            return type(error)(str(error))  # its traceback would keep the pixels in memory
 
     def work(batch: Sequence[torch.Tensor | InputError]) -> list[np.ndarray | InputError]:
         rows: Iterator[np.ndarray] = iter(())
