@@ -15,7 +15,7 @@ from crossground.errors import Faults, InputError
 from crossground.specs.settings import nearest
 from crossground.specs.table_settings import LabelPath, TableSettings
 
-ROLES = ("image", "id", "text", "label", "split")
+ROLES = ("image", "id", "text", "label", "split", "group")
 INLINE_TAGS = frozenset("a abbr b code em font i mark small span strong sub sup u".split())
 
 
@@ -34,6 +34,7 @@ class Row(NamedTuple):
     split: str | None
     columns: dict[str, str]
     caption: int = 0
+    group: str | None = None
 
 
 def read_catalogue(
@@ -129,10 +130,11 @@ class _RowReader:
             raise ValueError(f"no value for {self.columns['id'][0]}")
         if self.trains and "split" in self.columns:
             split = split_name(self._single("split", cells))
+        group = (self._single("group", cells) or None) if self.trains else None
         shown = ((name, as_text(value)) for name, value in cells.items())
         filled = {name: self._plain(text) for name, text in shown if text}
         for number, text in enumerate(texts):
-            yield Row(where, image, path, row_id, text, label, split, filled, number)
+            yield Row(where, image, path, row_id, text, label, split, filled, number, group)
 
     def _single(self, role: str, cells: Cells) -> str | None:
         names = self.columns.get(role)
