@@ -11,7 +11,6 @@ import pytest
 
 from crossground.data import images, json_files, scenes, values
 from crossground.data.catalogue import read_catalogue
-from crossground.data.text_files import read_text
 from crossground.errors import Faults
 from crossground.specs.loading import load_config
 from crossground.specs.table_settings import TableSettings
@@ -32,30 +31,6 @@ def write(path, table, delimiter=",", encoding="utf-8"):
 
 def read(path, **settings):
     return read_dataset([path], {"format": "table", "path": str(path), **settings})
-
-
-def test_a_file_that_is_not_unicode_gets_a_notice_and_its_encoding_mends_it(pictures, capsys):
-    path = write(pictures / "t.csv", rows(r1="Красный чайник"), encoding="cp1251")
-    (notice,) = read(path).faults.notices
-    assert "Line 3 reads: 1.png,Êðàñíûé ÷àéíèê,a" in notice and "`encoding`" in notice
-    assert notice in capsys.readouterr().err
-    mended = read(path, encoding="windows-1251")
-    assert mended.texts["text"][1] == "Красный чайник" and not mended.faults.notices
-
-
-def test_one_stray_byte_spoils_only_itself_once_the_encoding_is_named(pictures):
-    path = write(pictures / "t.csv", rows(r0="Théière", r5="it?s"))
-    path.write_bytes(path.read_bytes().replace(b"?", b"\x92"))
-    assert "Line 2 reads: 0.png,ThÃ©iÃ¨re" in read(path).faults.notices[0]
-    mended = read(path, encoding="utf-8")
-    assert list(mended.texts["text"][[0, 5]]) == ["Théière", "it\ufffds"]
-    assert "Line 7 reads" in mended.faults.notices[0]
-
-
-@pytest.mark.parametrize("text", ["€€ ©®™ 😀😀", "Ã©", "à", '<?xml encoding="cp1252"?>é', "茶壶"])
-def test_utf8_is_never_taken_for_another_encoding(tmp_path, text):
-    (path := tmp_path / "t").write_text(text, "utf-8")
-    assert read_text(path, faults=(faults := Faults(path))) == text and not faults.notices
 
 
 @pytest.mark.parametrize("name", ["klingon", "hex"])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from crossground.data.compressed import format_suffix
 from crossground.data.text_files import read_text
 from crossground.errors import Faults, InputError
 
@@ -29,7 +30,7 @@ def read_json(path: Path, encoding: str | None, faults: Faults) -> Any:
 def json_rows(path: Path, faults: Faults, encoding: str | None = None) -> Rows:
     """The objects of JSON Lines, or of an array, which may be an object's only one."""
     text = read_text(path, encoding, faults)
-    if path.suffix.lower() == ".json" or text.lstrip().startswith("["):
+    if format_suffix(path) == ".json" or text.lstrip().startswith("["):
         try:
             return _array_rows(path, _parse(text), faults)
         except ValueError as error:

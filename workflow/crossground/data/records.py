@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from crossground.data.compressed import format_suffix
 from crossground.data.delimited import read_delimited
 from crossground.data.grids import Table, require_columns
 from crossground.data.json_files import json_rows
@@ -34,7 +35,7 @@ def open_table(
         from crossground.data.parquet_files import read_parquet
 
         table = read_parquet(path)
-    elif suffix in JSON_SUFFIXES:
+    elif format_suffix(path) in JSON_SUFFIXES:
         table = _json_table(path, encoding, faults)
     else:
         return read_delimited(path, read_text(path, encoding, faults), needed, faults)

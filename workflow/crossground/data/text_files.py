@@ -1,36 +1,44 @@
 """Turns a text file's bytes into text."""
 
-import math
+import re
+from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
+from crossground.data.compressed import read_bytes
 from crossground.errors import Faults, InputError
 
-# Left free, charset-normalizer takes French for Windows-1250.
-UNICODE, WESTERN = ["utf_8", "utf_16"], "cp1252"
+UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# What Excel writes. With the Baltic and Vietnamese ones, chardet misreads Western tables.
+CODE_PAGES = (*(f"cp{n}" for n in range(1250, 1257)), "cp874", "cp932", "cp949", "cp950", "gb18030")
+# Digits, spaces and most punctuation lie below @, and no code page's letter has such a byte.
+NON_ASCII_WORD = re.compile(rb"(?<![@-\xff])[@-\x7f]*+[\x80-\xff][@-\xff]*")
+JUDGED_WORDS = 20_000
+ODDS: dict[str | None, float] = {"cp1252": 2.5}  # a few accents fit many; this is the commonest
 REMEDY = "set `encoding`, or save the file as UTF-8"
 REPLACEMENT, SHOWN = "\ufffd", 200
 
 
 def read_text(path: str | Path, encoding: str | None = None, faults: Faults | None = None) -> str:
     """With any line ending. A file that may have been misread gets a notice in `faults`."""
-    try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    content = read_bytes(Path(path))
     used = encoding or _encoding_of(content)
-    text = content.decode(used, "replace") if used else ""
-    if not used or "\0" in text:
-        raise InputError(f"{path}: not text in {encoding or 'UTF-8 or Windows-1252'}; {REMEDY}")
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        text = _unified(content.decode(used, "replace" if encoding else "strict"))
+    except UnicodeDecodeError as error:
+        place = len(_unified(content[: error.start].decode(used, "replace")))
+        raise InputError(
+            f"{path} has bytes that are not {used}; mend them, or {REMEDY}. "
+            + _line_at(_unified(content.decode(used, "replace")), place)
+        ) from None
+    if "\0" in text:
+        raise InputError(f"{path}: not text in {used}; {REMEDY}")
     faults = faults or Faults(path)
-    if not encoding and used == WESTERN:
-        place = next(at for at, character in enumerate(text) if not character.isascii())
+    if not encoding and used not in UNICODE:
+        place = next((at for at, character in enumerate(text) if not character.isascii()), 0)
         faults.notice(
-            f"{path} is not UTF-8, so it was read as Windows-1252. If this looks wrong, {REMEDY}. "
+            f"{path} is not UTF-8, and was read as {used}. If this looks wrong, {REMEDY}. "
             + _line_at(text, place),
-            "were read as Windows-1252",
+            f"were read as {used}",
         )
     elif encoding and REPLACEMENT in text:
         faults.notice(
@@ -49,12 +57,30 @@ def read_lines(
     return [(number, line.strip()) for number, line in lines if line.strip()]
 
 
-def _encoding_of(content: bytes) -> str | None:
-    # Valid Unicode is Unicode, however odd it looks and whatever the file says of itself.
-    matches = charset_normalizer.from_bytes(
-        content, cp_isolation=[*UNICODE, WESTERN], threshold=math.inf, preemptive_behaviour=False
+def _encoding_of(content: bytes) -> str:
+    if b"\0" not in content:
+        # Paths, numbers and English words would outvote the few words that tell code pages apart.
+        words = () if content.isascii() else NON_ASCII_WORD.finditer(content)
+        content = b" ".join(dict.fromkeys(word[0] for word in islice(words, JUDGED_WORDS)))
+        if _is_mostly_utf8(content):
+            return "utf-8"
+    import chardet  # slow to import
+
+    guesses = chardet.detect_all(
+        content, ignore_threshold=True, include_encodings=UNICODE + CODE_PAGES, compat_names=False
     )
-    return min((own.encoding for own in matches), key=WESTERN.__eq__, default=None)
+    best = max(guesses, key=lambda guess: guess["confidence"] * ODDS.get(guess["encoding"], 1))
+    return best["encoding"] or "utf-8"
+
+
+def _is_mostly_utf8(content: bytes) -> bool:
+    """For one stray byte, chardet would name a code page, which garbles all the other letters."""
+    valid = content.decode("utf-8", "ignore")
+    return len(content) - len(valid.encode()) <= len(valid) - len(valid.encode("ascii", "ignore"))
+
+
+def _unified(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _line_at(text: str, place: int) -> str:

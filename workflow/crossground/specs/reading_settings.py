@@ -27,5 +27,5 @@ class RowSettings(Settings):
 
 class TextFileSettings(RowSettings):
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = setting(
-        "Of the text files, if not UTF-8, UTF-16 or Windows-1252", None
+        "Of the text files, if it is not recognised rightly", None
     )
