@@ -45,8 +45,8 @@ def searches():
     for folder in sorted(RUN.glob("models/retrieval/*/*")):
         search = Searcher(folder, device="cpu").search
         asked = {
-            "text": search("a red ball", top=5),
-            "image": search(image=photo, top=5),
+            "text": search("a red ball", top=5, gallery="test"),
+            "image": search(image=photo, top=5, gallery="test"),
             "folder": search("a dog", folder=PHOTOS, top=5),
             "similar": search(image=photo, folder=PHOTOS, top=5),
         }

@@ -12,6 +12,7 @@ from crossground.specs.loading import load_config
 from crossground.store.arrays import read_arrays
 from helpers import ROOT, command, planned_jobs
 from release import answers
+from release.comparing import approximately
 
 
 @pytest.fixture(scope="module", params=["6b5ac25"])
@@ -27,15 +28,6 @@ def unpacked(request, tmp_path_factory):
 def record(unpacked, monkeypatch):
     monkeypatch.chdir(unpacked)
     return json.loads(Path("record.json").read_text())
-
-
-def approximately(value):
-    """Scores may move by 0.001; ids, boxes and everything else may not."""
-    if isinstance(value, dict):
-        return {key: approximately(own) for key, own in value.items()}
-    if isinstance(value, list):
-        return list(map(approximately, value))
-    return pytest.approx(value, abs=1e-3) if isinstance(value, float) else value
 
 
 @pytest.mark.parametrize(
