@@ -5,7 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
-      - charset-normalizer==3.5.3
+      - chardet==7.8.0
       - clarabel==0.11.1
       - gensim==4.4.0
       - huggingface-hub==2.8.0
@@ -29,3 +29,4 @@ dependencies:
       - textblob==0.20.1
       - threadpoolctl==3.8.0
       - tqdm==4.70.2
+      - xxhash==4.1.0

@@ -5,7 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
-      - charset-normalizer==3.5.3
+      - chardet==7.8.0
       - huggingface-hub==2.8.0
       - numpy==2.4.6
       - pandas==3.1.2
@@ -22,3 +22,4 @@ dependencies:
       - scipy==1.17.1
       - threadpoolctl==3.8.0
       - tqdm==4.70.2
+      - xxhash==4.1.0

@@ -5,7 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
-      - charset-normalizer==3.5.3
+      - chardet==7.8.0
       - clarabel==0.11.1
       - cvxpy==1.9.4
       - gensim==4.4.0
@@ -38,3 +38,4 @@ dependencies:
       - torchvision==0.29.1
       - tqdm==4.70.2
       - transformers==5.27.1
+      - xxhash==4.1.0
