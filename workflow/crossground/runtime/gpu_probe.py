@@ -3,6 +3,7 @@
 As a program it prints the fault, so that a process without torch can ask.
 """
 
+import re
 import sys
 import warnings
 from functools import cache
@@ -11,22 +12,36 @@ from crossground.runtime.nvidia import advice, describe_gpu
 
 
 @cache
-def gpu_fault(kind: str) -> str | None:
-    """None if a convolution and a matrix product give the right answer on `cuda` or `mps`."""
+def gpu_fault(device: str) -> str | None:
+    """None if a convolution and a matrix product give the right answer on `mps`, `cuda` or a
+    card such as `cuda:1`."""
     import torch
 
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            ones = torch.ones(1, 1, 8, 8, device=kind)
-            total = float(torch.nn.functional.conv2d(ones @ ones, ones))
-        cause = None if total == 8**3 else "a wrong sum"
-    except (RuntimeError, AssertionError) as error:
-        cause = str(error).strip().splitlines()[0][:200]
-    if cause is None:
-        return None
-    remedy = advice(describe_gpu(), torch.version.cuda) if kind == "cuda" else "Use device: cpu."
-    return f"torch {torch.__version__} cannot use {kind} ({cause}). {remedy}"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # torch warns of what the remedy says
+        try:
+            ones = torch.ones(1, 1, 8, 8, device=device)
+            if float(torch.nn.functional.conv2d(ones @ ones, ones)) == 8**3:
+                return None
+            cause = "a wrong sum"
+        except (RuntimeError, AssertionError) as error:
+            cause = str(error).strip().splitlines()[0][:200]
+        remedy = "Use device: cpu." if device == "mps" else _cuda_remedy(device)
+    return f"torch {torch.__version__} cannot use {device} ({cause}). {remedy}"
+
+
+def _cuda_remedy(device: str) -> str:
+    import torch
+
+    gpu, number = describe_gpu(), int(device.partition(":")[2] or 0)
+    if number >= (count := torch.cuda.device_count()) > 0:
+        cards = ", ".join(f"cuda:{card}" for card in range(count))
+        return f"Choose among the cards that it sees: {cards}."
+    if gpu and torch.cuda.is_initialized():  # the first card of nvidia-smi may be another
+        card, driver = torch.cuda.get_device_properties(number), gpu.rsplit(",", 2)[1]
+        gpu = f"{card.name},{driver},{card.major}.{card.minor}"
+    kernels = re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))
+    return advice(gpu, torch.version.cuda, list(map(int, kernels)))
 
 
 if __name__ == "__main__":
