@@ -48,6 +48,7 @@ def encoding(device: torch.device, precision: str) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode())
         if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))  # or autocast would ask card 0
             stack.enter_context(cudnn.flags(enabled=True, deterministic=True, allow_tf32=False))
         if precision != "float32":
             stack.enter_context(torch.autocast(device.type, getattr(torch, precision)))

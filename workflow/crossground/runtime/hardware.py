@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from crossground.errors import InputError
 from crossground.runtime.nvidia import describe_gpu
 from crossground.store.digests import LEDGERS, digest
 
+DEVICE = re.compile(r"auto|cpu|mps|cuda(:(0|[1-9][0-9]?))?")
 PROBE_SECONDS = 300  # importing torch from a cold network disk takes minutes
 MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -30,10 +32,17 @@ def own_gpu_kind() -> str:
     return "mps" if platform.system() == "Darwin" else "cuda"
 
 
+def device_kind(device: str) -> str:
+    """`cuda` for `cuda:1`."""
+    return device.partition(":")[0]
+
+
 def device_named(name: str, store: Path) -> str:
-    """cpu, cuda or mps, for a command on this machine. `auto` takes a GPU that works."""
-    if name not in ("auto", "cpu", "cuda", "mps"):
-        raise InputError(f"the device is auto, cpu, cuda or mps, not '{name}'")
+    """cpu, mps, cuda or cuda:N, for a command on this machine. `auto` takes a GPU that works."""
+    if not DEVICE.fullmatch(str(name)):
+        raise InputError(
+            f"the device is auto, cpu, mps, cuda or a card such as cuda:1, not '{name}'"
+        )
     return (find_gpu(store).kind or "cpu") if name == "auto" else str(name)
 
 
@@ -47,7 +56,8 @@ def find_gpu(store: Path) -> Gpu:
     """Tries the GPU in another process. A success is remembered for this torch and driver."""
     kind, visible = own_gpu_kind(), os.environ.get("CUDA_VISIBLE_DEVICES")
     if kind == "mps":
-        name = f"Apple silicon, macOS {platform.mac_ver()[0]}" * (platform.machine() == "arm64")
+        is_arm = platform.machine() == "arm64"
+        name = f"Apple silicon, macOS {platform.mac_ver()[0]}" if is_arm else ""
     else:
         name = describe_gpu() if visible not in ("", "-1") and shutil.which("nvidia-smi") else ""
     if not name:

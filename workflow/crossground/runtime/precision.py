@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+from crossground.runtime.hardware import device_kind
+
 
 @cache
 def processor_flags() -> frozenset[str]:
@@ -26,13 +28,13 @@ def choose_precision(asked: str, device: str, network: str | None, sensitive: bo
     if asked == "auto" or (asked == "int8" and (device, network) != ("cpu", "transformer")):
         if device == "cpu" and has_bfloat16() and not sensitive:
             return "bfloat16"
-        return "float16" if device == "cuda" else "float32"
+        return "float16" if device_kind(device) == "cuda" else "float32"
     return asked
 
 
 def precision_to_repeat(trained: str | None, device: str) -> str:
     """What to ask for, to match a model folder's vectors. A folder of format 1 may name none."""
     if trained is None:
-        return "float16" if device == "cuda" else "float32"
+        return "float16" if device_kind(device) == "cuda" else "float32"
     # Half precision is slow to emulate, and the device's own choice is as close as rounding.
     return "auto" if trained in ("float16", "bfloat16") else trained

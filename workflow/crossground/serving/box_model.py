@@ -10,7 +10,7 @@ import numpy as np
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import Picture, proposal_boxes, region_places
 from crossground.errors import InputError
-from crossground.runtime.hardware import device_named
+from crossground.runtime.hardware import device_kind, device_named
 from crossground.serving.folder import ModelFolder
 from crossground.serving.pretrained import DEFAULT_DETECTOR, PRETRAINED, is_exported, local_model
 from crossground.specs.catalogue import parse_settings
@@ -71,7 +71,7 @@ class BoxModel:
                 own._replace(boxes=boxes, proposed=len(boxes))
                 for own, boxes in zip(pictures, proposed, strict=True)
             ]
-        return region_places(self.regions, pictures, BATCH[self.regions.device])
+        return region_places(self.regions, pictures, BATCH[device_kind(self.regions.device)])
 
 
 def _check(folder: Path, name: str) -> None:
