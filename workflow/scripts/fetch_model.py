@@ -4,4 +4,4 @@ from crossground.pipeline.job import job
 from crossground.sources.models import fetch_model
 
 with job(globals()) as rule:
-    fetch_model(rule.params.source, Path(rule.output[0]))
+    fetch_model(rule.params.source, Path(rule.output[0]), rule.config["feature_store"])

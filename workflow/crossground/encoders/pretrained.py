@@ -1,8 +1,10 @@
 """Loads frozen networks from local folders."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
@@ -23,16 +25,43 @@ def quieten_transformers() -> None:
     transformers.logging.disable_progress_bar()
 
 
+@contextmanager
+def loading(folder: str, kind: str) -> Iterator[None]:
+    """Turns a loader's errors into one that names the folder. `kind` is what it should hold."""
+    try:
+        yield
+    except (
+        OSError,
+        EOFError,
+        KeyError,
+        ValueError,
+        RuntimeError,
+        SafetensorError,
+        UnpicklingError,
+    ) as error:
+        # torch's own message advises turning the protection off.
+        if any(isinstance(cause, UnpicklingError) for cause in (error, error.__cause__)):
+            raise InputError(
+                f"{folder}: its pytorch_model.bin is damaged, or holds more than weights. Such a "
+                "file could run code, so it is not loaded. Use a copy in safetensors format."
+            ) from None
+        cause = str(error) or "its weights are cut short"
+        raise InputError(f"{folder}: cannot be loaded as {kind} ({cause})") from None
+
+
 def load_transformer(class_name: str, folder: str, device: torch.device, **config: Any) -> Any:
     import transformers
 
     quieten_transformers()
-    try:
+    with loading(folder, class_name):
         network, report = getattr(transformers, class_name).from_pretrained(
-            folder, local_files_only=True, dtype=torch.float32, output_loading_info=True, **config
+            folder,
+            local_files_only=True,
+            dtype=torch.float32,
+            weights_only=True,
+            output_loading_info=True,
+            **config,
         )
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise InputError(f"{folder}: cannot be loaded as {class_name} ({error})") from None
     # Transformers fills missing weights at random. The pooler is never used here.
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"{folder}: is not a {class_name}; it lacks {missing[0]}")
@@ -56,10 +85,8 @@ def load_tokenizer(folder: str) -> Any:
 def load_timm(folder: str, device: torch.device) -> Any:
     import timm
 
-    try:
+    with loading(folder, "a timm model"):
         network = timm.create_model(f"local-dir:{folder}", pretrained=True)
-    except (OSError, KeyError, ValueError, RuntimeError) as error:
-        raise InputError(f"{folder}: cannot be loaded as a timm model ({error})") from None
     return network.eval().requires_grad_(False).to(device)
 
 

@@ -9,9 +9,10 @@ from crossground.data.file_names import HUB_NAME, slug
 from crossground.encoders.towers import family_of
 from crossground.errors import InputError
 from crossground.serving.folder import DESCRIPTION
-from crossground.sources.models import download_size, from_hub
+from crossground.sources.models import check_weights, download_size, from_hub, hub_files
 from crossground.store.atomic import write_text
 from crossground.store.digests import LEDGERS
+from crossground.store.model_files import weight_files
 
 # We have fetched this revision. It is the default since its cut-off holds best (docs/search.md).
 DEFAULT_MODEL = "google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
@@ -37,24 +38,25 @@ def local_model(name: str, store: Path, check: Callable[..., object] = family_of
         folder = _fetched(name, store / LEDGERS / f"model-{slug(name)}", check)
     else:
         raise InputError(f"{name}: not a model folder, nor a Hugging Face name such as owner/model")
-    if not any(folder.glob("*.safetensors")):
-        raise InputError(f"{name}: has no weights in safetensors format")
+    check_weights(folder, name)
     return folder
 
 
 def _fetched(name: str, note: Path, check: Callable[..., object]) -> Path:
     """`note` remembers the folder, so that later uses need no network."""
-    with suppress(OSError):
+    with suppress(OSError, UnicodeError):
         place, *files = note.read_text(encoding="utf-8").splitlines() or [""]
-        if files and all(Path(place, own).exists() for own in files):
+        is_whole = files and all(Path(place, file).exists() for file in files)
+        if is_whole and weight_files(Path(place)):
             check(Path(place), name)
             return Path(place)
-    check(from_hub(name, ["config.json"], progress=False), name)  # before the large files
+    check(hub_files(name, ["config.json"]), name)  # before the large files
     if size := download_size(name):
         text = (
             f"Downloading {name.partition('@')[0]} ({size / 1e9:.1f} GB) from Hugging Face, once."
         )
         print(text, file=sys.stderr)
     folder = from_hub(name, progress=size > 0)
-    write_text(note, "\n".join([str(folder), *(own.name for own in folder.iterdir())]))
+    with suppress(OSError):  # the store may be read-only or full
+        write_text(note, "\n".join([str(folder), *(file.name for file in folder.iterdir())]))
     return folder

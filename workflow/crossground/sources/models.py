@@ -6,49 +6,64 @@ from pathlib import Path
 from typing import Any
 
 from crossground.errors import InputError
-from crossground.store.atomic import atomic, copy
+from crossground.sources.hub_faults import hub_fault
+from crossground.store.atomic import atomic
+from crossground.store.model_files import REVISION, place_model, weight_files
+from crossground.store.place import store_folder
 
 MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "[0-9]_*/model.safetensors"]
+# These are fetched only for a model that has no safetensors.
+TORCH_WEIGHTS = ["pytorch_model.bin", "pytorch_model-*.bin", "[0-9]_*/pytorch_model.bin"]
 
 
-def fetch_model(name: str, target: Path) -> None:
-    """`name` is a local folder, or `owner/model` on Hugging Face with an optional `@revision`."""
-    source = Path(name) if Path(name).is_dir() else from_hub(name)
-    if not any(source.glob("*.safetensors")):
-        raise InputError(f"{name}: has no weights in safetensors format")
+def fetch_model(name: str, target: Path, store: str | Path | None = None) -> None:
+    """`name` is a local folder, or `owner/model` on Hugging Face with an optional `@revision`.
+    `store` is the feature store, if not the default one."""
+    is_local = Path(name).is_dir()
+    source = Path(name) if is_local else from_hub(name)
+    check_weights(source, name)
     with atomic(target) as scratch:
-        copy(source, scratch)
-        (scratch / "REVISION").write_text(f"{source.name}\n", encoding="utf-8")
+        # Hugging Face never writes to a file in its cache, but users overwrite their own.
+        place_model(source, scratch, store_folder(store), immutable=not is_local)
+        (scratch / REVISION).write_text(f"{source.name}\n", encoding="utf-8")
 
 
-def from_hub(name: str, files: Sequence[str] = MODEL_FILES, progress: bool = True) -> Path:
+def check_weights(folder: Path, name: str) -> None:
+    if not weight_files(folder):
+        raise InputError(f"{name}: has no weights, as safetensors or as pytorch_model.bin")
+
+
+def from_hub(name: str, progress: bool = True) -> Path:
+    """The model's folder in Hugging Face's cache, once it holds the model."""
+    folder = hub_files(name, MODEL_FILES, progress)
+    if not any(folder.glob("*.safetensors")):
+        folder = hub_files(name, TORCH_WEIGHTS, progress)
+    return folder
+
+
+def hub_files(name: str, patterns: Sequence[str], progress: bool = False) -> Path:
     """The model's folder in Hugging Face's cache, once it holds the files of these patterns."""
     try:
-        return Path(_snapshot(name, files, progress))
+        return Path(_snapshot(name, patterns, progress))
     except Exception as error:  # the client's errors share no base class
-        raise InputError(
-            f"could not fetch https://huggingface.co/{name.partition('@')[0]}: "
-            f"{str(error).strip().partition(chr(10))[0]}\n"
-            "To use a local copy, give its folder as the model (docs/data.md)."
-        ) from None
+        raise InputError(f"{name}: {hub_fault(name, error)}") from None
 
 
 def download_size(name: str) -> int:
     """The bytes that `from_hub` has still to fetch; 0 if Hugging Face does not say."""
     with suppress(Exception):
-        return sum(
-            own.file_size
-            for own in _snapshot(name, MODEL_FILES, False, dry_run=True)
-            if own.will_download
-        )
+        files = _snapshot(name, MODEL_FILES, False, dry_run=True)
+        if not any(file.filename.endswith(".safetensors") for file in files):
+            files += _snapshot(name, TORCH_WEIGHTS, False, dry_run=True)
+        return sum(file.file_size for file in files if file.will_download)
     return 0
 
 
-def _snapshot(name: str, files: Sequence[str], progress: bool, dry_run: bool = False) -> Any:
+def _snapshot(name: str, patterns: Sequence[str], progress: bool, dry_run: bool = False) -> Any:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars, enable_progress_bars
 
     repository, _, revision = name.partition("@")
-    options: dict[str, Any] = {"allow_patterns": list(files), "dry_run": dry_run}
+    options: dict[str, Any] = {"allow_patterns": list(patterns), "dry_run": dry_run}
     (enable_progress_bars if progress else disable_progress_bars)()
     return snapshot_download(repository, revision=revision or None, **options)

@@ -11,7 +11,12 @@ from sentence_transformers.sentence_transformer.modules import Pooling, Transfor
 
 from crossground.encoders.chunks import encode_chunked
 from crossground.encoders.fast_layers import speed_up
-from crossground.encoders.pretrained import encode_distinct, quieten_transformers, read_json
+from crossground.encoders.pretrained import (
+    encode_distinct,
+    loading,
+    quieten_transformers,
+    read_json,
+)
 from crossground.errors import InputError
 from crossground.runtime.devices import choose_device
 from crossground.specs.part_settings import PretrainedSettings
@@ -55,8 +60,8 @@ class SentenceTexts:
 
 def _load(settings: SentenceSettings, device: torch.device) -> Any:
     quieten_transformers()
-    folder, weights = settings.model, {"dtype": torch.float32, "use_safetensors": True}
-    try:
+    folder, weights = settings.model, {"dtype": torch.float32, "weights_only": True}
+    with loading(folder, "a sentence encoder"):
         if settings.pooling == "model":
             local = str(Path(folder).resolve(strict=True))
             return SentenceTransformer(
@@ -67,8 +72,6 @@ def _load(settings: SentenceSettings, device: torch.device) -> Any:
         tokens = Transformer(folder, model_kwargs=weights, max_seq_length=longest)
         pooling = Pooling(tokens.get_embedding_dimension(), "cls" if first else "mean")
         return SentenceTransformer(modules=[tokens, pooling], device=str(device))
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"{folder}: cannot be loaded as a sentence encoder ({error})") from None
 
 
 PART = EncoderPart(

@@ -9,6 +9,7 @@ from crossground.pipeline.checks import needs
 from crossground.pipeline.checks.notices import Finding
 from crossground.pipeline.sources import Sources
 from crossground.sources.download import RETRY_STATUS, local_file
+from crossground.sources.hub_faults import hub_fault
 
 SECONDS = 6
 A_PASCAL_IMAGE = {"category": "aeroplane", "name": "2008_000716.jpg"}  # the first on the UIUC page
@@ -28,9 +29,9 @@ def address_findings(sources: Sources) -> Iterator[Finding]:
             remedy = f"Set its urls under downloads, or put the file at {sources.download(name)}."
             yield Finding("fault", name, f"{'; '.join(faults)}. {remedy}")
     for name, answer in models.items():
-        topic, remedy = name.partition("@")[0], "Set the encoder's model to a local folder."
+        topic = name.partition("@")[0]
         if fault := answer.result():
-            yield Finding("fault", topic, f"{fault}. {remedy}")
+            yield Finding("fault", topic, fault)
         else:
             yield Finding("ok", topic, "It is in Hugging Face's cache, or can be fetched.")
 
@@ -57,5 +58,5 @@ def _model_fault(name: str) -> str | None:
         if not isinstance(hub.try_to_load_from_cache(*file, revision=at), str):
             hub.get_hf_file_metadata(hub.hf_hub_url(*file, revision=at), timeout=SECONDS)
     except Exception as error:  # the client's errors share no base class
-        return f"Hugging Face does not give it: {str(error).partition(chr(10))[0]}".rstrip(".")
+        return hub_fault(name, error)
     return None
