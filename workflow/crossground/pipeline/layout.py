@@ -15,6 +15,7 @@ class Layout:
         self.unpacked = f"{shared}/unpacked/{{name}}"
         self.tuned = f"{shared}/tuned/{{name}}.safetensors"
         self.tuning_photos = f"{shared}/tuned/{{name}}.parquet"
+        self.kept_tuned = f"{out}/tuned/{{name}}.safetensors"
 
         data = f"{out}/data/{{dataset}}"
         self.samples = _tables(f"{data}/{{form}}", "images", "texts")
@@ -123,7 +124,8 @@ class Layout:
     def is_made(self, path: str | Path) -> bool:
         """Whether a rule makes this input, as opposed to the user."""
         made = [f"{self.resources}/{name}" for name in ("downloads", "unpacked", "models", "tuned")]
-        starts = tuple(f"{Path(folder).as_posix()}/" for folder in [*made, self.corpus])
+        made += [self.corpus, f"{self.results}/tuned"]
+        starts = tuple(f"{Path(folder).as_posix()}/" for folder in made)
         return f"{Path(path).as_posix()}/".startswith(starts)
 
 
