@@ -19,6 +19,7 @@ rule fit_matcher:
         runtime=growing(60),
     params:
         task=RETRIEVAL.task,
+        may_standardise=RETRIEVAL.may_standardise,
         keep_recall=CONFIG.retrieval.keep_recall,
         grid=RETRIEVAL.grid,
         folds=CONFIG.retrieval.folds,
@@ -46,6 +47,7 @@ rule fit_classifiers:
         runtime=growing(60),
     params:
         aligned=RETRIEVAL.aligned,
+        may_standardise=RETRIEVAL.may_standardise,
         code=code("fit_classifiers"),
     script:
         "../scripts/fit_classifiers.py"

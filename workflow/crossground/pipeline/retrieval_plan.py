@@ -41,6 +41,12 @@ class RetrievalPlan:
     def task(self, job: Job) -> dict[str, Any]:
         return {"aligned": self.aligned(job), "relevance": self.plan.run(job).relevance}
 
+    def may_standardise(self, job: Job) -> bool:
+        """Only a user's ready features may mix units. A benchmark's stay as they were published."""
+        run = self.plan.run(job)
+        is_users = run.form == "published" and not run.format.public
+        return is_users and getattr(run.data, "rescale_features", True)
+
     def classifiers(self, job: Job) -> list[str]:
         return fill([self.paths.classifiers], job) * self.plan.run(job).has_classes
 
