@@ -36,6 +36,7 @@ GALLERY_TEXTS = pa.schema(
 # four numbers a box; `chain` names the entity, and is empty for none.
 IMAGES = pa.schema(
     {"image_id": STRING, "split": STRING, "path": STRING, "width": INT, "height": INT}
+    | {"unchecked": pa.bool_()}  # whether its boxes are still those that `label` wrote
 )
 SENTENCES = pa.schema(
     {"image_id": STRING, "sentence": INT, "text": STRING, "spans": pa.list_(INT)},
@@ -87,7 +88,8 @@ class LocalizationTables:
     def write(
         self, images: str | Path, sentences: str | Path, phrases: str | Path, corpus: str | Path
     ) -> None:
-        write_table(images, self.images, IMAGES, **_notes(self.faults, self.splits))
+        pictures = self.images.assign(unchecked=self.images.get("unchecked", False))
+        write_table(images, pictures, IMAGES, **_notes(self.faults, self.splits))
         write_table(sentences, self.sentences, SENTENCES)
         write_table(phrases, self.phrases, PHRASES)
         write_table(corpus, self.corpus.assign(edges=self.corpus.get("edges")), CORPUS)

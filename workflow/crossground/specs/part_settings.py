@@ -75,7 +75,8 @@ class DatasetSettings(Settings):
 
     def for_reader(self) -> dict[str, object]:
         """Without what only later rules use, so that changing that reads nothing again."""
-        return self.model_dump(mode="json", exclude={"shards", "seeds", "split", "relevance"})
+        later = {"shards", "seeds", "split", "relevance", "keep_columns"}
+        return self.model_dump(mode="json", exclude=later)
 
 
 class Split(Settings):
@@ -116,6 +117,9 @@ class NamedBoxData(OwnLocalizationData):
     train_images: Count | None = setting(
         "Use only so many training images, the first, and take the validation images from them",
         None,
+    )
+    checked: bool = setting(
+        "Somebody has checked every picture, even those whose boxes are still `label`'s own", False
     )
 
 

@@ -42,7 +42,13 @@ class LabelPath(Settings):
     between: Text = setting("What stands between paths; the first path is used", ",")
 
 
-class TableSettings(TextFileSettings, RetrievalData):
+class KeptColumns(Settings):
+    keep_columns: Annotated[tuple[Text, ...], BeforeValidator(_as_list)] = setting(
+        "Further columns that the model folder holds, to show and to filter by", ()
+    )
+
+
+class TableSettings(KeptColumns, TextFileSettings, RetrievalData):
     path: Text = setting("CSV, TSV, a workbook, Parquet, JSON or JSON Lines")
     sheet: Text | None = setting(
         "A workbook's sheet, if not the first that has the columns",

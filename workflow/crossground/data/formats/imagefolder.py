@@ -14,12 +14,12 @@ from crossground.specs.part_settings import RetrievalData
 from crossground.specs.parts import FormatPart
 from crossground.specs.reading_settings import TextFileSettings
 from crossground.specs.settings import Text, setting
-from crossground.specs.table_settings import TableColumns, TableSettings
+from crossground.specs.table_settings import KeptColumns, TableColumns, TableSettings
 
 NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
-class ImageFolderSettings(TextFileSettings, RetrievalData):
+class ImageFolderSettings(KeptColumns, TextFileSettings, RetrievalData):
     path: Text = setting(
         "It holds `metadata.csv`, `.jsonl` or `.parquet`, or a folder with one for each split"
     )
