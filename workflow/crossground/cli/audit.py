@@ -25,7 +25,7 @@ def audit(
         str | None,
         typer.Option("--model", "-m", help="A SigLIP, SigLIP 2 or CLIP model, by folder or name."),
     ] = None,
-    device: options.Device = options.Device.auto,
+    device: options.Device = "auto",
 ) -> None:
     """Find the pairs of a table that are wrong, vague or repeated."""
     with plain_errors():
@@ -47,7 +47,7 @@ def audit(
         from crossground.store.atomic import write_text
         from crossground.store.tables import write_table
 
-        judge = Searcher(model, device.value)._model
+        judge = Searcher(model, device)._model
         typer.echo(f"Model: {printable(judge.name)}", err=True)
         rows = audit_table(judge, settings)
         write_table(out / "audit.parquet", rows, AUDIT, model=judge.name)

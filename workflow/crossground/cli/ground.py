@@ -19,7 +19,7 @@ def ground(
     draw: Annotated[Path | None, typer.Option(help="Save the image with its boxes here.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, as a pipe gets.")] = False,
     model: options.BoxModel = None,
-    device: options.Device = options.Device.auto,
+    device: options.Device = "auto",
 ) -> None:
     """Find a box for each phrase of a caption."""
     with plain_errors():
@@ -33,7 +33,7 @@ def ground(
         from crossground.reporting.drawing import save_with_boxes
         from crossground.serving.grounder import Grounder
 
-        grounder = Grounder(model, device.value)
+        grounder = Grounder(model, device)
         if sys.stderr.isatty() or not model:
             typer.echo(f"Model: {printable(grounder.name)}", err=True)
         found = grounder.ground(image, caption)

@@ -30,7 +30,7 @@ def label(
         float, typer.Option(min=0, max=1, help="The least score of a box that is kept.")
     ] = 0.5,
     model: options.BoxModel = None,
-    device: options.Device = options.Device.auto,
+    device: options.Device = "auto",
 ) -> None:
     """Box every instance of some names in every photo, for a labelling tool or for training."""
     with plain_errors():
@@ -67,7 +67,7 @@ def label(
             stem = stems.most_common(1)[0][0]
             raise InputError(f"{folder}: two photos are named {stem}, and would share one file")
         keep_freed_memory()
-        labeller = Labeller(BoxModel(model, device.value, usable_store()))
+        labeller = Labeller(BoxModel(model, device, usable_store()))
         if not (wanted := wanted or labeller.classes):
             raise InputError(f"{labeller.model.name}: has no classes of its own; name what to box")
         typer.echo(f"Model: {printable(labeller.model.name)}", err=True)

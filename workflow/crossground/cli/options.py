@@ -9,13 +9,6 @@ import typer
 from crossground.errors import InputError
 
 
-class Device(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    cuda = "cuda"
-    mps = "mps"
-
-
 class Gallery(StrEnum):
     test = "test"
     all = "all"
@@ -40,6 +33,7 @@ BoxModel = Annotated[
         "or `pretrained`. The default is the only one in results/, or else the pretrained one.",
     ),
 ]
+Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda, or one card such as cuda:1.")]
 Matcher = Annotated[str | None, typer.Option(help="Another of an exported model's matchers.")]
 Folder = Annotated[Path | None, typer.Option(help="The photos in this folder and below it.")]
 Table = Annotated[Path | None, typer.Option(help="The pictures that this table's rows name.")]

@@ -35,7 +35,7 @@ def search(
     ] = False,
     model: options.SearchModel = None,
     matcher: options.Matcher = None,
-    device: options.Device = options.Device.auto,
+    device: options.Device = "auto",
 ) -> None:
     """Find pictures in a folder, a table or a run's own data."""
     with plain_errors():
@@ -54,7 +54,7 @@ def search(
         from crossground.serving.searcher import Searcher
 
         keep_freed_memory()
-        searcher = Searcher(model, device.value, matcher=matcher)
+        searcher = Searcher(model, device, matcher=matcher)
         find: Callable[..., Any] = partial(searcher.search, gallery=gallery.value)
         typer.echo(f"Model: {printable(searcher.name)}", err=True)
         if folder or table:

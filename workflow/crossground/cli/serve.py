@@ -25,7 +25,7 @@ def serve(
     detector: Annotated[
         str | None, typer.Option(help="The model for boxes, as `ground --model` takes it.")
     ] = None,
-    device: options.Device = options.Device.auto,
+    device: options.Device = "auto",
 ) -> None:
     """Open a search page, on this machine only, for a folder, a table or a run's own data."""
     with plain_errors():
@@ -38,7 +38,7 @@ def serve(
 
         keep_freed_memory()
         with listen(port) as socket:
-            searcher = Searcher(model, device.value, matcher=matcher)
+            searcher = Searcher(model, device, matcher=matcher)
             exported = searcher._model.folder
             if exported and not (folder or table or exported.has_all_data()):
                 gallery = options.Gallery.test

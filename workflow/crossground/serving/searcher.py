@@ -23,7 +23,7 @@ class Searcher:
     Args:
         model: A folder that a run exported; or a SigLIP, SigLIP 2 or CLIP model, as a folder or a
             Hugging Face name. By default, a pretrained SigLIP 2, which is fetched on first use.
-        device: `auto`, `cpu`, `cuda` or `mps`.
+        device: `auto`, `cpu`, `mps`, `cuda`, or one card such as `cuda:1`.
         feature_store: Where vectors and indexes are kept, if not in the default store.
         matcher: Another of an exported model's matchers than the one chosen on validation.
     """
