@@ -18,6 +18,8 @@ from crossground.reporting.names import (
 )
 from crossground.reporting.pages import thumbnail
 from crossground.specs.parts import BASELINE
+from crossground.store.digests import digest
+from crossground.store.private_paths import short_path
 
 QUERIES, SENTENCES, TEXT_LENGTH = 20, 40, 300
 
@@ -50,14 +52,17 @@ def query_browser(
                         "name": name,
                         "best": (matcher, reranker) == best,
                         "ap": rows["ap"].fillna(0).round(3).tolist(),
-                        "top": list(map(list, rows["top"])),
+                        "top": [list(map(_shown_id, top)) for top in rows["top"]],
                     }
                 )
         entries.append(
             {
                 "name": f"{run}: {words}",
                 "queries": [_item(asked, key) for key in keys],
-                "items": {key: _item(searched, key) for key in sorted(set(own["top"].explode()))},
+                "items": {
+                    _shown_id(key): _item(searched, key)
+                    for key in sorted(set(own["top"].explode()))
+                },
                 "methods": methods,
                 "by_pair": bool(queries["relevance"].iloc[0] == "pair"),
             }
@@ -70,11 +75,17 @@ def _item(table: pd.DataFrame, key: str) -> dict[str, str]:
     label, picture = (
         row.get(name) if pd.notna(row.get(name)) else "" for name in ("label", "image_id")
     )
-    item = {"id": key, "label": label, "picture": picture or key}
+    item = {"id": _shown_id(key), "label": label, "picture": _shown_id(picture or key)}
     if pd.notna(row.get("path")):
         return item | {"image": thumbnail(row["path"], 140)}
-    text = row["text"] if pd.notna(row.get("text")) else key
+    text = row["text"] if pd.notna(row.get("text")) else item["id"]
     return item | {"text": text[:TEXT_LENGTH] + " …" * (len(text) > TEXT_LENGTH)}
+
+
+def _shown_id(key: str) -> str:
+    """An id may be a path of this machine. Cut short, two of those must still differ."""
+    short = short_path(key)
+    return key if short == key else f"{short} {digest(key)[:8]}"
 
 
 def grounding_browser(tables: Mapping[str, pd.DataFrame], dataset: str) -> dict[str, Any]:

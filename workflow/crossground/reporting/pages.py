@@ -1,19 +1,22 @@
 """What the self-contained HTML pages share."""
 
 import base64
-import io
 from typing import Any
 
 import jinja2
 
-from crossground.data.images import load_image
+from crossground.data.thumbnails import jpeg_thumbnail
 from crossground.reporting.names import GENERATED
 from crossground.specs.home import HOME
+from crossground.store.private_paths import short_path, without_folders
 
 
 def render(template: str, generated: bool, **values: Any) -> str:
+    """Pages are sent on, so a template passes messages through `private`, and paths through
+    `short_path`."""
     loader = jinja2.FileSystemLoader(HOME / "workflow" / "report")
     pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    pages.filters.update(private=without_folders, short_path=short_path)
     notice = GENERATED if generated else None
     return pages.get_template(template).render(notice=notice, **values)
 
@@ -23,8 +26,4 @@ def data_address(content: bytes, kind: str) -> str:
 
 
 def thumbnail(path: str, side: int, size: tuple[int, int] | None = None) -> str:
-    image = load_image(path, size, least_side=None if size else side)
-    encoded = io.BytesIO()
-    image.thumbnail((side, side))
-    image.save(encoded, "JPEG", quality=75)
-    return data_address(encoded.getvalue(), "jpeg")
+    return data_address(jpeg_thumbnail(path, side, 75, size), "jpeg")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from crossground.errors import InputError
+from crossground.store.private_paths import without_paths
 
 FORMAT_VERSION = 1
 KEY = "crossground"
@@ -14,7 +15,9 @@ provenance: dict[str, Any] = {}
 
 
 def stamp(**notes: Any) -> str:
-    return json.dumps({"format_version": FORMAT_VERSION, "provenance": provenance, **notes})
+    """A stored file may be sent on, so its provenance names no folder of this machine."""
+    made = without_paths(provenance)
+    return json.dumps({"format_version": FORMAT_VERSION, "provenance": made, **notes})
 
 
 def parse_stamp(path: str | Path, text: str | bytes | None) -> dict[str, Any]:

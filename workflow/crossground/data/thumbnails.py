@@ -1,0 +1,18 @@
+"""Small copies of pictures, for pages."""
+
+import io
+from pathlib import Path
+
+from crossground.data.images import load_image
+
+
+def jpeg_thumbnail(
+    path: str | Path, side: int, quality: int, size: tuple[int, int] | None = None
+) -> bytes:
+    """The pixels alone, within `side` by `side`, after stretching them to any `size`."""
+    image = load_image(path, size, least_side=None if size else side)
+    image.thumbnail((side, side))
+    image.info.clear()  # Pillow would write the original's comment
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=quality)
+    return encoded.getvalue()

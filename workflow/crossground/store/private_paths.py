@@ -1,0 +1,49 @@
+"""Takes this machine's folders, which name its user, out of what is sent to others."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+HIDDEN = "…"
+OUTSIDE = ("/", "~", "../")  # how a path starts that is not one from the working folder
+# The folders of such a path in a sentence. The slashes of a web address follow a colon or a letter.
+FOLDERS = re.compile(r"""(?<![^\s'"(\[=])(?:~\w*|\.\.)?/(?:[^\s/'"]+/)+""")
+
+
+def user_names() -> set[str]:
+    return {Path.home().name, os.getenv("USER", ""), os.getenv("LOGNAME", "")} - {""}
+
+
+def short_path(path: str) -> str:
+    """A path from the working folder is kept. Of any other, only the last name is."""
+    if not path.startswith(OUTSIDE):
+        return path
+    whole = Path(os.path.normpath(path))
+    if whole.is_relative_to(project := Path.cwd()) and _is_project(project):
+        return whole.relative_to(project).as_posix()
+    return HIDDEN if whole.name in user_names() else f"{HIDDEN}/{whole.name}"
+
+
+def without_paths(settings: Any) -> Any:
+    """Nested settings, with `short_path` of each value. A lone slash is no path but a separator."""
+    if isinstance(settings, dict):
+        return {key: without_paths(value) for key, value in settings.items()}
+    if isinstance(settings, list | tuple):
+        return list(map(without_paths, settings))
+    return short_path(settings) if isinstance(settings, str) and len(settings) > 1 else settings
+
+
+def without_folders(message: object) -> str:
+    """A message, with each path in it cut short."""
+    text = str(message)
+    if _is_project(project := Path.cwd()):
+        text = text.replace(f"{project}/", "")
+    if (home := Path.home()).name:
+        text = re.sub(rf"{re.escape(str(home))}\b", "~", text)  # its name may hold a space
+    return FOLDERS.sub(f"{HIDDEN}/", text)
+
+
+def _is_project(folder: Path) -> bool:
+    """From a folder above the user's home, a path would still name the user."""
+    return folder not in Path.home().parents and bool(folder.name)
