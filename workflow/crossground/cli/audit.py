@@ -32,6 +32,7 @@ def audit(
         from crossground.data.catalogue import read_catalogue
         from crossground.errors import Faults
         from crossground.serving.searcher import Searcher, table_settings
+        from crossground.store.guard import Output
 
         columns = {"text": "text"} | options.column_names(column)
         chosen = options.pairs("--where", where)
@@ -42,16 +43,23 @@ def audit(
         assert settings
         read_catalogue(settings, ["image"], faults := Faults(table))  # before any download
         options.make_folder(out)
+        scores, page = (
+            Output(out / name, "move it away, or choose another --out", inputs=[table.expanduser()])
+            for name in ("audit.parquet", "audit.html")
+        )
+        scores.check()
+        page.check()
         from crossground.reporting.audit_page import audit_counts, audit_page
         from crossground.serving.auditor import AUDIT, audit_table
-        from crossground.store.atomic import write_text
+        from crossground.store.private_paths import without_folders
         from crossground.store.tables import write_table
 
         judge = Searcher(model, device)._model
         typer.echo(f"Model: {printable(judge.name)}", err=True)
         rows = audit_table(judge, settings)
-        write_table(out / "audit.parquet", rows, AUDIT, model=judge.name)
-        write_text(out / "audit.html", audit_page(rows, table.name, judge.name))
+        with page.writing() as page_file, scores.writing() as scores_file:
+            write_table(scores_file, rows, AUDIT, model=without_folders(judge.name))
+            page_file.write_text(audit_page(rows, table.name, judge.name), encoding="utf-8")
     if faults.messages:
         typer.echo(
             f"Left out {len(faults.messages):,} rows. The first: {printable(faults.messages[0])}",

@@ -10,21 +10,26 @@ import typer
 from crossground.cli import options
 from crossground.cli.errors import plain_errors
 from crossground.cli.printing import print_groundings, print_json
-from crossground.errors import InputError, printable, show_notice
+from crossground.errors import printable, show_notice
 
 
 def ground(
     image: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
     caption: Annotated[str, typer.Argument(help="Plain text; [brackets] choose the phrases.")],
-    draw: Annotated[Path | None, typer.Option(help="Save the image with its boxes here.")] = None,
+    draw: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Save the image with its boxes here.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, as a pipe gets.")] = False,
     model: options.BoxModel = None,
     device: options.Device = "auto",
 ) -> None:
     """Find a box for each phrase of a caption."""
     with plain_errors():
-        if draw and draw.exists() and draw.samefile(image):
-            raise InputError(f"{draw}: --draw would overwrite the image; name another file")
+        from crossground.store.guard import Output
+
+        drawing = draw and Output(draw, "give --draw another name", inputs=[image])
+        if drawing:
+            drawing.check()
         if not model and options.exported_models("localization"):
             model = str(options.only_model("localization", ", or `--model pretrained`"))
         from crossground.data.images import checked_size
@@ -43,7 +48,6 @@ def ground(
             print_json(list(map(asdict, found)))
         if not found[0].proven:
             show_notice("The search was cut short, so this matching is not proven best.")
-        if draw:
-            save_with_boxes(
-                draw, image, [(own.phrase, box) for own in found for box in own.instances]
-            )
+        if drawing:
+            boxes = [(phrase.phrase, box) for phrase in found for box in phrase.instances]
+            save_with_boxes(drawing, image, boxes)

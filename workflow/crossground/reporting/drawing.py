@@ -12,7 +12,7 @@ from crossground.data.images import load_image
 from crossground.errors import InputError, printable
 from crossground.reporting.fonts import font_runs
 from crossground.reporting.palette import colour
-from crossground.store.atomic import atomic
+from crossground.store.guard import Output
 
 SMALLEST_SIDE, NARROWEST = 480, 120  # smaller pictures are enlarged, so that labels fit
 LEADING, MOST_LINES = 1.35, 3
@@ -101,9 +101,13 @@ def _write(
             x += font.getlength(piece)
 
 
-def save_with_boxes(target: Path, image: Path, boxes: Labelled) -> None:
+def save_with_boxes(target: Output, image: Path, boxes: Labelled) -> None:
+    drawn = with_boxes(load_image(image), boxes)
+    drawn.info.clear()  # Pillow would write the photo's comment, colour profile or XMP
     try:
-        with atomic(target) as scratch:
-            with_boxes(load_image(image), boxes).save(scratch)
+        with target.writing() as scratch:
+            drawn.save(scratch)
+    except InputError:
+        raise
     except (ValueError, KeyError, OSError) as error:
-        raise InputError(f"{target}: cannot be written ({error})") from None
+        raise InputError(f"{target.path}: cannot be written ({error})") from None

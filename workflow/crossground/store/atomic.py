@@ -24,21 +24,32 @@ def remove(path: Path) -> None:
 def atomic(path: str | Path) -> Iterator[Path]:
     """Yields a scratch path, for a file or a folder, that becomes `path` on success."""
     path = Path(path)
+    with scratch_for(path) as scratch:
+        yield scratch
+        if scratch.is_dir():
+            remove(path)
+        else:
+            flush(scratch)
+        scratch.replace(path)
+
+
+@contextmanager
+def scratch_for(path: Path) -> Iterator[Path]:
+    """Yields a free name beside `path`, and removes whatever is left under that name."""
     path.parent.mkdir(parents=True, exist_ok=True)
     _remove_abandoned(path)
     # Two writers of one path must not share a scratch name.
     scratch = path.with_name(f"{SCRATCH}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield scratch
-        if scratch.is_dir():
-            remove(path)
-        else:
-            # Some file systems report a full disk only when the data is flushed.
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
-        scratch.replace(path)
     finally:
         remove(scratch)
+
+
+def flush(file: Path) -> None:
+    """Some file systems report a full disk only when the data is flushed."""
+    with file.open("rb+") as written:
+        os.fsync(written.fileno())
 
 
 def is_abandoned(scratch: Path) -> bool:
