@@ -1,5 +1,7 @@
 """The options that say which model to use, and on what."""
 
+import json
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -20,8 +22,8 @@ SearchModel = Annotated[
         "--model",
         "-m",
         help="A folder that a run exported; a SigLIP, SigLIP 2 or CLIP model, as a folder or a "
-        "Hugging Face name; or `pretrained`. The default is the only one in results/, or else "
-        "the pretrained one.",
+        "Hugging Face name; or `pretrained`. The default is the only one of real data in results/, "
+        "or else the pretrained one.",
     ),
 ]
 BoxModel = Annotated[
@@ -30,7 +32,8 @@ BoxModel = Annotated[
         "--model",
         "-m",
         help="A folder that a run exported; an OWL-ViT model, as a folder or a Hugging Face name; "
-        "or `pretrained`. The default is the only one in results/, or else the pretrained one.",
+        "or `pretrained`. The default is the only one of real data in results/, or else the "
+        "pretrained one.",
     ),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda, or one card such as cuda:1.")]
@@ -45,7 +48,10 @@ Column = Annotated[
     ),
 ]
 ImageDir = Annotated[
-    Path | None, typer.Option(help="Where the table's paths start, if not beside it.")
+    Path | None,
+    typer.Option(
+        help="Where the table's paths start, if not beside it; or a copied model's pictures."
+    ),
 ]
 StripHtml = Annotated[bool, typer.Option("--strip-html", help="The table's cells are HTML.")]
 Where = Annotated[
@@ -55,14 +61,23 @@ Where = Annotated[
 
 
 def exported_models(task: str) -> list[Path]:
-    return sorted(path.parent for path in Path("results").glob(f"*/models/{task}/*/*/model.json"))
+    """Those that may be a default. A model of generated data knows nothing of real pictures."""
+    found = Path("results").glob(f"*/models/{task}/*/[!.]*/model.json")
+    return sorted(path.parent for path in found if not _is_generated(path))
+
+
+def _is_generated(description: Path) -> bool:
+    with suppress(OSError, ValueError, LookupError, TypeError):  # opening it will name the damage
+        return bool(json.loads(description.read_bytes())["provenance"]["generated_data"])
+    return False
 
 
 def only_model(task: str, other_way: str = "") -> Path:
     if len(found := exported_models(task)) != 1:
         listing = "".join(f"\n  {path}" for path in found)
         raise InputError(
-            f"results/ holds {len(found)} {task} models; name one with --model{other_way}{listing}"
+            f"results/ holds {len(found)} {task} models of real data; "
+            f"name one with --model{other_way}{listing}"
         )
     return found[0]
 
@@ -70,7 +85,9 @@ def only_model(task: str, other_way: str = "") -> Path:
 def only_detector() -> str | None:
     """The one model that was trained on named boxes, if there is just one."""
     found = [
-        own for own in exported_models("localization") if (own / "detector.safetensors").exists()
+        folder
+        for folder in exported_models("localization")
+        if (folder / "detector.safetensors").exists()
     ]
     return str(found[0]) if len(found) == 1 else None
 
