@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from crossground.serving.folder import ModelFolder, new_folder
+from crossground.serving.folder import ModelFolder
+from crossground.serving.folder_writing import new_folder
 from helpers import ROOT, refusal
 
 # A folder of the first release does not list its files, so it cannot tell these.

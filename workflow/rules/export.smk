@@ -1,4 +1,16 @@
 # Self-contained model folders for `crossground search` and `crossground ground`.
+#
+# Snakemake deletes a folder that is an output, and a user's files with it. So the output is the
+# folder's model.json, which `update` keeps until the job replaces it.
+
+from crossground.pipeline.model_folders import ModelFolders
+
+FOLDERS = ModelFolders(PLAN)
+for track_plan in (RETRIEVAL, LOCALIZATION):
+    track_plan.targets = lambda listed=track_plan.targets: sorted(FOLDERS.as_outputs(listed()))
+if workflow.dag_settings:
+    workflow.dag_settings.targets = FOLDERS.as_outputs(workflow.dag_settings.targets)
+    workflow.dag_settings.forcerun = FOLDERS.as_outputs(workflow.dag_settings.forcerun)
 
 
 rule export_retrieval:
@@ -7,7 +19,7 @@ rule export_retrieval:
         unpack(RETRIEVAL.exported),
         unpack(EXPORT.files),
     output:
-        directory(PATHS.exported("retrieval")),
+        update(FOLDERS.description("retrieval")),
     log:
         PATHS.log("export_retrieval", "dataset", "features"),
     benchmark:
@@ -21,6 +33,7 @@ rule export_retrieval:
         runtime=growing(15),
     params:
         encoders=EXPORT.settings,
+        columns=FOLDERS.columns,
         code=code("export_retrieval"),
     script:
         "../scripts/export_retrieval.py"
@@ -59,7 +72,7 @@ rule export_localization:
         regions=REGIONS.shards,
         phrases_fitted=rules.fit_phrase_encoder.output,
     output:
-        directory(PATHS.exported("localization")),
+        update(FOLDERS.description("localization")),
     log:
         PATHS.log("export_localization", "dataset", "features"),
     benchmark:

@@ -1,9 +1,11 @@
+from pathlib import Path
+
 from crossground.pipeline.encoding import exported_encoders
 from crossground.pipeline.job import job
 from crossground.serving.export import export_detector, export_localization
 
 with job(globals()) as rule:
-    files, target, encoders = rule.input, rule.output[0], exported_encoders(rule)
+    files, target, encoders = rule.input, Path(rule.output[0]).parent, exported_encoders(rule)
     if "detector" in files.keys():  # noqa: SIM118, since `in` looks among the paths
         export_detector(target, encoders, files.detector, files.regions[0])
     else:

@@ -23,7 +23,7 @@ def search(
     ] = None,
     folder: options.Folder = None,
     table: options.Table = None,
-    gallery: options.GalleryOption = options.Gallery.test,
+    gallery: options.GalleryOption = options.Gallery.all,
     column: options.Column = None,
     image_dir: options.ImageDir = None,
     strip_html: options.StripHtml = False,
@@ -55,7 +55,9 @@ def search(
 
         keep_freed_memory()
         searcher = Searcher(model, device, matcher=matcher)
-        find: Callable[..., Any] = partial(searcher.search, gallery=gallery.value)
+        find: Callable[..., Any] = partial(
+            searcher.search, gallery=gallery.value, image_dir=image_dir
+        )
         typer.echo(f"Model: {printable(searcher.name)}", err=True)
         if folder or table:
             index = searcher.index(
@@ -67,8 +69,6 @@ def search(
                 where=chosen,
             )
             find = index.search
-        elif gallery.value == "test":
-            typer.echo("Searching its test split; --gallery all searches everything.", err=True)
         if skipped:
             left_out = index.skipped if folder or table else {}
             return print_json([{"file": name, "cause": cause} for name, cause in left_out.items()])

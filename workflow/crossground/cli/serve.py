@@ -6,6 +6,7 @@ import typer
 
 from crossground.cli import options
 from crossground.cli.errors import plain_errors
+from crossground.errors import InputError
 
 
 def serve(
@@ -33,15 +34,15 @@ def serve(
         columns = options.column_names(column)
         model = options.model_for(model, folder, table)
         from crossground.runtime.process import keep_freed_memory
+        from crossground.serving.gallery import GalleryItems
         from crossground.serving.searcher import Searcher, table_settings
         from crossground.serving.web.server import Page, listen, run
 
         keep_freed_memory()
         with listen(port) as socket:
             searcher = Searcher(model, device, matcher=matcher)
-            exported = searcher._model.folder
-            if exported and not (folder or table or exported.has_all_data()):
-                gallery = options.Gallery.test
             settings = table_settings(table, columns, image_dir, strip_html, chosen)
-            items = searcher._items(folder, settings, gallery.value)
+            items = searcher._items(folder, settings, gallery.value, image_dir)
+            if isinstance(items, GalleryItems) and (lost := items.lost_pictures()):
+                raise InputError(lost)
             run(Page(searcher._model, items, chosen, detector), socket, browser)

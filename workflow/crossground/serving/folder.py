@@ -1,9 +1,5 @@
 """The model folder: `model.json`, weights, and copies of the encoders' files."""
 
-import json
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,48 +9,19 @@ from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
 from crossground.runtime.hardware import device_named
 from crossground.runtime.precision import precision_to_repeat
-from crossground.serving.folder_checks import check_files, fitted_name, list_contents, naming
+from crossground.serving.folder_checks import check_files, fitted_name, naming
 from crossground.specs.catalogue import find_part, list_parts
 from crossground.specs.parts import Role, Track
 from crossground.specs.settings import unknown
 from crossground.store.arrays import read_arrays
-from crossground.store.atomic import atomic, copy
 from crossground.store.place import store_folder
-from crossground.store.stamps import parse_stamp, stamp
+from crossground.store.stamps import parse_stamp
 
 if TYPE_CHECKING:
     from crossground.retrieval.collection import Collection
     from crossground.retrieval.matchers.base import Matcher
 
 DESCRIPTION = "model.json"
-
-
-@contextmanager
-def new_folder(
-    target: str | Path, task: Track, encoders: Sequence[Recipe], **notes: Any
-) -> Iterator[Path]:
-    """Yields the folder, with the encoders' files and what they learned copied into it."""
-    with atomic(target) as folder:
-        folder.mkdir()
-        copies: dict[str, str] = {}  # two encoders may share one model
-        for recipe in encoders:
-            for source in recipe.files.values():
-                if source not in copies:
-                    copies[source] = f"encoders/{len(copies)}-{Path(source).name}"
-                    copy(source, folder / copies[source])
-            if recipe.fitted:
-                copy(recipe.fitted, folder / fitted_name(recipe.role))
-        yield folder
-        description = stamp(
-            task=task,
-            encoders={own.role: own.settings.as_dict() for own in encoders},
-            files={
-                own.role: {k: copies[path] for k, path in own.files.items()} for own in encoders
-            },
-            contents=list_contents(folder),
-            **notes,
-        )
-        (folder / DESCRIPTION).write_text(json.dumps(json.loads(description), indent=2), "utf-8")
 
 
 class ModelFolder:
@@ -91,11 +58,20 @@ class ModelFolder:
         """By default, the one that was chosen on validation."""
         from crossground.retrieval.matchers.base import load_matcher  # loads scikit-learn
 
-        held = {path.stem: path for path in sorted(self.path.glob("matchers/*.safetensors"))}
-        held[self.notes["matcher"]] = self.path / "matcher.safetensors"
+        held = self._matchers()
         if (name := name or self.notes["matcher"]) not in held:
             raise InputError(f"{self.path}: {unknown('matcher', name, held)}")
         return name, load_matcher(held[name])
+
+    def _matchers(self) -> dict[str, Path]:
+        """A user's file that lies among them is none."""
+        listed = self.notes.get("contents")
+        held = {
+            path.stem: path
+            for path in sorted(self.path.glob("matchers/*.safetensors"))
+            if listed is None or f"matchers/{path.name}" in listed
+        }
+        return held | {self.notes["matcher"]: self.path / "matcher.safetensors"}
 
     def training(self) -> "Collection":
         """The training split, without its labels or pairs."""
@@ -108,7 +84,7 @@ class ModelFolder:
         return Collection.from_arrays(images, texts, None, np.zeros(len(texts), int))
 
     def has_plain_matcher(self) -> bool:
-        held = {self.notes["matcher"], *(path.stem for path in self.path.glob("matchers/*"))}
+        held = self._matchers()
         return any(part.plain for name, part in list_parts("matchers").items() if name in held)
 
     def has_all_data(self) -> bool:
@@ -126,9 +102,3 @@ class ModelFolder:
             rows += table.astype(object).where(table.notna(), None).to_dict("records")
             vectors.append(read_arrays(self.path / f"{name}.safetensors")[0][modality])
         return rows, np.vstack(vectors)
-
-    def image_path(self, stored: str) -> str:
-        """A gallery image that moved with this folder, or else the one that it left behind."""
-        places = [self.path.resolve() / stored, Path(self.notes.get("origin", ""), stored)]
-        found = [os.path.normpath(place) for place in places]
-        return next(filter(os.path.exists, found), found[-1])

@@ -40,7 +40,7 @@ def fitted_name(role: str) -> str:
 
 
 def list_contents(folder: Path) -> dict[str, str]:
-    return {path.relative_to(folder).as_posix(): _mark(path) for path in files_below(folder)}
+    return {path.relative_to(folder).as_posix(): file_mark(path) for path in files_below(folder)}
 
 
 def check_files(folder: Path, notes: Mapping[str, Any]) -> None:
@@ -56,7 +56,7 @@ def check_files(folder: Path, notes: Mapping[str, Any]) -> None:
         )
     for name, mark in contents.items():
         with naming(folder / name):
-            if _mark(folder / name) != mark:
+            if file_mark(folder / name) != mark:
                 raise ValueError("it is not the file that model.json lists")
 
 
@@ -74,7 +74,7 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: is damaged or out of place ({cause}); {REMEDY}") from None
 
 
-def _mark(path: Path) -> str:
+def file_mark(path: Path) -> str:
     """The size, and a digest of both ends: to read gigabytes would slow every search."""
     size = path.stat().st_size
     with path.open("rb") as file:

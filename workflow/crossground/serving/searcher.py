@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from crossground.errors import InputError, printable
+from crossground.errors import InputError, printable, show_notice
+from crossground.serving.gallery import GalleryItems
 from crossground.serving.index.index import Hit, Index, Where, check_path, check_query
-from crossground.serving.index.items import FolderItems, GalleryItems, Items, TableItems
+from crossground.serving.index.items import FolderItems, Items, TableItems
 from crossground.serving.search_model import SearchModel
 from crossground.specs.settings import checked
 from crossground.specs.table_settings import TableSettings
-from crossground.store.place import usable_store
+from crossground.store.place import store_folder
 
 NAMED_SKIPS = 20
 Gallery = Literal["test", "all"]
@@ -35,8 +36,8 @@ class Searcher:
         feature_store: str | Path | None = None,
         matcher: str | None = None,
     ) -> None:
-        self._model = SearchModel(model, device, usable_store(feature_store), matcher)
-        self._galleries: dict[tuple[str, str], Index] = {}
+        self._model = SearchModel(model, device, store_folder(feature_store), matcher)
+        self._galleries: dict[tuple[str, str, str | Path | None], Index] = {}
 
     @property
     def name(self) -> str:
@@ -50,19 +51,24 @@ class Searcher:
         image: str | Path | None = None,
         folder: str | Path | None = None,
         top: int = 10,
-        gallery: Gallery = "test",
+        gallery: Gallery = "all",
         where: Where | None = None,
+        image_dir: str | Path | None = None,
     ) -> list[Hit]:
         """The `top` best hits in `folder`, or else in an exported model's own data.
 
         A text finds images. An image finds similar ones in a folder, and texts in a gallery.
+
+        Args:
+            gallery: `test` searches only the part of the model's data that it was tested on.
+            image_dir: Where the model's own pictures are, if it was copied away from them.
         """
         check_query(text, image, top)
         if folder is not None:
             return self.index(folder).search(text, image=image, top=top, where=where)
-        key = ("images" if image is None else "texts", gallery)
+        key = ("images" if image is None else "texts", gallery, image_dir)
         if key not in self._galleries:
-            self._galleries[key] = Index(self._model, self._gallery(*key))
+            self._galleries[key] = self._indexed(self._gallery(*key))
         return self._galleries[key].search(text, image=image, top=top, where=where)
 
     def index(
@@ -74,7 +80,7 @@ class Searcher:
         image_dir: str | Path | None = None,
         strip_html: bool = False,
         where: Where | None = None,
-        gallery: Gallery = "test",
+        gallery: Gallery = "all",
     ) -> Index:
         """The pictures of a folder, of a table, or else of an exported model's own data.
 
@@ -82,13 +88,17 @@ class Searcher:
 
         Args:
             columns: The table's names for `image`, `id`, `text` and `label`, where they differ.
-            image_dir: Where the table's paths start, if not beside it.
+            image_dir: Where the table's paths start, if not beside it; or where the model's own
+                pictures are, if it was copied away from them.
             strip_html: Whether the table's cells are HTML.
             where: Read only the table's rows with these values.
         """
-        items = self._items(
-            folder, table_settings(table, columns, image_dir, strip_html, where), gallery
-        )
+        settings = table_settings(table, columns, image_dir, strip_html, where)
+        return self._indexed(self._items(folder, settings, gallery, image_dir))
+
+    def _indexed(self, items: Items) -> Index:
+        if isinstance(items, GalleryItems) and (lost := items.lost_pictures()):
+            show_notice(lost)  # the model has their vectors, so it can still rank them
         items.update()
         index = Index(self._model, items)
         name_skipped(index.skipped)
@@ -96,24 +106,37 @@ class Searcher:
             raise InputError(f"{items.title}: holds no photo that can be read")
         return index
 
-    def _items(self, folder: str | Path | None, table: TableSettings | None, gallery: str) -> Items:
+    def _items(
+        self,
+        folder: str | Path | None,
+        table: TableSettings | None,
+        gallery: str,
+        image_dir: str | Path | None,
+    ) -> Items:
         check_path("folder", folder)
         if folder is not None and table:
             raise InputError("give either a folder or a table")
         if table:
             return TableItems(self._model, table)
-        return (
-            self._gallery("images", gallery) if folder is None else FolderItems(self._model, folder)
-        )
+        if folder is None:
+            return self._gallery("images", gallery, image_dir)
+        return FolderItems(self._model, folder)
 
-    def _gallery(self, modality: str, gallery: str) -> Items:
+    def _gallery(self, modality: str, gallery: str, image_dir: str | Path | None) -> Items:
+        check_path("image_dir", image_dir)
         if gallery not in ("test", "all"):
             raise InputError(f"the gallery is test or all, not '{gallery}'")
         if self._model.folder is None:
             raise InputError(
                 "a pretrained model has no pictures of its own; give a folder or a table"
             )
-        return GalleryItems(self._model.folder, modality, gallery == "all")
+        whole = gallery == "all"
+        if whole and not self._model.folder.has_all_data():
+            show_notice(
+                f"{self._model.folder.path}: holds only its test split; run again to export all."
+            )
+            whole = False
+        return GalleryItems(self._model.folder, modality, whole, image_dir)
 
 
 def table_settings(
