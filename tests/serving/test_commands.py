@@ -132,7 +132,7 @@ def served(model, detector, photos):
     with server.listen(0) as socket:
         running = uvicorn.Server(uvicorn.Config(server.create_app(state), log_level="error"))
         (thread := threading.Thread(target=running.run, args=[[socket]])).start()
-        yield f"http://127.0.0.1:{socket.getsockname()[1]}", state
+        yield f"http://127.0.0.1:{socket.getsockname()[1]}/{state.secret}", state
         running.should_exit = True
         thread.join()
 
@@ -156,7 +156,7 @@ def test_the_page_from_loading_to_results_by_keyboard_in_a_narrow_window(served,
     address, state = served
     page.route(f"{address}/**", lambda route: route.continue_())
     page.set_viewport_size({"width": 340, "height": 600})
-    page.goto(address)
+    page.goto(f"{address}/")
     page.keyboard.type("a dog")
     expect(page.locator("#message")).to_contain_text("The model is loading")
 
@@ -187,7 +187,7 @@ def test_phrases_typed_on_a_photo_get_boxes_unless_they_are_absent(served, page,
     address, state = served
     state.prepare()
     page.route(f"{address}/**", lambda route: route.continue_())
-    page.goto(address)
+    page.goto(f"{address}/")
     page.locator(".grid .find").first.click()
     for cut, said, count in ((-99, "Found: a dog; a ball.", 2), (99, "Not found: a dog; a", 0)):
         monkeypatch.setattr(presence, "PRETRAINED", presence.Presence(1, cut))

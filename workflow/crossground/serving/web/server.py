@@ -1,9 +1,10 @@
 """Serves the page on loopback, while another thread reads the pictures."""
 
-import io
 import json
+import secrets
 import socket
 import sys
+import tempfile
 import threading
 import time
 import webbrowser
@@ -14,16 +15,19 @@ from typing import Annotated, Any
 
 import numpy as np
 import uvicorn
-from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.staticfiles import StaticFiles
 
-from crossground.data.images import checked_size, load_image
+from crossground.data.images import checked_size
+from crossground.data.thumbnails import jpeg_thumbnail
 from crossground.errors import InputError, printable
+from crossground.serving.gallery import GalleryItems
 from crossground.serving.index.index import Index, Where, caption_of
 from crossground.serving.index.items import Items
 from crossground.serving.search_model import SearchModel
 from crossground.serving.searcher import name_skipped
+from crossground.shortage import ShortageError, naming_shortages
 
 HOSTS, USUAL_PORT = ("127.0.0.1", "localhost"), 8765
 UPLOAD_BYTES, QUERY_LENGTH, MOST_HITS, LISTED_SKIPS = 100_000_000, 2000, 600, 200
@@ -31,6 +35,7 @@ HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; "
     "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
@@ -38,11 +43,17 @@ Top = Annotated[int, Query(ge=1, le=MOST_HITS)]
 
 
 class Page:
-    """The state behind the page. `prepare` runs while requests are answered."""
+    """The state behind the page. `prepare` runs while requests are answered.
+
+    Attributes:
+        secret: The first step of every address. It is no cookie, since a browser would give that
+            to every other user's server on this machine too.
+    """
 
     def __init__(
         self, model: SearchModel, items: Items, where: Where, detector: str | None = None
     ) -> None:
+        self.secret = secrets.token_hex(24)
         self.detector = detector
         self._grounder: Any = None
         self.model, self.items, self.where = model, items, where
@@ -54,9 +65,10 @@ class Page:
 
     def prepare(self) -> None:
         try:
-            self.model.text_encoder()
-            self.stage = "reading"
-            self.items.update(self.stop)
+            with naming_shortages():
+                self.model.text_encoder()
+                self.stage = "reading"
+                self.items.update(self.stop)
             name_skipped(self.items.skipped())
             self.stage = "ready"
         except Exception as error:  # the page must say so, whatever it was
@@ -65,6 +77,8 @@ class Page:
 
     def status(self) -> dict[str, Any]:
         ready, skipped = self.items.ready, self.items.skipped()
+        if isinstance(self.items, GalleryItems):  # of a table, only the chosen rows are read at all
+            ready = ready[self.index.usable(self.where)]
         done = int(np.count_nonzero(ready))
         now = time.monotonic()
         left = None
@@ -105,9 +119,8 @@ class Page:
         return _json({"size": checked_size(path), "phrases": list(map(asdict, found))})
 
     def indexed(self, number: int) -> int:
-        items = self.items
-        row = number if items.rows is None or not 0 <= number < len(items) else items.rows[number]
-        if not (0 <= number < len(items) and items.ready[row]):
+        """A picture that the filter leaves out is as absent as one that was never there."""
+        if not (0 <= number < len(self.items) and self.index.usable(self.where)[number]):
             raise HTTPException(404, "No such picture is in the index.")
         return number
 
@@ -120,15 +133,25 @@ def create_app(page: Page) -> FastAPI:
     async def only_this_page(
         request: Request, answer: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        """Another site must not reach the photos through the user's browser."""
+        """Neither another user of this machine may reach the photos, nor another site through
+        the user's browser."""
         host = request.headers.get("host", "")
         if host.rsplit(":", 1)[0] not in HOSTS:
             return _json({"detail": "Open this page as localhost."}, 400)
+        _, given, *rest = f"{request.scope['path']}/".split("/")
+        if not secrets.compare_digest(given.encode(errors="replace"), page.secret.encode()):
+            return _json(
+                {"detail": "Open the whole address that `crossground serve` printed."}, 403
+            )
         foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         foreign |= request.headers.get("origin", f"http://{host}") != f"http://{host}"
-        if foreign and request.url.path != "/":
+        if foreign and any(rest):
             return _json({"detail": "Only this page may ask."}, 403)
-        response = await answer(request)
+        try:
+            with naming_shortages():
+                response = await answer(request)
+        except ShortageError as error:
+            response = _json({"detail": str(error)}, 507)
         response.headers.update({k: v for k, v in HEADERS.items() if k not in response.headers})
         return response
 
@@ -136,23 +159,25 @@ def create_app(page: Page) -> FastAPI:
     def refused(request: Request, error: InputError) -> Response:
         return _json({"detail": str(error)}, 422)
 
-    @app.get("/api/status")
+    routes = APIRouter(prefix=f"/{page.secret}")
+
+    @routes.get("/api/status")
     def status() -> Response:
         return _json(page.status())
 
-    @app.get("/api/search")
+    @routes.get("/api/search")
     def by_text(q: str = "", top: Top = 60) -> Response:
         return page.hits(_short(q) or None, top)
 
-    @app.get("/api/boxes/{number}")
+    @routes.get("/api/boxes/{number}")
     def boxes(number: int, q: str) -> Response:
         return page.boxes(number, _short(q))
 
-    @app.get("/api/similar/{number}")
+    @routes.get("/api/similar/{number}")
     def by_item(number: int, top: Top = 60) -> Response:
         return page.hits(page.indexed(number), top)
 
-    @app.post("/api/picture")
+    @routes.post("/api/picture")
     async def by_upload(request: Request, top: Top = 60) -> Response:
         content = bytearray()
         async for chunk in request.stream():
@@ -161,16 +186,15 @@ def create_app(page: Page) -> FastAPI:
                 raise HTTPException(413, f"The picture is larger than {UPLOAD_BYTES // 10**6} MB.")
         return await run_in_threadpool(page.hits, bytes(content), top)
 
-    @app.get(f"/pictures/{page.edition}/{{number}}")
+    @routes.get(f"/pictures/{page.edition}/{{number}}")
     def picture(number: int, side: Annotated[int, Query(ge=16, le=2400)] = 400) -> Response:
         """Always a JPEG of ours, never the file's own bytes."""
-        image = load_image(page.items[page.indexed(number)].content, least_side=side)
-        image.thumbnail((side, side))
-        image.save(encoded := io.BytesIO(), "JPEG", quality=85)
+        content = jpeg_thumbnail(page.items[page.indexed(number)].content, side, 85)
         cached = {"Cache-Control": "private, max-age=3600"}
-        return Response(encoded.getvalue(), media_type="image/jpeg", headers=cached)
+        return Response(content, media_type="image/jpeg", headers=cached)
 
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
+    app.include_router(routes)
+    app.mount(routes.prefix, StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     return app
 
 
@@ -184,20 +208,34 @@ def listen(port: int | None) -> socket.socket:
 
 
 def run(page: Page, listening: socket.socket, browser: bool) -> None:
-    address = f"http://{HOSTS[0]}:{listening.getsockname()[1]}/"
+    address = f"http://{HOSTS[0]}:{listening.getsockname()[1]}/{page.secret}/"
     print(f"Model: {printable(page.model.name)}\nOpen {address} (Ctrl-C stops)", file=sys.stderr)
     reader = threading.Thread(target=page.prepare, daemon=True)
     reader.start()
-    if browser and sys.stdout.isatty():
-        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    config = uvicorn.Config(create_app(page), log_level="warning", access_log=False)
     try:
-        uvicorn.Server(uvicorn.Config(create_app(page), log_level="warning")).run([listening])
+        with tempfile.TemporaryDirectory(prefix="crossground-") as private:
+            if browser and sys.stdout.isatty():
+                start = [forwarding_page(Path(private), address).as_uri()]
+                threading.Thread(target=webbrowser.open, args=start, daemon=True).start()
+            uvicorn.Server(config).run([listening])
     except KeyboardInterrupt:
         pass
     finally:
         page.stop.set()
         if page.stage == "reading":
             reader.join()  # it stores what it has encoded
+
+
+def forwarding_page(folder: Path, address: str) -> Path:
+    """The browser is given this file, since every user can read a program's arguments."""
+    page = folder / "open.html"
+    page.write_text(
+        f'<!doctype html><meta http-equiv="refresh" content="0;url={address}">'
+        f'<title>crossground</title><a href="{address}">Open the search page</a>',
+        encoding="utf-8",
+    )
+    return page
 
 
 def _short(text: str) -> str:
