@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,16 @@ from crossground.specs.home import HOME
 from crossground.specs.settings import checked
 
 
-def load_config(given: Mapping[str, Any]) -> Config:
-    """Raises one `InputError` that lists every fault, each with its place."""
+def load_config(given: Mapping[str, Any], preset: Mapping[str, Any] | None = None) -> Config:
+    """`given` is the user's, and is merged over the defaults and the preset.
+
+    Raises one `InputError` that lists every fault, each with its place.
+    """
     faults, defaults = Faults("The config"), read_config(HOME / "config" / "config.yaml")
-    config = checked(Config, merge(defaults, given), faults.subject)
+    merged = merge(_without_overridden_seeds(merge(defaults, preset or {}), given), given)
+    if isinstance(merged["name"], int | date):  # as YAML reads 20261229 and 2026-12-29
+        merged["name"] = str(merged["name"])
+    config = checked(Config, merged, faults.subject)
     check_experiments(config, faults)
     check_ablations(config, faults)
     if getattr(config.datasets.get("flickr30k"), "own_split", False):
@@ -25,6 +32,17 @@ def load_config(given: Mapping[str, Any]) -> Config:
         faults.add("datasets.flickr30k.own_split", cause)
     faults.raise_any()
     return config
+
+
+def _without_overridden_seeds(built_in: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A narrower setting beats a wider one, but not if it is ours and the wider is the user's."""
+    cleared: dict[str, Any] = {}
+    if isinstance(given.get("retrieval"), Mapping) and "seeds" in given["retrieval"]:
+        seeded = [name for name, data in built_in["datasets"].items() if "seeds" in data]
+        cleared["datasets"] = {name: {"seeds": None} for name in seeded}
+    if "seed" in given:
+        cleared["localization"] = {"seeds": None}
+    return merge(built_in, cleared)
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

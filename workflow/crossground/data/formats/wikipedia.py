@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from pydantic import model_validator
 
 from crossground.data.files import Files
 from crossground.data.matlab import read_mat
@@ -13,11 +14,19 @@ from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
 from crossground.data.text_files import read_lines, read_text
 from crossground.errors import Faults, InputError
-from crossground.specs.part_settings import PublicRetrievalData
+from crossground.specs.part_settings import PublicRetrievalData, Split
 from crossground.specs.parts import FormatPart, PublicData
 
 BODY = re.compile(r"<text>(.*)</text>", re.DOTALL)
 MATRICES = {"images": {"train": "I_tr", "test": "I_te"}, "texts": {"train": "T_tr", "test": "T_te"}}
+
+
+class WikipediaData(PublicRetrievalData):
+    @model_validator(mode="after")
+    def _keeps_its_split(self) -> "WikipediaData":
+        if self.split != Split():
+            raise ValueError("`split` cannot be set, since Wikipedia has its own standard split")
+        return self
 
 
 def read_article(path: Path) -> str:
@@ -86,7 +95,7 @@ PART = FormatPart(
     code="read_wikipedia",
     label="Wikipedia",
     summary="Sections of featured articles with a picture each, in ten classes.",
-    settings=PublicRetrievalData,
+    settings=WikipediaData,
     published="read_published",
     public=PublicData(
         "wikipedia",
