@@ -4,13 +4,12 @@ import json
 import os
 import sys
 from enum import StrEnum
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from crossground.pipeline.shortfall import COMMAND_VARIABLE, DISPLAY_VARIABLE
+from crossground.cli.errors import plain_errors
 from crossground.specs.home import HOME
 
 
@@ -30,26 +29,18 @@ def run(
 
     `--profile gpu` and `--profile slurm` name the built-in profiles.
     """
-    arguments = list(context.args)
-    for place, (flag, value) in enumerate(pairwise(arguments.copy()), 1):
-        if flag == "--profile" and profile_folder(value) != Path(value):
-            arguments[place] = str(profile_folder(value))
-    if not any(a.startswith(("-c", "--cores", "-j", "--jobs", "--profile")) for a in arguments):
-        arguments += ["--cores", "all"]
-    if missing := [path for path in configfile or [] if not path.is_file()]:
-        sys.exit(f"Error: {missing[0]}: no such config file")
-    if configs := config_files(preset, configfile):
-        arguments += ["--configfile", *map(str, configs)]
+    from snakemake.cli import main
+
+    from crossground.pipeline.options import snakemake_arguments
+    from crossground.pipeline.shortfall import COMMAND_VARIABLE, DISPLAY_VARIABLE
+
+    with plain_errors():
+        arguments = snakemake_arguments(config_files(preset, configfile), context.args)
     os.environ[COMMAND_VARIABLE] = json.dumps(["crossground", *sys.argv[1:]])
     os.environ[DISPLAY_VARIABLE] = "1"
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(HOME / "Snakefile")]
-    os.execv(sys.executable, [*command, *arguments])
+    main(arguments)
 
 
-def config_files(preset: Preset | None, own: list[Path] | None) -> list[Path]:
-    return [HOME / "config" / f"{preset}.yaml"] * bool(preset) + (own or [])
-
-
-def profile_folder(name: str) -> Path:
-    built_in = HOME / "workflow" / "profiles" / name
-    return built_in if built_in.is_dir() and not Path(name).exists() else Path(name)
+def config_files(preset: Preset | None, given: list[Path] | None) -> list[Path]:
+    presets = [HOME / "config" / f"{preset}.yaml"] if preset else []
+    return presets + (given or [])

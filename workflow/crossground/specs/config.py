@@ -28,6 +28,7 @@ from crossground.specs.settings import (
 )
 
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
+Device = Annotated[str, Field(pattern="^(auto|cpu|mps|cuda(:(0|[1-9][0-9]*))?)$")]
 Address = Annotated[str, Field(pattern="^(https?|file):")]
 DownloadName = Annotated[str, Field(pattern=r"^[\w-]+/[\w-][\w.-]*$")]
 AblationName = Annotated[str, Field(pattern="^[a-z0-9_]+$")]
@@ -168,12 +169,16 @@ class Localization(Settings):
 
 
 class Config(Settings):
-    name: Name = setting("The run writes to `results/<name>/`")
+    name: Name = setting(
+        "The run writes to `results/<name>/`. A config file without one gives its own name"
+    )
     experiments: Values[Experiment] = setting("What to run")
     data_dir: Text | None = setting("A folder of [local copies](data.md)")
     resources_dir: Text = setting("Where downloads and models go")
     feature_store: Text | None = setting("Where [encoded features](store.md) are kept")
-    device: Literal["auto", "cpu", "cuda", "mps"] = setting("Where networks run")
+    device: Device = setting(
+        "Where networks run: `auto`, `cpu`, `mps`, `cuda`, or one card such as `cuda:1`"
+    )
     precision: Precision = setting("[For the encoders](store.md#precision)")
     gpu_partition: Text | None = setting("The Slurm partition for jobs that ask for a GPU")
     batch_size: Count = setting("Images in a forward pass")
