@@ -1,16 +1,19 @@
-"""What every rule's script does around its work: logging, thread limits, provenance, errors."""
+"""What every rule's script does around its work: logging, thread limits, receipts, errors."""
 
 import os
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from crossground.errors import InputError
+from crossground.pipeline.layout import Layout
+from crossground.pipeline.receipts import Receipts
 from crossground.runtime.hardware import own_gpu_kind
 from crossground.runtime.process import THREAD_VARIABLES, limit_threads
+from crossground.shortage import naming_shortages
 from crossground.store.stamps import provenance
 from crossground.version import __version__
 
@@ -45,7 +48,19 @@ def device_of(rule: Any) -> str:
     """A job that was given no GPU uses none, whatever its machine has."""
     if not rule.resources.get("gpu"):
         return "cpu"
-    return own_gpu_kind() if rule.config["device"] == "auto" else str(rule.config["device"])
+    device = str(rule.config["device"])
+    # The job sees only the card that it was given, whichever number that has on the machine.
+    return own_gpu_kind() if device == "auto" else device.partition(":")[0]
+
+
+@contextmanager
+def _opened_log(path: Path) -> Iterator[TextIO]:
+    log = path.open("w", encoding="utf-8", buffering=1)
+    try:
+        yield log
+    finally:
+        with suppress(OSError):  # on a full disk, the job has given the cause already
+            log.close()
 
 
 @contextmanager
@@ -55,9 +70,11 @@ def job(script: dict[str, Any]) -> Iterator[Any]:
     `print` goes to the log; progress and errors go to the screen too.
     """
     snakemake = script["snakemake"]
+    # Snakemake holds `threads` to --cores, which must change no result.
+    threads = snakemake.resources.get("fixed_threads") or snakemake.threads
     # Finding the loaded libraries takes time, and is needless if they started with this limit.
-    if {os.environ.get(name) for name in THREAD_VARIABLES} != {str(snakemake.threads)}:
-        limit_threads(snakemake.threads)
+    if {os.environ.get(name) for name in THREAD_VARIABLES} != {str(threads)}:
+        limit_threads(threads)
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # makes cuBLAS repeatable
     provenance.update(
         version=__version__,
@@ -66,18 +83,24 @@ def job(script: dict[str, Any]) -> Iterator[Any]:
         config=dict(snakemake.params.items()),
         generated_data=is_generated(snakemake),
     )
+    config = snakemake.config
+    receipts = Receipts(Layout(config["name"], config["resources_dir"], is_generated(snakemake)))
     path, terminal = Path(snakemake.log[0]), sys.stderr
-    with path.open("w", encoding="utf-8", buffering=1) as log:
+    with _opened_log(path) as log:
         tee: Any = _Tee(log, terminal)
         try:
-            with redirect_stdout(log), redirect_stderr(tee):
+            with redirect_stdout(log), redirect_stderr(tee), naming_shortages():
+                receipts.place(snakemake).unlink(missing_ok=True)
+                (receipt,) = receipts.current([snakemake])
                 yield snakemake
+                receipts.write(snakemake, receipt)
         except InputError as error:
             lines = str(error).splitlines()
             if len(lines) > LINES_ON_SCREEN:
                 lines[LINES_ON_SCREEN:] = [f"  ... the whole list is in {path}"]
             print("\nError:", "\n".join(lines), end="\n\n", file=terminal)
-            print(f"Error: {error}", file=log)
+            with suppress(OSError):
+                print(f"Error: {error}", file=log)
             sys.exit(1)
         except Exception:
             traceback.print_exc(file=log)

@@ -1,6 +1,6 @@
 """Reruns a job when files change that only the job could name: a table's images, or its packs.
 
-The job lists them in a hidden file beside its output, with the token that it was given. The token
+The job lists them in a file beside its output, with the token that it was given. The token
 is a parameter of the job, and stays the same for as long as the files do.
 """
 
@@ -16,7 +16,8 @@ def watch_token(output: str | Path, store: Path) -> str:
     try:
         watched = json.loads(_listing(output).read_bytes())
     except (OSError, ValueError):
-        return "first"
+        # Nothing says what an output without its list was made from.
+        return str(Path(output).stat().st_mtime_ns) if Path(output).exists() else "first"
     now = _state(output, watched["paths"], store, watched["by_content"])
     return str(watched["token"]) if now == watched["state"] else digest(watched["token"], now)
 
@@ -32,7 +33,7 @@ def watch(
 
 
 def _listing(output: str | Path) -> Path:
-    return Path(output).with_name(f".{Path(output).name}.watched")
+    return Path(output).with_suffix(".watched.json")
 
 
 def _state(output: str | Path, names: list[str], store: Path, by_content: bool) -> str:
