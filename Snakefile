@@ -29,6 +29,12 @@ rule all:
         PATHS.report,
 
 
+rule report_so_far:
+    """The report of the experiments that have finished, while a run goes on or after it stopped."""
+    input:
+        rules.all.input,
+
+
 rule retrieval:
     input:
         RETRIEVAL.targets(),

@@ -51,7 +51,7 @@ def snakemake(folder, *arguments, **options):
 def test_a_dead_address_costs_one_experiment_and_the_next_run_does_only_that(
     server, tmp_path, page
 ):
-    server.gone, run = {FEATURES}, tmp_path / "results/full"
+    server.gone, run = {FEATURES}, tmp_path / "results/c"
     failed = snakemake(tmp_path, check=False)
     assert failed.returncode == 1
     assert re.search(rf"Provided resources: .*mem_mb\W+{memory_mb()}", failed.stdout)

@@ -5,10 +5,6 @@ import os
 import sys
 from pathlib import Path
 
-from snakemake import io as snakemake_io
-from snakemake.pathvars import Pathvars
-from snakemake.script import PythonScript
-
 # Planning makes many objects and little garbage. The collector need not walk through all that
 # Snakemake has imported, time and again.
 gc.freeze()
@@ -22,24 +18,27 @@ if (LIBRARY / "crossground").is_dir():
     os.environ.update(PYTHONPATH=os.pathsep.join([str(LIBRARY), *inherited]))
 
 from crossground.errors import InputError
+from crossground.pipeline import order
 from crossground.pipeline.code import code_fingerprint as code
 from crossground.pipeline.data_plan import FetchPlan, ReaderPlan
 from crossground.pipeline.encoder_plan import EncoderPlan, ExportPlan, TuningPlan
+from crossground.pipeline.internals import users_input
 from crossground.pipeline.localization_plan import LocalizationPlan
+from crossground.pipeline.options import workflow_config
 from crossground.pipeline.plan import Plan
 from crossground.pipeline.report_plan import ReportPlan
 from crossground.pipeline.resources import Hardware, growing, memory_for_vectors
 from crossground.pipeline.retrieval_plan import RetrievalPlan, StudyPlan
 from crossground.pipeline.shortfall import DISPLAY_VARIABLE
 from crossground.pipeline.supervision import Supervisor
-from crossground.pipeline.user_paths import UserPaths
-from crossground.pipeline.warm_start import WarmStart
+from crossground.pipeline.user_paths import check_workflow_folder
 from crossground.specs.catalogue import ROLES
-from crossground.specs.loading import load_config
 
 try:
-    CONFIG = load_config(config)
-    PLAN = Plan(CONFIG, UserPaths(snakemake_io, Pathvars).as_input)
+    check_workflow_folder(str(LIBRARY.parent))
+    CONFIG = workflow_config(workflow, config)
+    PLAN = Plan(CONFIG, users_input)
+    SUPERVISOR = Supervisor(workflow, PLAN, logger)
     RETRIEVAL, LOCALIZATION, TUNING = RetrievalPlan(PLAN), LocalizationPlan(PLAN), TuningPlan(PLAN)
 except InputError as error:
     if os.getenv(DISPLAY_VARIABLE):
@@ -51,11 +50,9 @@ PATHS, MACHINE = PLAN.paths, Hardware(workflow, PLAN)
 FETCH, RAW, PUBLISHED = FetchPlan(PLAN), ReaderPlan(PLAN, "raw"), ReaderPlan(PLAN, "published")
 IMAGES, TEXTS, PROPOSALS, REGIONS, PHRASES = (EncoderPlan(PLAN, role) for role in ROLES)
 STUDY, EXPORT, REPORT = StudyPlan(PLAN), ExportPlan(PLAN), ReportPlan(RETRIEVAL, LOCALIZATION)
-SUPERVISOR = Supervisor(workflow, PLAN, logger, WarmStart(PythonScript))
 
-# Shared files come first, since another run may wait for them. Then the GPU is kept busy, and
-# what the longest chains of jobs start from is made.
-SHARED_PRIORITY, GPU_PRIORITY, FEEDER_PRIORITY = 20, 10 * MACHINE.has_gpu, 3
+SHARED_PRIORITY, FEEDER_PRIORITY = order.SHARED, order.FEEDER
+GPU_PRIORITY = order.GPU if MACHINE.has_gpu else 0
 
 
 wildcard_constraints:

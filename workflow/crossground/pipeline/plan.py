@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import Any
 
-from crossground.pipeline.shortfall import Shortfall
+from crossground.pipeline.shortfall import PartialLayout, Shortfall
 from crossground.pipeline.sources import Sources
 from crossground.pipeline.watch import watch_token
 from crossground.specs.config import Config
@@ -21,8 +21,10 @@ class Plan:
         self.config = config
         self._as_input = as_input
         self.sources = Sources(config)
-        self.paths = self.sources.paths
         self.shortfall = Shortfall.inherited()
+        self.paths = self.sources.paths
+        if self.shortfall.aside:
+            self.paths = PartialLayout(config.name, config.resources_dir, self.sources.generated)
         for run in runs(config):
             self.sources.roots(run.dataset, run.form)  # a missing file is an error at once
 
@@ -37,17 +39,19 @@ class Plan:
         return lambda job: watch_token(output.format(**job), self.sources.store)
 
     def finished(self, paths: Iterable[str]) -> list[str]:
-        """All of them, except when the results of a run that failed in part are gathered."""
+        """All of them, except when the results of an unfinished run are gathered."""
         missing = set(self.shortfall.files)
         return [path for path in paths if path not in missing]
 
     def exported(self, track: Track) -> dict[str, str]:
         """The model folder that is made for each "dataset/features"."""
+        missing = {path.removesuffix("/model.json") for path in self.shortfall.files}
         return {
             f"{run.dataset}/{run.features}": path
             for run in runs(self.config, track)
             if run.form == "raw"
-            for path in self.finished(for_runs([self.paths.exported(track)], [run]))
+            for path in for_runs([self.paths.exported(track)], [run])
+            if path not in missing
         }
 
     def shard_count(self, job: Job) -> int:

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from crossground.pipeline.internals import leave_unlocked
 from crossground.store.locks import turn
 
 LOCK = Path(".snakemake/shared-files.lock")
@@ -25,10 +26,9 @@ class SharedFiles:
 
     def note_plan(self) -> None:
         """Takes the shared files out of Snakemake's lock. Keeps the turn to make any."""
-        dag, persistence = self.workflow.dag, self.workflow.persistence
+        dag = self.workflow.dag
         self._jobs = [job for job in dag.needrun_jobs() if any(map(self.is_shared, job.output))]
-        own = [path for path in persistence.all_outputfiles() if not self.is_shared(path)]
-        persistence.all_outputfiles = lambda: own
+        leave_unlocked(self.workflow.persistence, self.is_shared)
         if not self._jobs:
             self._held.close()
 

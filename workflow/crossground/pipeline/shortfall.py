@@ -1,13 +1,16 @@
-"""What a run lacks after failed jobs, read from Snakemake's DAG."""
+"""What an unfinished run lacks, read from Snakemake's DAG."""
 
 import json
 import os
 import shlex
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+
+from crossground.pipeline.layout import Layout
 
 FILE_VARIABLE, COMMAND_VARIABLE = "CROSSGROUND_SHORTFALL", "CROSSGROUND_COMMAND"
 DISPLAY_VARIABLE = "CROSSGROUND_DISPLAY"  # `crossground run` sets it, and the command
@@ -20,21 +23,38 @@ GATHERING = {
     "report_page": "report",
 }
 RESULT_RULES = ("rank", "image_specificity", "score_localization", "score_detector")
+SO_FAR = "report_so_far"  # the target that reports on an unfinished run
+PARTIAL = "partial"  # the folder for gathered results that must not replace the run's own
 CAUSE_LINES, CAUSE_LENGTH = 4, 600
 NO_MESSAGE = "The job left no message: it may have been killed, for its memory or its time."
+NOT_FINISHED = "Its jobs have not finished."
 
 
 @dataclass
 class Shortfall:
-    """Each failure has `missing`, `step`, `cause`, `log`, and the `parts` of the run it touches."""
+    """It is false in every run but the one that gathers what another has finished.
+
+    Attributes:
+        files: The outputs that are absent or out of date.
+        failures: Each has `missing`, `cause` and the `parts` of the run that it touches, and the
+            `step` and `log` of the job that failed. These two are empty if none failed.
+        command: What completes the run.
+        blocked: The gathering rules that cannot run.
+        aside: Whether to gather into the folder `PARTIAL`.
+    """
 
     files: list[str] = field(default_factory=list)
     failures: list[dict[str, Any]] = field(default_factory=list)
     command: str = ""
+    blocked: list[str] = field(default_factory=list)
+    aside: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.command)
 
     @classmethod
     def inherited(cls) -> "Shortfall":
-        """Empty, except in the run that a failed one starts to gather what did finish."""
+        """Empty, except in the run that another starts to gather what it has finished."""
         path = os.environ.get(FILE_VARIABLE)
         return cls(**json.loads(Path(path).read_bytes())) if path else cls()
 
@@ -45,8 +65,8 @@ class Shortfall:
 
     def of(self, part: str) -> dict[str, Any] | None:
         """What the tables of a track, or the `report`, must say."""
-        own = [row for row in self.failures if part in row["parts"]]
-        return {"failures": own, "command": self.command} if own else None
+        rows = [row for row in self.failures if part in row["parts"]]
+        return {"failures": rows, "command": self.command} if rows else None
 
     def __str__(self) -> str:
         lines = ["The run is incomplete."]
@@ -56,23 +76,61 @@ class Shortfall:
         return "\n".join([*lines, f"When that is mended, this does the rest: {self.command}"])
 
 
-def find_shortfall(dag: Any, failed: Iterable[Any]) -> tuple[Shortfall, list[str]]:
-    """The shortfall, and the gathering rules that can still run."""
-    jobs = sorted(_culprits(failed), key=lambda job: str(job.log))
+class PartialLayout(Layout):
+    """Sends all that the gathering rules write to the folder `PARTIAL`."""
+
+    def __init__(self, name: str, resources_dir: str, generated: bool) -> None:
+        super().__init__(name, resources_dir, generated)
+        self.report = self._aside(self.report)
+        for gathered in (self.retrieval_metrics, self.localization_metrics):
+            gathered.update({key: self._aside(path) for key, path in gathered.items()})
+
+    def table(self, track: str, suffix: str) -> str:
+        return self._aside(super().table(track, suffix))
+
+    def verdict(self, track: str) -> str:
+        return self._aside(super().verdict(track))
+
+    def figure(self, name: str) -> str:
+        path = super().figure(name)
+        return self._aside(path) if name in GATHERING.values() else path
+
+    def log(self, rule: str, *wildcards: str) -> str:
+        path = super().log(rule, *wildcards)
+        return self._aside(path) if rule in GATHERING else path
+
+    def benchmark(self, rule: str, *wildcards: str) -> str:
+        path = super().benchmark(rule, *wildcards)
+        return self._aside(path) if rule in GATHERING else path
+
+    def _aside(self, path: str) -> str:
+        return path.replace(self.results, f"{self.results}/{PARTIAL}", 1)
+
+
+def find_shortfall(dag: Any, failed: Iterable[Any] = ()) -> Shortfall:
+    """After these jobs have failed; or with none, of a run that was stopped or is going on."""
+    unfinished = list(dag.needrun_jobs())
+    files = [str(path) for job in unfinished for path in job.output]
+    culprits = sorted(_culprits(failed), key=lambda job: str(job.log))
     rows: dict[tuple[str, str], dict[str, Any]] = {}
-    blocked = {job.name for job in jobs}
-    for job in jobs:
+    blocked = set()
+    for job in culprits:
         later = list(dag.bfs(dag.depending, job))
         if job.name in GATHERING:
-            blocked |= {own.name for own in later} - {"report_page"}
+            blocked |= {job.name} | ({other.name for other in later} - {"report_page"})
         row = {"missing": _what_is_lost(job, later), "step": job.name, "log": str(job.log[0])}
-        parts = sorted({GATHERING[own.name] for own in later if own.name in GATHERING})
-        rows.setdefault((row["missing"], job.name), row | {"cause": _cause(job), "parts": parts})
-    unfinished = [job for job in dag.needrun_jobs() if not dag.finished(job)]
-    gathering = sorted({job.name for job in unfinished} & GATHERING.keys() - blocked)
-    files = [str(path) for job in unfinished if job.name not in gathering for path in job.output]
-    command = json.loads(os.environ.get(COMMAND_VARIABLE, "null")) or ["snakemake", *sys.argv[1:]]
-    return Shortfall(files, list(rows.values()), without_force(command)), gathering
+        row |= {"cause": _cause(job), "parts": _parts(later)}
+        rows.setdefault((row["missing"], job.name), row)
+    failures = list(rows.values()) if culprits else list(_waiting(dag, unfinished))
+    return Shortfall(files, failures, command_for(), sorted(blocked))
+
+
+def command_for(target: str | None = None) -> str:
+    """The user's own command, forcing nothing; for another target if one is given."""
+    words = json.loads(os.environ.get(COMMAND_VARIABLE, "null")) or ["snakemake", *sys.argv[1:]]
+    program = 1 if words[0] == "snakemake" else 2
+    options = [word for word in words[program:] if word != SO_FAR]
+    return without_force([*words[:program], *filter(None, [target]), *options])
 
 
 def without_force(command: Sequence[str]) -> str:
@@ -87,18 +145,37 @@ def without_force(command: Sequence[str]) -> str:
 
 def _culprits(failed: Iterable[Any]) -> Iterable[Any]:
     """A cluster reports a whole group of jobs as failed."""
-    for own in failed:
-        members = list(own.jobs) if own.is_group() else [own]
+    for unit in failed:
+        members = list(unit.jobs) if unit.is_group() else [unit]
         yield from [job for job in members if _cause(job) != NO_MESSAGE] or members
 
 
+def _waiting(dag: Any, unfinished: Iterable[Any]) -> Iterable[dict[str, Any]]:
+    """A row for each track that has experiments to finish."""
+    names = defaultdict(set)
+    for job in unfinished:
+        if job.name in RESULT_RULES:
+            parts = _parts(dag.bfs(dag.depending, job))
+            names[tuple(parts)].add(_experiment(job, ["dataset", "features"]))
+    for touched, waiting in sorted(names.items()):
+        missing = "; ".join(sorted(waiting))
+        yield {"missing": missing, "step": "", "log": "", "cause": NOT_FINISHED, "parts": touched}
+
+
+def _parts(jobs: Iterable[Any]) -> list[str]:
+    return sorted({GATHERING[job.name] for job in jobs if job.name in GATHERING})
+
+
+def _experiment(job: Any, keys: Iterable[str]) -> str:
+    wildcards = {"features": "captions"} | job.wildcards_dict
+    return ", ".join(wildcards[key] for key in keys)
+
+
 def _what_is_lost(job: Any, later: list[Any]) -> str:
-    keys = ["dataset", "features"] + ["matcher"] * ("matcher" in job.wildcards_dict)
-    names = {
-        ", ".join(({"features": "captions"} | own.wildcards_dict)[key] for key in keys)
-        for own in later
-        if own.name in RESULT_RULES
-    }
+    keys = ["dataset", "features"]
+    if "matcher" in job.wildcards_dict:
+        keys.append("matcher")
+    names = {_experiment(other, keys) for other in later if other.name in RESULT_RULES}
     return "; ".join(sorted(names) or map(str, job.output))
 
 

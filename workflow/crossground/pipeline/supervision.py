@@ -1,93 +1,135 @@
-"""What happens around the jobs: warnings, limits, sharing, and how a run ends."""
+"""What happens around the jobs: what reruns, in which order and within which limits, and how a run
+ends."""
 
-import json
 import os
-import subprocess
 import sys
-import tempfile
+from collections.abc import Callable
 from logging import Logger
 from pathlib import Path
 from typing import Any
 
+from crossground.errors import InputError
+from crossground.pipeline import internals
+from crossground.pipeline.cards import CardPool, usable_cards
 from crossground.pipeline.checks.notices import Machine, findings
 from crossground.pipeline.display import FOR_USER, Display, wanted
+from crossground.pipeline.gathering import Gathering
+from crossground.pipeline.launcher import Launcher
+from crossground.pipeline.order import JobOrder
 from crossground.pipeline.plan import Plan
+from crossground.pipeline.receipts import Receipts
+from crossground.pipeline.reruns import Reruns, our_rules
 from crossground.pipeline.resources import on_cluster
 from crossground.pipeline.sharing import SharedFiles
-from crossground.pipeline.shortfall import Shortfall, find_shortfall
-from crossground.pipeline.warm_start import WarmStart
-from crossground.runtime.hardware import memory_mb
+from crossground.pipeline.shortfall import SO_FAR, command_for, find_shortfall
+from crossground.runtime.hardware import expects_gpu, memory_mb
 
 
 class Supervisor:
-    def __init__(self, workflow: Any, plan: Plan, logger: Logger, warm_start: WarmStart) -> None:
+    """Inside another workflow, it only decides what reruns and starts the scripts."""
+
+    def __init__(self, workflow: Any, plan: Plan, logger: Logger) -> None:
+        if missing := internals.missing_parts():
+            raise InputError(
+                f"This version of Snakemake lacks {', '.join(missing)}, which crossground needs. "
+                "Install crossground again, to get a version that it was tested with."
+            )
         self.workflow, self.plan, self.logger = workflow, plan, logger
-        self.warm_start = warm_start
+        self.receipts = Receipts(plan.paths, plan.sources.store)
+        self.reruns = Reruns(workflow, self.receipts, plan.sources.generated)
+        self.gathering = Gathering(workflow, plan, self.receipts)
         self.shared = SharedFiles(workflow, plan.paths.is_made)
+        self.launcher = Launcher()
         self.display: Display | None = None
-        # Snakemake has no hook between choosing the executor and taking its lock.
-        if workflow.modifier.is_main_snakefile() and hasattr(workflow, "_build_dag"):
-            self._build_dag, workflow._build_dag = workflow._build_dag, self._build_supervised
-            if wanted(workflow, os.environ) and not plan.shortfall.failures:
-                self.display = Display(workflow, plan, logger)
+        self.is_main = workflow.modifier.is_main_snakefile()
+        internals.start_scripts_with(self.launcher.launch)
+        internals.around_planning(workflow, self._plan)
+        if self.is_main and wanted(workflow, os.environ) and not plan.shortfall:
+            self.display = Display(workflow, plan, logger)
 
     def on_start(self) -> None:
         self.shared.release_when_made()
         if not on_cluster(self.workflow):
-            self.warm_start.start()
+            self.launcher.start_forking()
         if self.display:
             self.display.start()
-        # Under a rate limit, Snakemake 9.27 keeps a timer for every job that has ended, and 150 of
-        # them take half a core. No run reaches the default of 100 jobs a second, so it is lifted.
-        limit = getattr(self.workflow.scheduler, "job_rate_limiter", None)
-        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
-            self.workflow.scheduler.job_rate_limiter = None
+        internals.lift_default_rate_limit(self.workflow.scheduler)
+        if not (self.workflow.touch or self.plan.shortfall):
+            self.gathering.mark_report()
 
     def on_success(self) -> None:
         """Ends with the verdicts that this run asked for."""
-        self.warm_start.stop()
+        self.launcher.stop()
         if self.display:
             self.display.stop()
-        if self.plan.shortfall.failures or self.workflow.output_settings.quiet:
+        if self.workflow.touch:
+            self.reruns.mark_up_to_date()
+        if self.workflow.touch or self.plan.shortfall:
             return
         paths = self.plan.paths
         made = {str(path) for job in self.workflow.dag.jobs for path in job.output}
+        if paths.report in made:
+            self.gathering.remove_partial()
+        if self.workflow.output_settings.quiet:
+            return
         for path in filter(made.__contains__, map(paths.verdict, ("retrieval", "localization"))):
             print(f"\n{Path(path).read_text(encoding='utf-8')}", end="", file=sys.stderr)
         if paths.report in made:
             print(f"\nThe report is {paths.report}", file=sys.stderr)
 
     def on_error(self) -> None:
-        self.warm_start.stop()
+        self.launcher.stop()
         scheduler = self.workflow.scheduler
-        interrupted = scheduler.running or scheduler.open_jobs or scheduler._user_kill
-        explained = bool(scheduler.failed and not interrupted and not self.plan.shortfall.failures)
+        stopped = internals.was_interrupted(scheduler)
+        explained = bool(scheduler.failed and not stopped and not self.plan.shortfall)
         if self.display:
             self.display.stop(explained)
         if explained:
-            shortfall, gathering = find_shortfall(self.workflow.dag, scheduler.failed)
-            gathered = gathering and self._gather_what_finished(shortfall, gathering)
-            self.logger.error(f"\n{shortfall}", extra=FOR_USER)
-            if gathered:
-                place = "report.html" if "report_page" in gathering else "tables"
-                message = f"What did finish is in {self.plan.paths.results}/{place}"
-                self.logger.error(message, extra=FOR_USER)
+            self._explain_failure()
+        elif not self.plan.shortfall:
+            self._tell(f"For a report of what is done, run: {command_for(SO_FAR)}")
 
-    def _build_supervised(self) -> None:
-        workflow, sources = self.workflow, self.plan.sources
-        executes = workflow.executor_plugin is not None and workflow.is_main_process
-        if not executes or self.plan.shortfall.failures:
-            self._build_dag()
+    def _explain_failure(self) -> None:
+        shortfall = find_shortfall(self.workflow.dag, self.workflow.scheduler.failed)
+        keeps_earlier = self.gathering.would_lose_results(shortfall)
+        notes = [str(shortfall)]
+        if place := self.gathering.gather(shortfall, aside=keeps_earlier):
+            notes.append(f"What did finish is in {place}")
+        if keeps_earlier or place != self.plan.paths.report:
+            self.gathering.mark_report(*notes)
+        if keeps_earlier:
+            notes.append(f"The earlier run's results stay in {self.plan.paths.results}.")
+        self._tell("\n" + "\n".join(notes))
+
+    def _plan(self, build_dag: Callable[[], None]) -> None:
+        workflow = self.workflow
+        if not workflow.is_main_process or self.plan.shortfall:
+            build_dag()
             return
+        internals.decide_reruns(workflow.dag, self.reruns.next_reasons)
+        executes = workflow.executor_plugin is not None
+        if executes and not on_cluster(workflow):
+            self._share_out_cards()
+        if not (executes and self.is_main):
+            build_dag()
+        elif SO_FAR in workflow.dag_settings.targets and not workflow.dryrun:
+            build_dag()
+            sys.exit(self._report_so_far())
+        else:
+            self._plan_run(build_dag)
+
+    def _plan_run(self, build_dag: Callable[[], None]) -> None:
+        workflow, sources = self.workflow, self.plan.sources
         if self.display:
             self.display.executes = True
         limited = {"mem", "mem_mb", "mem_mib"} & set(workflow.global_resources)
         if not on_cluster(workflow) and not limited:
             workflow.register_resource("mem_mb", memory_mb())
+        JobOrder(self.plan.config).apply_to(our_rules(workflow))
         shares = workflow.execution_settings.lock and not (workflow.dryrun or sources.generated)
         if shares:
             self.shared.wait_for_turn()
-        self._build_dag()
+        build_dag()
         if shares:
             self.shared.note_plan()
         if len(workflow.dag):
@@ -99,16 +141,29 @@ class Supervisor:
             print("Nothing to be done: every result is up to date.", file=sys.stderr)
             self.on_success()
 
-    def _gather_what_finished(self, shortfall: Shortfall, rules: list[str]) -> bool:
-        """A second Snakemake runs the gathering rules alone, without the missing files."""
-        with tempfile.TemporaryDirectory() as folder:
-            settings = Path(folder, "config.json")
-            settings.write_text(json.dumps(self.plan.config.as_dict()), encoding="utf-8")
-            command = [sys.executable, "-m", "snakemake", *rules, "--allowed-rules", *rules]
-            command += ["--snakefile", self.workflow.main_snakefile, "--configfile", str(settings)]
-            command += ["--cores", "1", "--forceall", "--nolock", "--quiet", "rules", "progress"]
-            if methods := self.workflow.deployment_settings.deployment_method:
-                command += ["--sdm", *(method.item_to_choice() for method in methods)]
-            environment = os.environ | shortfall.save(Path(folder, "shortfall.json"))
-            environment.pop("SNAKEMAKE_PROFILE", None)
-            return subprocess.run(command, env=environment, check=False).returncode == 0
+    def _share_out_cards(self) -> None:
+        """One GPU job runs for each card, unless a profile or --resources sets another number."""
+        device, cards = self.plan.config.device, []
+        if device != "mps" and expects_gpu(device, self.plan.sources.store):
+            try:
+                cards = usable_cards(device)
+            except InputError as error:
+                sys.exit(f"Error: {error}")
+        self.launcher.cards = CardPool(cards)
+        if "gpu" not in self.workflow.global_resources:
+            self.workflow.register_resource("gpu", max(len(cards), 1))
+
+    def _report_so_far(self) -> int:
+        """Returns the exit status. It takes no lock, so the run itself may be going on."""
+        dag = self.workflow.dag
+        if not any(job.name == "report_page" for job in dag.needrun_jobs()):
+            print(f"The run is complete. Its report is {self.plan.paths.report}", file=sys.stderr)
+            return 0
+        if place := self.gathering.gather(find_shortfall(dag), aside=True):
+            print(f"The report of what is done is {place}", file=sys.stderr)
+            return 0
+        print("No report was made. It needs at least one finished experiment.", file=sys.stderr)
+        return 1
+
+    def _tell(self, message: str) -> None:
+        self.logger.error(message, extra=FOR_USER)

@@ -16,7 +16,7 @@ def missing_tables(shortfall: Mapping[str, Any] | None) -> list[Table]:
     if not shortfall:
         return []
     rows = [[" ".join(row[key].split()) for key in COLUMNS] for row in shortfall["failures"]]
-    note = f"When that is mended, this does the rest: {shortfall['command']}"
+    note = f"Once any failed step is mended, this does the rest: {shortfall['command']}"
     return [Table("This run is incomplete", note, list(COLUMNS.values()), rows, len(COLUMNS))]
 
 

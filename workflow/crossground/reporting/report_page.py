@@ -29,21 +29,27 @@ LIBRARIES = ("numpy", "scipy", "scikit-learn", "gensim", "torch", "timm", "trans
 
 def report_page(
     run: Path,
+    gathered: Path,
     tables: Sequence[str],
     figures: Sequence[str],
     verdicts: Sequence[str],
     config: Mapping[str, Any],
     missing: Mapping[str, Any] | None = None,
 ) -> str:
-    """`tables` and `figures` are this run's files, so leftovers of an earlier config stay out."""
+    """`run` is the run's folder, and `gathered` the one that holds `metrics/` and `tables/`.
+
+    `tables` and `figures` are this run's files, so leftovers of an earlier config stay out.
+    """
     present = {Path(path) for path in tables}
     plots = [_figure(Path(path), run) for path in figures]
     retrieval = localization = None
     measured = {path for path in present if path.parent.name == "metrics" and len(read_table(path))}
-    if run / "metrics/retrieval.parquet" in measured:
-        retrieval = _retrieval(run) | {"figures": [p for p in plots if not p["localization"]]}
-    if {run / "metrics/localization.parquet", run / "metrics/detection.parquet"} & measured:
-        localization = _localization(run) | {"figures": [p for p in plots if p["localization"]]}
+    if gathered / "metrics/retrieval.parquet" in measured:
+        retrieval = _retrieval(run, gathered)
+        retrieval["figures"] = [plot for plot in plots if not plot["localization"]]
+    if {gathered / f"metrics/{name}.parquet" for name in ("localization", "detection")} & measured:
+        localization = _localization(run, gathered)
+        localization["figures"] = [plot for plot in plots if plot["localization"]]
     return render(
         "report.html",
         generated=config["generated"] is not None,
@@ -76,15 +82,15 @@ def _readings(run: Path, tables: set[Path]) -> list[dict[str, Any]]:
     ]
 
 
-def _retrieval(run: Path) -> dict[str, Any]:
+def _retrieval(run: Path, gathered: Path) -> dict[str, Any]:
     names = ("", "_choices", "_comparisons", "_all_rows")
-    summary = read_table(run / "tables/retrieval.parquet")
+    summary = read_table(gathered / "tables/retrieval.parquet")
     results = RetrievalResults(
-        summary, *(read_table(run / f"metrics/retrieval{n}.parquet") for n in names)
+        summary, *(read_table(gathered / f"metrics/retrieval{n}.parquet") for n in names)
     )
     chosen = results.choices.query("chosen").drop_duplicates(["dataset", "features"])
     best = {(row.dataset, row.features): (row.matcher, row.reranker) for row in chosen.itertuples()}
-    queries, browser = read_table(run / "predictions/retrieval.parquet"), []
+    queries, browser = read_table(gathered / "predictions/retrieval.parquet"), []
     for (dataset, features), own in queries[queries["matcher"] != CAPTION_MATCHER].groupby(
         ["dataset", "features"]
     ):
@@ -96,11 +102,11 @@ def _retrieval(run: Path) -> dict[str, Any]:
     return {"tables": tables, "browser": browser, "glossary": methods}
 
 
-def _localization(run: Path) -> dict[str, Any]:
+def _localization(run: Path, gathered: Path) -> dict[str, Any]:
     metrics, gains, hits = (
-        read_table(run / f"metrics/localization{n}.parquet") for n in ("", "_gains", "_hits")
+        read_table(gathered / f"metrics/localization{n}.parquet") for n in ("", "_gains", "_hits")
     )
-    predictions, browser = read_table(run / "predictions/localization.parquet"), []
+    predictions, browser = read_table(gathered / "predictions/localization.parquet"), []
     for dataset, own in hits.query("repeat == 0").groupby("dataset"):
         data = {
             n: read_table(run / "data" / dataset / f"{n}.parquet")
@@ -109,7 +115,7 @@ def _localization(run: Path) -> dict[str, Any]:
         browser.append(grounding_browser(data | {"hits": own, "predictions": predictions}, dataset))
     tables = [
         *localization_tables(metrics, gains),
-        *detection_tables(read_table(run / "metrics/detection.parquet")),
+        *detection_tables(read_table(gathered / "metrics/detection.parquet")),
     ]
     beside_paper = any(
         row[own.labels - 1].startswith("Paper:") for own in tables for row in own.rows
@@ -119,8 +125,9 @@ def _localization(run: Path) -> dict[str, Any]:
 
 def _figure(path: Path, run: Path) -> dict[str, Any]:
     caption = (HOME / "workflow" / "report" / f"{path.stem}.rst").read_text(encoding="utf-8")
+    below = path.relative_to(run).parts
     return {
-        "group": ", ".join(path.relative_to(run / "figures").parts[:-1]),
+        "group": ", ".join(below[below.index("figures") + 1 : -1]),
         "localization": path.stem in LOCALIZATION_FIGURES,
         "open": path.stem == "detections",
         "caption": " ".join(caption.split()),
