@@ -23,6 +23,8 @@ CODE_PAGES = {
     "κόκκινη τσαγιέρα": "cp1253",
     "½ cup at 25°C": "cp1252",
     "è vero": "cp1252",
+    "naïve": "cp1252",
+    "czajnik z pokrywką": "cp1250",
     "théière à café": "cp1252",
     "café": "cp1252",
     "blå kanne": "cp1252",

@@ -13,7 +13,7 @@ CODE_PAGES = (*(f"cp{n}" for n in range(1250, 1257)), "cp874", "cp932", "cp949",
 # Digits, spaces and most punctuation lie below @, and no code page's letter has such a byte.
 NON_ASCII_WORD = re.compile(rb"(?<![@-\xff])[@-\x7f]*+[\x80-\xff][@-\xff]*")
 JUDGED_WORDS = 20_000
-ODDS: dict[str | None, float] = {"cp1252": 2.5}  # a few accents fit many; this is the commonest
+ODDS: dict[str | None, float] = {"cp1252": 2}  # a few accents fit many; this is the commonest
 REMEDY = "set `encoding`, or save the file as UTF-8"
 REPLACEMENT, SHOWN = "\ufffd", 200
 
