@@ -119,7 +119,7 @@ def test_missing_columns_are_told_with_those_under_a_title(pictures):
 def test_faults_of_one_cause_get_a_count_three_examples_and_the_remedy(pictures):
     table = [[f"wrong/{n}.png", "a", "ab"[n % 2]] for n in range(422)]
     lines = refusal(read, write(pictures / "t.csv", table)).splitlines()
-    assert "422 of one kind" in lines[1] and "image_dir" in lines[1] and len(lines) == 7
+    assert "422 of one kind" in lines[1] and "image_dir" in lines[1] and len(lines) == 6
     assert sum("no such image" in line for line in lines) == 3 and "419 more" in lines[5]
     assert "422 bad rows" in refusal(read, pictures / "t.csv", skip_bad_rows=True)
 

@@ -32,6 +32,7 @@ class Faults:
         messages: The faults that stop the run.
         skipped: The rows that were left out, each with its cause.
         notices: What was read, but perhaps not as the user meant it.
+        checked: The pictures, or the rows of features, that were looked at, be they good or bad.
     """
 
     def __init__(self, subject: str | Path, skip: bool | None = None) -> None:
@@ -40,7 +41,9 @@ class Faults:
         self.messages: list[str] = []
         self.skipped: list[str] = []
         self.notices: list[str] = []
+        self.checked: set[object] = set()
         self._remedies: dict[str, str] = {}
+        self._advised: Counter[str] = Counter()
         self._skippable = 0
         self._noticed: Counter[str] = Counter()
 
@@ -52,6 +55,10 @@ class Faults:
         """A fault that spoils only its own row, which the caller must not use if `skip` is set."""
         (self.skipped if self.skip else self.messages).append(self._message(where, cause, remedy))
         self._skippable += 1
+
+    def would_show(self, remedy: str) -> bool:
+        """Whether the next fault with this remedy is among the examples that an error shows."""
+        return self._advised[remedy] < EXAMPLES
 
     def notice(self, text: str, kind: str = "") -> None:
         """Shown at once, since it may explain a fault. Of one `kind`, only the first few are."""
@@ -69,7 +76,8 @@ class Faults:
         if self.skipped:
             lines.append(f"That is after leaving out {counted(len(self.skipped), 'bad row')}:")
             lines += self._grouped(self.skipped)
-        elif self.skip is False and self._skippable == len(self.messages):
+        elif self.skip is False and self._skippable == len(self.messages) < len(self.checked):
+            # With fewer bad rows than pictures, some picture is sure to be left.
             lines.append("To go on without such rows, set skip_bad_rows: true for the data set.")
         error = FaultsError("\n  ".join(map(printable, lines)))
         error.messages = list(map(printable, self.messages + self.skipped))
@@ -82,6 +90,7 @@ class Faults:
     def _message(self, where: str | Path, cause: str, remedy: str) -> str:
         message = f"{where}: {_cut(cause)}"
         self._remedies[message] = remedy
+        self._advised[remedy] += 1
         return message
 
     def _grouped(self, messages: Iterable[str]) -> Iterator[str]:
