@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from crossground.data.splits import split_samples
 from crossground.reporting.rating_page import rating_page
@@ -83,6 +84,37 @@ def test_bad_ratings_are_all_listed(tmp_path):
         "line 6: the rating",
     ):
         assert fault in message
+
+
+def test_ratings_follow_the_text_and_the_picture(tmp_path, capsys):
+    for n in range(12):
+        noise = np.random.default_rng(n).integers(256, size=(16, 16, 3), dtype=np.uint8)
+        Image.fromarray(noise).save(tmp_path / f"{n}.png")
+
+    def pairs_of(rows):
+        frame = pd.DataFrame(rows, columns=["image", "text", "label"])
+        frame.to_csv(path := tmp_path / "t.csv", index=False)
+        tables = read_dataset([path], {"format": "table", "path": str(path)})
+        pairs = study.draw_pairs(tables, split_samples(tables, 0, 1 / 3), 0)
+        return pairs.assign(text=pairs["text_id"].map(tables.texts.set_index("id")["text"]))
+
+    def rated(pairs, **options):
+        found = study.read_ratings([tmp_path / "r.csv"], pairs, **options).merge(pairs)
+        return set(zip(found["image_id"], found["text"], found["rating"], strict=True))
+
+    rows = [(f"{n}.png", f"{kind} {n}", n % 2) for n in range(12) for kind in ("good", "vague")]
+    first = pairs_of(rows)
+    ratings = first.assign(rater="a", rating=np.where(first["text"] < "h", 9, 2))
+    ratings.to_csv(tmp_path / "r.csv")
+    given = rated(first)
+    assert rated(pairs_of(rows[::-1])) == given and len(given) == len(first)
+    edited = pairs_of([("0.png", "another text", 0), *rows[1:]])
+    assert rated(edited) == {rating for rating in given if rating[1] != "good 0"} != given
+    assert "Set aside" in capsys.readouterr().err
+
+    ratings.assign(pair=first["id_code"]).to_csv(tmp_path / "r.csv")
+    assert rated(first, fixed_ids=True) == given
+    assert "from an older page" in refusal(rated, pairs_of(rows[::-1]))
 
 
 def test_the_rating_page_is_blind_resumes_and_saves(tables, page, tmp_path):

@@ -2,11 +2,14 @@ from crossground.pipeline.job import is_generated, job
 from crossground.reporting.human_figure import human_figure
 from crossground.reporting.style import save_figure
 from crossground.retrieval.studies import human_study as study
+from crossground.specs.catalogue import find_part
 from crossground.store.tables import read_table, read_tables, write_table
 
 with job(globals()) as rule:
     pairs = read_table(rule.input.pairs)
-    ratings = study.read_ratings(rule.input.ratings, pairs)
+    dataset = rule.config["datasets"][rule.config["retrieval"]["human_study"]["dataset"]]
+    is_published = bool(find_part("formats", dataset["format"]).public)
+    ratings = study.read_ratings(rule.input.ratings, pairs, fixed_ids=is_published)
     human = study.human_specificity(ratings, pairs)
     scores = human.merge(read_tables(rule.input.specificity), on=["direction", "id"])
     correlations = study.correlations(scores)

@@ -11,6 +11,7 @@ SIDE = 400
 
 
 def rating_page(pairs: pd.DataFrame, tables: RetrievalTables, generated: bool = False) -> str:
+    pairs = pairs.drop_duplicates("pair")  # rows may repeat a picture and its text
     image_numbers, image_ids = pd.factorize(pairs["image_id"])
     text_numbers, text_ids = pd.factorize(pairs["text_id"])
     study = {
