@@ -1,7 +1,7 @@
 from crossground.localization.examples import Examples, SceneFiles
-from crossground.localization.models.base import save_localizer
 from crossground.localization.training.checkpoints import Checkpoint
 from crossground.localization.training.loop import train
+from crossground.localization.training.saving import save_trained
 from crossground.localization.training.stages import new_localizer, stage_notes
 from crossground.pipeline.job import device_of, inputs_as, job
 from crossground.specs.catalogue import parse_settings
@@ -22,5 +22,5 @@ with job(globals()) as rule:
     curve = train(
         model, training, validation, settings, settings.bipartite_epochs, seed, checkpoint
     )
-    save_localizer(rule.output[0], model, **stage_notes(model, validation, curve))
+    save_trained(rule.output[0], model, validation, **stage_notes(model, validation, curve))
     checkpoint.discard()

@@ -1,6 +1,7 @@
 from crossground.localization.examples import Examples, SceneFiles
-from crossground.localization.models.base import load_localizer, save_localizer
+from crossground.localization.models.base import load_localizer
 from crossground.localization.training.checkpoints import Checkpoint
+from crossground.localization.training.saving import save_trained
 from crossground.localization.training.stages import train_structured
 from crossground.pipeline.job import device_of, inputs_as, job
 from crossground.specs.catalogue import parse_settings
@@ -22,5 +23,5 @@ with job(globals()) as rule:
         params.seed,
         checkpoint,
     )
-    save_localizer(rule.output[0], model, **notes)
+    save_trained(rule.output[0], model, validation, **notes)
     checkpoint.discard()
