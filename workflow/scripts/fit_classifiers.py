@@ -4,4 +4,6 @@ from crossground.retrieval.loading import SampleFiles, load_collection
 
 with job(globals()) as rule:
     training = load_collection(inputs_as(SampleFiles, rule), "train", rule.params.aligned)
-    ClassEvidence.fit(training, int(rule.wildcards.seed)).save(rule.output[0])
+    evidence = ClassEvidence.fit(training, int(rule.wildcards.seed), rule.params.may_standardise)
+    evidence.save(rule.output[0])
+    evidence.check_saved(rule.output[0], training)

@@ -1,6 +1,6 @@
 """How likely each class is for a query, from the query itself and from a labelled gallery."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -15,11 +15,18 @@ from crossground.retrieval.classifiers.posterior import (
     classes_of,
     fit_splits,
     mix_experts,
+    worth_standardising,
 )
 from crossground.retrieval.collection import DIRECTIONS, Collection
 from crossground.retrieval.evaluation.metrics import class_average_precision
-from crossground.retrieval.matchers.base import unit
+from crossground.retrieval.matchers.base import PROBED_ROWS, unit
+from crossground.retrieval.standardising import (
+    fit_scales,
+    standardised_collection,
+    weights_before_scaling,
+)
 from crossground.store.arrays import read_arrays, write_arrays
+from crossground.store.round_trip import require_same_answers
 
 WEIGHTS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 SHARPNESS = (1.0, 4.0, 16.0)
@@ -92,8 +99,15 @@ class ClassEvidence:
     settings: dict[str, tuple[float, float]]  # weight and sharpness, by direction
 
     @classmethod
-    def fit(cls, training: Collection, seed: int) -> "ClassEvidence":
-        """The settings are those with the best mAP when held-out training folds are the gallery."""
+    def fit(cls, training: Collection, seed: int, may_standardise: bool = False) -> "ClassEvidence":
+        """The settings are those with the best mAP when held-out training folds are the gallery.
+
+        `may_standardise` lets those folds choose to standardise modalities that share no space.
+        """
+        scales = fit_scales(
+            training, worth_standardising(training, seed) if may_standardise else ()
+        )
+        training = standardised_collection(training, scales)
         settings = dict.fromkeys(DIRECTIONS, (0.0, 1.0))
         classes = classes_of(training)
         experts, splits = fit_experts(training, classes), fit_splits(training, classes, seed)
@@ -102,7 +116,10 @@ class ClassEvidence:
             for direction in DIRECTIONS:
                 maps = np.sum([_held_out_maps(*fold, direction) for fold in folds], axis=0)
                 settings[direction] = list(product(WEIGHTS, SHARPNESS))[maps.argmax()]
-        return cls(mix_experts(classes, experts, splits), settings)
+        posterior = mix_experts(classes, experts, splits)
+        for name, scale in scales.items():
+            setattr(posterior, name, weights_before_scaling(getattr(posterior, name), scale))
+        return cls(posterior, settings)
 
     def scorer(
         self, gallery: np.ndarray, columns: np.ndarray, direction: str
@@ -124,6 +141,22 @@ class ClassEvidence:
     def save(self, path: str | Path) -> None:
         weights = {"images": self.posterior.images, "texts": self.posterior.texts}
         write_arrays(path, weights, classes=self.posterior.classes.tolist(), settings=self.settings)
+
+    def check_saved(self, path: str | Path, training: Collection) -> None:
+        """Fails unless the file's classifiers score some training rows as these do."""
+
+        def scores(evidence: ClassEvidence) -> Iterator[np.ndarray]:
+            for direction, names in DIRECTIONS.items():
+                queries, items = (training.samples(n).evenly_spaced(PROBED_ROWS) for n in names)
+                columns = np.searchsorted(evidence.posterior.classes, items.labels)
+                yield evidence.scorer(items.vectors, columns, direction)(queries.vectors)
+
+        require_same_answers(
+            "The class posterior",
+            lambda: scores(self),
+            lambda: scores(self.load(path)),
+            "Please report this.",
+        )
 
     @classmethod
     def load(cls, path: str | Path) -> "ClassEvidence":

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from crossground.retrieval.classes import sample_rows
 from crossground.retrieval.classifiers.experts import fit_experts
 from crossground.retrieval.classifiers.logistic import class_logits, posteriors
 from crossground.retrieval.collection import MODALITIES, Collection
+from crossground.retrieval.standardising import fit_scales, standardised_collection
 
 FOLDS = 3
 MAX_LOGITS = 1_000_000  # of one expert on one fold, when the mix is fitted
@@ -46,6 +48,23 @@ def classes_of(training: Collection) -> np.ndarray:
 def fit_posterior(training: Collection, seed: int = 0) -> ClassPosterior:
     classes = classes_of(training)
     return mix_experts(classes, fit_experts(training, classes), fit_splits(training, classes, seed))
+
+
+def worth_standardising(training: Collection, seed: int) -> list[str]:
+    """The modalities whose held-out samples' classes are likelier with standardised columns."""
+    gains = dict.fromkeys(MODALITIES, 0.0)
+    for parts in training.sampled(seed).folds(FOLDS, seed):
+        if not parts[0].has_two_classes():
+            continue
+        scales = fit_scales(parts[0], MODALITIES)
+        scaled = [standardised_collection(part, scales) for part in parts]
+        for sign, (fitted_on, held_out) in ((-1, parts), (1, scaled)):
+            posterior = fit_posterior(fitted_on, seed)
+            for modality in MODALITIES:
+                samples = held_out.samples(modality)
+                logs = log_softmax(posterior.logits(samples.vectors, modality), axis=1)
+                gains[modality] += sign * logs[samples.labels[:, None] == posterior.classes].sum()
+    return [modality for modality, gain in gains.items() if gain > 0]
 
 
 def fit_splits(training: Collection, classes: np.ndarray, seed: int) -> list[Split]:

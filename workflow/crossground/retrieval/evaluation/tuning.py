@@ -17,6 +17,7 @@ from crossground.retrieval.evaluation.metrics import (
 )
 from crossground.retrieval.matchers.base import Matcher, unit
 from crossground.retrieval.rerankers.base import Gallery
+from crossground.retrieval.standardising import CHOICES, fit_scales, standardised_collection
 from crossground.runtime.progress import progress
 from crossground.specs.part_settings import Grid
 from crossground.specs.parts import BASELINE, RerankerPart
@@ -69,12 +70,14 @@ class Tuned(NamedTuple):
     """The best setting refitted on all the training data, with its score and its folds.
 
     `floors` has the plain model's Recall@1 in each direction, where that must be kept.
+    `standardised` names the modalities that the matcher standardises, and that its folds hold so.
     """
 
     matcher: Matcher
     score: Score
     folds: list[Fold]
     floors: dict[str, float]
+    standardised: tuple[str, ...] = ()
 
     def goal(self, direction: str | None = None) -> Goal:
         floors = [own for way, own in self.floors.items() if direction in (None, way)]
@@ -88,28 +91,53 @@ def tune(
     folds: int,
     seed: int,
     keep_recall: bool = True,
+    may_standardise: bool = False,
 ) -> Tuned:
     """With `keep_recall`, a setting that finds the query's partner less often than the plain model
-    does is chosen only if all do. A large training set is tuned on a sample, and fitted whole."""
+    does is chosen only if all do. With `may_standardise`, the grid is tried with neither, either
+    and both of the modalities standardised. A large training set is tuned on a sample, and fitted
+    whole."""
+    sample = training.sampled(seed)
+    first, *others = CHOICES if may_standardise else CHOICES[:1]
+    best = _best_setting(kind, sample, grid, folds, seed, keep_recall, first)
+    for modalities in others:
+        rival = _best_setting(kind, sample, grid, folds, seed, keep_recall, modalities)
+        best = (best, rival)[best.goal().best([best.score, rival.score])]
+    matcher = kind(**best.matcher.get_params()).fit_standardised(training, best.standardised)
+    return best._replace(matcher=matcher)
+
+
+def _best_setting(
+    kind: type[Matcher],
+    sample: Collection,
+    grid: Grid,
+    folds: int,
+    seed: int,
+    keep_recall: bool,
+    standardised: tuple[str, ...],
+) -> Tuned:
+    """Its matcher is still the first fold's."""
     swept, judged = [], []
-    for fitted_on, held_out in progress(training.sampled(seed).folds(folds, seed), "Folds", folds):
+    for parts in progress(sample.folds(folds, seed), "Folds", folds):
+        scales = fit_scales(parts[0], standardised)
+        fitted_on, held_out = (standardised_collection(part, scales) for part in parts)
         trials = [Trial.of(fitted_on, held_out, direction) for direction in DIRECTIONS]
         matchers = list(kind.sweep(fitted_on, grid.as_dict()))
-        swept.append([Fold(own, fitted_on, trials) for own in matchers])
+        swept.append([Fold(matcher, fitted_on, trials) for matcher in matchers])
         judged += [
             kind.judge_sweep(
-                matchers, own.queries.vectors, own.items.vectors, own.direction, own.score
+                matchers, trial.queries.vectors, trial.items.vectors, trial.direction, trial.score
             )
-            for own in trials
+            for trial in trials
         ]
-    by_setting = [list(own) for own in zip(*swept, strict=True)]
-    scores = [_mean(own) for own in zip(*judged, strict=True)]
-    for own, score in zip(by_setting, scores, strict=True):
-        print(f"{score}: {own[0].matcher.get_params()}")
-    floors = _plain_recalls(by_setting[0]) if keep_recall and training.aligned else {}
+    by_setting = [list(fitted) for fitted in zip(*swept, strict=True)]
+    scores = [_mean(by_trial) for by_trial in zip(*judged, strict=True)]
+    remark = f", {' and '.join(standardised)} standardised" if standardised else ""
+    for fitted, score in zip(by_setting, scores, strict=True):
+        print(f"{score}: {fitted[0].matcher.get_params()}{remark}")
+    floors = _plain_recalls(by_setting[0]) if keep_recall and sample.aligned else {}
     best = Tuned(by_setting[0][0].matcher, scores[0], by_setting[0], floors).goal().best(scores)
-    matcher = kind(**by_setting[best][0].matcher.get_params()).fit_collection(training)
-    return Tuned(matcher, scores[best], by_setting[best], floors)
+    return Tuned(by_setting[best][0].matcher, scores[best], by_setting[best], floors, standardised)
 
 
 def tune_reranker(
@@ -138,6 +166,7 @@ def tuning_notes(
     return {
         "cross_validated_map": tuned.score.map,
         "goal": tuned.goal(),
+        "standardised": tuned.standardised,
         "validation": {BASELINE: tuned.score, **exportable},
         "rerankers": {part.name: points for part, points, _ in found},
     }

@@ -13,11 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossground.errors import InputError
 from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection, finite_matrix
+from crossground.retrieval.standardising import fit_scales, standardised, standardised_collection
 from crossground.specs.catalogue import find_part
 from crossground.store.arrays import read_arrays, write_arrays
+from crossground.store.round_trip import require_same_answers
 
 T = TypeVar("T")
 EMBEDDED_AT_ONCE = 4096  # rows
+PROBED_ROWS = 32
+SAVED = "Only the NumPy arrays and numbers in attributes whose names end in _ are saved."
 
 
 class Matcher(BaseEstimator):
@@ -58,8 +62,17 @@ class Matcher(BaseEstimator):
 
     def fit_collection(self, training: Collection, shared: dict[Any, Any] | None = None) -> Self:
         """`shared` keeps work that other settings can reuse on the same training data."""
+        for name in MODALITIES:
+            vars(self).pop(_scales_of(name), None)
         self.widths_ = np.array([training.samples(name).vectors.shape[1] for name in MODALITIES])
         self._fit(training, {} if shared is None else shared)
+        return self
+
+    def fit_standardised(self, training: Collection, modalities: Sequence[str]) -> Self:
+        """Learns with these modalities' columns standardised. `embed` then does that itself."""
+        scales = fit_scales(training, modalities)
+        self.fit_collection(standardised_collection(training, scales))
+        vars(self).update({_scales_of(name): array for name, array in scales.items()})
         return self
 
     def embed(self, vectors: Any, modality: str, direction: str = "i2t") -> np.ndarray:
@@ -74,14 +87,21 @@ class Matcher(BaseEstimator):
         width = self.widths_[MODALITIES.index(modality)]
         if vectors.ndim != 2 or vectors.shape[1] != width:
             raise InputError(f"expected {modality} with {width} features, got {vectors.shape}")
-        first = self._embed(finite_matrix(vectors[:EMBEDDED_AT_ONCE]), modality, direction)
+        scales = vars(self).get(_scales_of(modality))
+
+        def embed_block(block: np.ndarray) -> np.ndarray:
+            block = finite_matrix(block)
+            scaled = block if scales is None else standardised(block, scales)
+            return self._embed(scaled, modality, direction)
+
+        first = embed_block(vectors[:EMBEDDED_AT_ONCE])
         if len(vectors) <= EMBEDDED_AT_ONCE:
             return first
         embedded = np.empty((len(vectors), first.shape[1]), first.dtype)
         embedded[:EMBEDDED_AT_ONCE] = first
         for start in range(EMBEDDED_AT_ONCE, len(vectors), EMBEDDED_AT_ONCE):
             rows = slice(start, start + EMBEDDED_AT_ONCE)
-            embedded[rows] = self._embed(finite_matrix(vectors[rows]), modality, direction)
+            embedded[rows] = embed_block(vectors[rows])
         return embedded
 
     def similarity(self, queries: Any, gallery: Any, direction: str = "i2t") -> np.ndarray:
@@ -128,6 +148,11 @@ class Matcher(BaseEstimator):
         raise NotImplementedError
 
 
+def _scales_of(modality: str) -> str:
+    """The attribute that a matcher has only if it standardises this modality."""
+    return f"{modality}_column_scales_"
+
+
 def unit(rows: np.ndarray) -> np.ndarray:
     """Rows of unit length; a row of zeros stays."""
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-150)
@@ -135,8 +160,37 @@ def unit(rows: np.ndarray) -> np.ndarray:
 
 def save_matcher(path: str | Path, name: str, matcher: Matcher, **notes: Any) -> None:
     learned = {key: value for key, value in vars(matcher).items() if key.endswith("_")}
+    for key, value in learned.items():
+        if not _is_numbers(value):
+            kind = type(value).__name__
+            raise InputError(f"The matcher '{name}' cannot save `{key}`, a {kind}. {SAVED}")
     settings = json.loads(json.dumps(matcher.get_params()))
     write_arrays(path, learned, matcher=name, settings=settings, **notes)
+
+
+def check_saved(path: str | Path, name: str, matcher: Matcher, training: Collection) -> None:
+    """Fails by name unless the file's matcher scores some training rows as the fitted one does."""
+    rows = {key: training.samples(key).evenly_spaced(PROBED_ROWS).vectors for key in MODALITIES}
+
+    def scores(scorer: Matcher) -> Iterator[np.ndarray]:
+        for direction, (asked, searched) in DIRECTIONS.items():
+            yield scorer.similarity(rows[asked], rows[searched], direction)
+
+    settings = matcher.get_params()
+    lost = [f"`{key}`" for key in vars(matcher) if not key.endswith("_") and key not in settings]
+    require_same_answers(
+        f"The matcher '{name}'",
+        lambda: scores(matcher),
+        lambda: scores(load_matcher(path)),
+        f"{SAVED} That leaves out {', '.join(lost)}." if lost else SAVED,
+    )
+
+
+def _is_numbers(value: Any) -> bool:
+    try:
+        return np.asarray(value).dtype.kind in "biufc"
+    except (TypeError, ValueError, RuntimeError):  # ragged lists, and tensors with gradients
+        return False
 
 
 def load_matcher(path: str | Path) -> Matcher:
