@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -5,8 +7,8 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 
-from crossground import CCA, average_precision
-from helpers import read_dataset, refusal, two_views
+from crossground.specs.catalogue import parse_settings
+from helpers import read_dataset, refusal
 
 MATRIX = np.arange(36.0).reshape(12, 3)
 TABLE = pd.DataFrame({"id": [f"c{n}" for n in range(12)], "label": [0] * 6 + [1] * 6})
@@ -37,6 +39,9 @@ def save_version_7_3(path):
 
 SAVED = {
     "x.npy": lambda path: np.save(path, np.asfortranarray(MATRIX, ">i4")),
+    "stacked.npy": lambda path: np.save(path, MATRIX[:, None]),
+    "pooled.npy": lambda path: np.save(path, MATRIX[:, :, None, None]),
+    "struct.mat": lambda path: savemat(path, {"data": {"X": MATRIX}}),
     "x.npz": lambda path: np.savez_compressed(path, MATRIX),
     "sparse.npz": lambda path: sparse.save_npz(path, sparse.csr_array(MATRIX)),
     "x.mat": lambda path: savemat(path, {"X": MATRIX}),
@@ -76,31 +81,108 @@ def test_a_skipped_row_takes_its_partner_and_its_vectors_with_it(folder, columns
     assert list(tables.texts["image_id"]) == list(tables.images["id"])
 
 
-def test_one_feature_on_a_huge_scale_is_named_and_does_no_harm(folder):
-    images, texts, labels = two_views(0, 200, (12, 8))
-    table = pd.DataFrame({"label": labels, "split": ["train"] * 150 + ["test"] * 50})
-    np.save(folder / "b.npy", texts)
-
-    def outcome(scale, **settings):
-        np.save(folder / "a.npy", np.c_[images, scale * np.random.default_rng(1).normal(size=200)])
-        tables = read(folder, texts=table, images=table, **settings)
-        own = tables.vectors["images"]
-        similarity = CCA().fit(own[:150], texts[:150]).similarity(own[150:], texts[150:])
-        precision = average_precision(similarity, labels[150:], labels[150:]).mean()
-        return precision, " ".join(tables.faults.notices)
-
-    clean, notice = outcome(1)
-    assert not notice
-    mended, notice = outcome(1e6)
-    assert mended == pytest.approx(clean, abs=0.01) and "a.npy: column 13 is" in notice
-    drowned, notice = outcome(1e6, rescale_features=False)
-    assert drowned < clean - 0.1 and "a.npy: column 13 is" in notice
+def read_sides(images, texts=None, **settings):
+    """The tables, once the plan has been held to them: it must know whether there are classes."""
+    sides = {
+        "images": {"features": "a.npy"} | images,
+        "texts": {"features": "b.npy"} | (texts or {}),
+    }
+    settings = {"format": "arrays", **sides, **settings}
+    tables = read_dataset([], settings, "published")
+    assert parse_settings("formats", settings).labelled == tables.images["label"].notna().all()
+    return tables
 
 
-def test_features_that_fade_or_are_zero_are_left_as_they_are(folder):
-    fading = (
-        np.random.default_rng(0).normal(size=(12, 30)) * np.r_[np.logspace(0, -8, 20), [0] * 10]
-    )
-    np.save(folder / "a.npy", fading)
-    tables = read(folder)
-    assert (tables.vectors["images"] == fading).all() and not tables.faults.notices
+@pytest.fixture
+def here(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    TABLE.to_csv("t.csv", index=False)
+
+
+OWNERS = np.random.default_rng(0).permutation(np.arange(36) % 12)
+CAPTIONS = {
+    "by image_id": ("t.csv", pd.DataFrame({"id": range(36), "image_id": [*TABLE["id"][OWNERS]]})),
+    "by a repeated id": ("t.csv", TABLE.iloc[OWNERS]),
+    "by row number": (None, pd.DataFrame({"image_id": OWNERS, "label": OWNERS // 6})),
+    "one table for both": ("c.csv", pd.DataFrame({"image_id": OWNERS, "label": OWNERS // 6})),
+}
+
+
+@pytest.mark.parametrize("name", CAPTIONS)
+def test_a_picture_may_have_several_texts(here, name):
+    table, captions = CAPTIONS[name]
+    captions.to_csv("c.csv", index=False)
+    np.save("a.npy", MATRIX[OWNERS] if table == "c.csv" else MATRIX)
+    np.save("b.npy", -MATRIX[OWNERS])
+    tables = read_sides({"table": table}, {"table": "c.csv"})
+    assert (len(tables.images), tables.texts["id"].nunique()) == (12, 36)
+    rows = pd.Index(tables.images["id"]).get_indexer(tables.texts["image_id"])
+    assert tables.vectors["images"][rows].tolist() == (-tables.vectors["texts"]).tolist()
+    assert list(tables.texts["label"]) == [str(owner // 6) for owner in OWNERS]
+
+
+def test_texts_of_an_id_that_two_pictures_have_go_to_neither(here):
+    TABLE.replace("c1", "c0").to_csv("t.csv", index=False)
+    side = {"table": "t.csv"}
+    assert "line 3: image id 'c0' repeats" in refusal(read_sides, side, side)
+    vectors = read_sides(side, side, skip_bad_rows=True).vectors
+    assert vectors["images"].tolist() == (-vectors["texts"]).tolist() == MATRIX[2:].tolist()
+
+
+def test_picture_numbers_that_may_count_from_one_are_refused(here):
+    pd.DataFrame({"image_id": range(1, 13)}).to_csv("c.csv", index=False)
+    message = refusal(read_sides, {}, {"table": "c.csv"}, skip_bad_rows=True)
+    assert "no image_id of the texts is an image's id" in message
+
+
+def test_pairs_need_no_labels_and_no_table(here):
+    Path("ids.csv").write_text("My clips\n\n" + TABLE[["id"]].to_csv(index=False))
+    for side in ({}, {"table": "ids.csv"}):
+        tables = read_sides(side, side)
+        assert tables.texts["label"].isna().all()
+        assert list(tables.texts["image_id"]) == list(tables.images["id"])
+    assert "both modalities need labels" in refusal(read_sides, {}, paired=False)
+    TABLE.set_axis(["name", "class"], axis=1).to_csv("t.csv", index=False)
+    assert "no column 'label'" in refusal(read_sides, {"table": "t.csv"})
+
+
+LABELS = TABLE["label"].to_numpy()
+LABEL_FILES = {
+    "y.npy": lambda path: np.save(path, LABELS.astype(float)),
+    "texts.npy": lambda path: np.save(path, LABELS.astype("S")),
+    "one-hot.npy": lambda path: np.save(path, np.eye(2)[LABELS]),
+    "all.npz": lambda path: np.savez(path, X=MATRIX, y=LABELS, names=TABLE["id"].to_numpy()),
+    "all.mat": lambda path: savemat(path, {"X": MATRIX, "L": LABELS[:, None], "n": range(12)}),
+    "cells.mat": lambda path: savemat(path, {"s": {"L": LABELS.astype(str).astype(object)}}),
+}
+
+
+@pytest.mark.parametrize("name", LABEL_FILES)
+def test_labels_may_be_in_an_array_file(here, name):
+    LABEL_FILES[name](name)
+    features = {"features": name, "variable": "X"} if name.startswith("all") else {}
+    tables = read_sides({"table": name} | features)
+    assert list(tables.images["label"]) == list(tables.texts["label"]) == list("000000111111")
+    assert tables.vectors["images"].tolist() == MATRIX.tolist()
+
+
+def test_a_structs_fields_are_named_with_a_dot_and_labels_are_not_guessed_among_several(here):
+    savemat("s.mat", {"data": {"img": MATRIX, "kind": LABELS, "odd": np.arange(12) % 2}})
+    side = {"features": "s.mat", "table": "s.mat"}
+    assert "one of data.img, data.kind, data.odd" in refusal(read_sides, side)
+    side["variable"] = "data.img"
+    assert "one of data.kind, data.odd" in refusal(read_sides, side)
+    tables = read_sides(side | {"columns": {"label": "data.odd"}})
+    assert list(tables.texts["label"]) == list("01" * 6)
+
+
+def test_an_empty_line_is_a_row_only_if_the_matrix_has_one_for_it(here):
+    lines = ["label", *map(str, LABELS)]
+    Path("t.csv").write_text("\n".join([*lines[:4], "", *lines[4:], "", ""]))
+    assert len(read_sides({"table": "t.csv"}).images) == 12
+    Path("t.csv").write_text("\n".join([*lines[:4], "", *lines[5:], "", ""]))
+    assert "t.csv, line 5: the row is empty" in refusal(read_sides, {"table": "t.csv"})
+    vectors = read_sides({"table": "t.csv"}, skip_bad_rows=True).vectors
+    assert vectors["images"].tolist() == np.delete(MATRIX, 3, axis=0).tolist()
+    Path("t.csv").write_text("\n".join([*lines[:4], *lines[5:], ""]))
+    assert "expected 11 rows" in refusal(read_sides, {"table": "t.csv"}, skip_bad_rows=True)

@@ -23,11 +23,13 @@ MOST_LINES = 0.7
 Record = tuple[int, list[str] | None]  # its first line's number, and None if a quote is left open
 
 
-def read_delimited(path: Path, text: str, needed: Sequence[str], faults: Faults) -> Table:
+def read_delimited(
+    path: Path, text: str, needed: Sequence[str], faults: Faults, optional: Sequence[str] = ()
+) -> Table:
     if not text.strip():
         raise InputError(f"{path}: has no rows")
-    lines = text.split("\n")
-    number, delimiter, names = _find_header(lines, needed)
+    lines = text.removesuffix("\n").split("\n")
+    number, delimiter, names = _find_header(lines, [*needed, *optional])
     require_columns(path, needed, names)
     require_distinct(f"{path}, line {number}", names)
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + 1))
@@ -48,7 +50,7 @@ def read_delimited(path: Path, text: str, needed: Sequence[str], faults: Faults)
                 yield f"{path}, line {first}", cells
 
     remedy = f"Put quotes around a text that holds {delimiter!r}."
-    return Table(names, named_rows(names, rows(), faults, remedy))
+    return named_rows(names, rows(), faults, remedy)
 
 
 def _find_header(lines: list[str], needed: Sequence[str]) -> tuple[int, str, list[str]]:

@@ -13,11 +13,20 @@ OTHER_NAMES = "For a table of yours, `columns` in the config or --column gives o
 Cells = dict[str, Any]
 
 
+class Gap(NamedTuple):
+    """A row that was left out, after so many that were not."""
+
+    after: int
+    where: str
+    is_empty: bool
+
+
 class Table(NamedTuple):
-    """Each row comes with its place, and has a value for every name."""
+    """Each row comes with its place, and has a value for every name. `gaps` fills as they come."""
 
     names: list[str]
     rows: Iterable[tuple[str, Cells]]
+    gaps: Sequence[Gap] = ()
 
 
 def likeness(cells: Iterable[str], needed: Iterable[str]) -> tuple[int, int]:
@@ -47,14 +56,23 @@ def require_distinct(place: str | Path, names: Sequence[str]) -> None:
 
 def named_rows(
     names: list[str], rows: Iterable[tuple[str, list[str]]], faults: Faults, remedy: str
-) -> Iterator[tuple[str, Cells]]:
+) -> Table:
     """Empty rows are left out, and so is the header where pasted files repeat it."""
-    folded = list(map(header, names))
-    for where, cells in rows:
-        if any(cell.strip() for cell in cells[len(names) :]):
-            faults.bad_row(where, "more cells than columns", remedy)
-        elif any(cell.strip() for cell in cells) and not _repeats(cells, folded):
-            yield where, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+    folded, gaps = list(map(header, names)), []
+
+    def filled() -> Iterator[tuple[str, Cells]]:
+        count = 0
+        for where, cells in rows:
+            if any(cell.strip() for cell in cells[len(names) :]):
+                faults.bad_row(where, "more cells than columns", remedy)
+                gaps.append(Gap(count, where, is_empty=False))
+            elif not any(cell.strip() for cell in cells):
+                gaps.append(Gap(count, where, is_empty=True))
+            elif not _repeats(cells, folded):
+                count += 1
+                yield where, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+
+    return Table(names, filled(), gaps)
 
 
 def _repeats(cells: list[str], folded: list[str]) -> bool:

@@ -1,5 +1,7 @@
-"""Reads and checks a matrix of ready features."""
+"""Reads the arrays of a NumPy or MATLAB file, and checks a matrix of ready features."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,39 +12,82 @@ from crossground.data.matlab import read_mat
 from crossground.errors import Faults, InputError
 
 SPARSE_KEYS = {"format", "shape", "data"}  # what scipy.sparse.save_npz writes
-FAR_LARGER, MOST_RESCALED = 100, 3
+ONLY = ""  # the name of the array in a file that has no names
+
+
+class ArrayFile:
+    """The variables of a `.npy`, `.npz` or `.mat` file. A struct's field is `struct.field`.
+
+    NumPy's are read only when they are asked for, since the others may be pickles.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._read: dict[str, Any] = {}
+        if path.suffix.lower() == ".mat":
+            self._read = dict(_fields(read_mat(path)))
+            self.names = list(self._read)
+            return
+        with self._opened() as content:
+            if isinstance(content, np.ndarray):
+                self._read[ONLY] = content
+            elif SPARSE_KEYS.issubset(content):
+                self._read[ONLY] = sparse.load_npz(path)
+            self.names = list(self._read or content)
+
+    def array(self, name: str) -> np.ndarray:
+        if name not in self._read:
+            with self._opened(name) as content:
+                self._read[name] = content[name]
+        value = self._read[name]
+        try:
+            return np.asarray(value.toarray() if sparse.issparse(value) else value)
+        except ValueError:
+            raise InputError(f"{self.path}: the rows of {name} differ in length") from None
+
+    @contextmanager
+    def _opened(self, name: str = "it") -> Iterator[Any]:
+        try:
+            with self.path.open("rb") as file:
+                yield np.load(file, allow_pickle=False)
+        except MemoryError:
+            raise
+        except Exception as error:  # NumPy passes on those of zip, zlib and Python's own parser
+            cause = str(error)
+            if "Object arrays" in cause:
+                cause = f"{name} holds Python objects; save it with .astype(float) or .astype(str)"
+            elif "pickle" in cause:
+                cause = "it is not NumPy's"
+            raise InputError(f"{self.path}: not a readable .npy or .npz file ({cause})") from None
+
+
+def _fields(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in struct.items():
+        if isinstance(value, Mapping) and not sparse.issparse(value):
+            yield from _fields(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
 
 
 def read_matrix(path: Path, variable: str | None) -> np.ndarray:
-    """From `.npy`, `.npz` or `.mat`. A vector is one feature."""
-    content = read_mat(path) if path.suffix.lower() == ".mat" else _read_numpy(path)
-    if isinstance(content, dict):
-        name = variable or (next(iter(content)) if len(content) == 1 else None)
-        if name is None or name not in content:
-            raise InputError(f"{path}: set `variable` to one of {', '.join(content)}")
-        content = content[name]
-    if sparse.issparse(content):
-        content = content.toarray()
-    if not isinstance(content, np.ndarray):
-        raise InputError(f"{path}: the features are not a matrix of numbers")
-    return content[:, None] if content.ndim == 1 else content
-
-
-def _read_numpy(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            content = np.load(file, allow_pickle=False)
-            if isinstance(content, np.ndarray):
-                return content
-            return sparse.load_npz(path) if SPARSE_KEYS.issubset(content) else dict(content)
-    except Exception as error:  # NumPy passes on those of zip, zlib and Python's own parser
-        cause = "it is not NumPy's, or holds objects" if "pickle" in str(error) else error
-        raise InputError(f"{path}: not a readable .npy or .npz file of numbers ({cause})") from None
+    """Axes of length 1 are dropped, as in (n, 1, d). A vector is one feature."""
+    file = ArrayFile(path)
+    name = variable if variable and file.names != [ONLY] else None
+    if name is None and len(file.names) == 1:
+        (name,) = file.names
+    if name is None or name not in file.names:
+        raise InputError(f"{path}: set `variable` to one of {', '.join(file.names)}")
+    matrix = file.array(name).squeeze()
+    return matrix.reshape(-1, 1) if matrix.ndim < 2 else matrix
 
 
 def check_shape(vectors: np.ndarray, rows: int, where: str, faults: Faults) -> None:
     if vectors.ndim != 2 or len(vectors) != rows or not vectors.size:
-        remedy = "Transpose the matrix." if vectors.shape[1:] == (rows,) else ""
+        remedy = ""
+        if vectors.ndim > 2:
+            remedy = "Save one vector for each row: average over the other axes, or flatten them."
+        elif vectors.shape[1:] == (rows,):
+            remedy = "Transpose the matrix."
         faults.add(where, f"expected {rows} rows of features, found shape {vectors.shape}", remedy)
     elif vectors.dtype.kind not in "biuf":
         faults.add(where, f"the features are {vectors.dtype}, not numbers")
@@ -55,31 +100,3 @@ def finite_rows(vectors: np.ndarray, where: str, faults: Faults) -> np.ndarray:
     for row in np.flatnonzero(~finite):
         faults.bad_row(f"{where}, row {row + 1}", "NaN or infinite features")
     return np.asarray(finite)
-
-
-def on_one_scale(
-    vectors: np.ndarray, untested: np.ndarray, rescale: bool, where: str, faults: Faults
-) -> np.ndarray:
-    """A few features that dwarf all others, as a price does an embedding, would drown them in any
-    distance or penalty. They get another unit: a power of ten, judged on the `untested` rows."""
-    squares = np.einsum("i,ij,ij->j", untested, vectors, vectors, dtype=float, casting="unsafe")
-    sizes = np.sqrt(squares)
-    order = np.argsort(-sizes)[: np.count_nonzero(sizes)]
-    gaps = sizes[order[:-1]] / sizes[order[1:]]
-    (cuts,) = np.nonzero(gaps[: len(order) // 2] >= FAR_LARGER)
-    if not len(cuts):
-        return vectors
-    large, others = np.sort(order[: cuts[-1] + 1]), order[cuts[-1] + 1 :]
-    units = 10 ** np.round(np.log10(sizes[large] / sizes[others[0]]))
-    columns = ", ".join(str(column + 1) for column in large[:MOST_RESCALED])
-    text = f"{where}: column {columns} is" if len(large) == 1 else f"{where}: columns {columns}"
-    text += " and others" * (len(large) > MOST_RESCALED) + " are" * (len(large) > 1)
-    text += f" over {FAR_LARGER} times the size of the rest"
-    if not rescale or len(large) > MOST_RESCALED:
-        faults.notice(f"{text}, which may drown them. Put all features on one scale.")
-        return vectors
-    divisors = ", ".join(f"{unit:,.0f}" for unit in units)
-    faults.notice(f"{text}. Divided by {divisors}; rescale_features: false leaves it as it is.")
-    vectors = vectors.astype(np.result_type(vectors, np.float32))
-    vectors[:, large] /= units
-    return vectors

@@ -1,12 +1,12 @@
 """Reads a user's table, in whichever form, as named cells."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from crossground.data.compressed import format_suffix
 from crossground.data.delimited import read_delimited
-from crossground.data.grids import Table, require_columns
+from crossground.data.grids import Gap, Table, require_columns
 from crossground.data.json_files import json_rows
 from crossground.data.names import header
 from crossground.data.text_files import read_text
@@ -15,6 +15,7 @@ from crossground.errors import Faults, InputError
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+Records = list[tuple[str, dict[str, str] | None]]  # each row's place, and None if it is bad
 
 
 def open_table(
@@ -23,13 +24,15 @@ def open_table(
     faults: Faults,
     encoding: str | None = None,
     sheet: str | None = None,
+    optional: Iterable[str] = (),
 ) -> Table:
-    """Under the file's own names, among which are the `needed` ones in some spelling."""
-    needed, suffix = list(needed), path.suffix.lower()
+    """Under the file's own names, among which are the `needed` ones in some spelling. The
+    `optional` ones only help to find the header."""
+    needed, optional, suffix = list(needed), list(optional), path.suffix.lower()
     if suffix in WORKBOOK_SUFFIXES:
         from crossground.data.workbooks import read_workbook
 
-        return read_workbook(path, sheet, needed, faults)
+        return read_workbook(path, sheet, needed, faults, optional)
     if suffix in (".parquet", ".pq"):
         # pyarrow is slow to import, and a search of a CSV file should start at once.
         from crossground.data.parquet_files import read_parquet
@@ -38,7 +41,7 @@ def open_table(
     elif format_suffix(path) in JSON_SUFFIXES:
         table = _json_table(path, encoding, faults)
     else:
-        return read_delimited(path, read_text(path, encoding, faults), needed, faults)
+        return read_delimited(path, read_text(path, encoding, faults), needed, faults, optional)
     require_columns(path, needed, table.names)
     return table
 
@@ -54,27 +57,23 @@ def read_records(
 
     An optional column that the file lacks is left out.
     """
-    rows = numbered_records(path, required, optional, faults, encoding)
+    table = open_table(path, required.values(), faults, encoding)
+    rows = records_of(path, table, {**required, **optional}, list(required), faults)
     return [(where, record) for where, record in rows if record is not None]
 
 
-def numbered_records(
-    path: Path,
-    required: Mapping[str, str],
-    optional: Mapping[str, str],
-    faults: Faults,
-    encoding: str | None = None,
-) -> list[tuple[str, dict[str, str] | None]]:
-    """As `read_records`, but a row with a bad cell keeps its place, as None."""
-    table = open_table(path, required.values(), faults, encoding)
+def records_of(
+    path: Path, table: Table, wanted: Mapping[str, str], filled: Sequence[str], faults: Faults
+) -> Records:
+    """The cells of the `wanted` columns that the table has. A row is bad without a value for each
+    of the `filled` roles."""
     spelling = {header(name): name for name in table.names}
-    wanted = {**required, **optional}
     columns = {role: spelling[header(n)] for role, n in wanted.items() if header(n) in spelling}
-    records: list[tuple[str, dict[str, str] | None]] = []
+    records: Records = []
     for where, cells in table.rows:
         try:
             record = {role: one_text(name, cells[name]) for role, name in columns.items()}
-            if empty := [name for role, name in required.items() if not record[role]]:
+            if empty := [wanted[role] for role in filled if not record[role]]:
                 raise ValueError(f"no value for {' or '.join(empty)}")
         except ValueError as error:
             faults.bad_row(where, str(error))
@@ -84,6 +83,24 @@ def numbered_records(
     if not records:
         raise no_rows(path, faults)
     return records
+
+
+def with_gaps(records: Records, gaps: Sequence[Gap], count: int, faults: Faults) -> Records:
+    """For a table that goes row by row with `count` other things. Its empty lines are bad rows
+    if only they make up that count, as when a table of one column lacks a value."""
+    spoiled = [gap for gap in gaps if not gap.is_empty]
+    inner = [gap for gap in gaps if gap.after < len(records) or not gap.is_empty]
+    restored = next(
+        (some for some in (spoiled, inner, gaps) if len(records) + len(some) == count), []
+    )
+    rows: Records = []
+    done = 0
+    for gap in restored:
+        rows += [*records[done : gap.after], (gap.where, None)]
+        done = gap.after
+        if gap.is_empty:
+            faults.bad_row(gap.where, "the row is empty")
+    return rows + records[done:]
 
 
 def texts_of(column: str, value: object) -> list[str]:
@@ -108,11 +125,16 @@ def no_rows(path: Path, faults: Faults) -> InputError:
 
 
 def column_names(
-    path: Path, needed: Iterable[str], encoding: str | None = None, sheet: str | None = None
+    path: Path,
+    needed: Iterable[str],
+    encoding: str | None = None,
+    sheet: str | None = None,
+    optional: Iterable[str] = (),
 ) -> set[str]:
     """As `header` gives them. None at all if the file cannot be read."""
     with suppress(InputError):
-        return set(map(header, open_table(path, needed, _Silent(path), encoding, sheet).names))
+        table = open_table(path, needed, _Silent(path), encoding, sheet, optional)
+        return set(map(header, table.names))
     return set()
 
 

@@ -20,17 +20,23 @@ from crossground.specs.settings import unknown
 Grid = list[list[str]]
 
 
-def read_workbook(path: Path, sheet: str | None, needed: Sequence[str], faults: Faults) -> Table:
+def read_workbook(
+    path: Path,
+    sheet: str | None,
+    needed: Sequence[str],
+    faults: Faults,
+    optional: Sequence[str] = (),
+) -> Table:
     """Without a `sheet`, the first visible one that has the needed columns."""
-    grids = _grids(path, sheet)
+    grids, sought = _grids(path, sheet), [*needed, *optional]
     heads = {
-        name: max(enumerate(grid[:TITLE_LINES], 1), key=lambda own: likeness(own[1], needed))
+        name: max(enumerate(grid[:TITLE_LINES], 1), key=lambda row: likeness(row[1], sought))
         for name, grid in grids.items()
         if grid
     }
     if not heads:
         raise InputError(f"{path}: has no rows")
-    found = {name: likeness(cells, needed)[0] for name, (_, cells) in heads.items()}
+    found = {name: likeness(cells, sought)[0] for name, (_, cells) in heads.items()}
     chosen, *others = (name for name in found if found[name] == max(found.values()))
     number, names = heads[chosen]
     place = f"{path}, sheet {chosen}"
@@ -42,7 +48,7 @@ def read_workbook(path: Path, sheet: str | None, needed: Sequence[str], faults: 
             "`sheet` chooses another."
         )
     rows = enumerate(grids[chosen][number:], number + 1)
-    return Table(names, named_rows(names, ((f"{place}, row {n}", c) for n, c in rows), faults, ""))
+    return named_rows(names, ((f"{place}, row {n}", cells) for n, cells in rows), faults, "")
 
 
 def _grids(path: Path, sheet: str | None) -> dict[str, Grid]:

@@ -1,127 +1,138 @@
-"""Ready features for any two modalities: a matrix and a table of labels each."""
+"""Ready features for any two modalities: a matrix each, and tables that describe their rows."""
 
 from pathlib import Path
 
+from crossground.data.array_tables import read_array_table
 from crossground.data.cells import columns_for, split_name
 from crossground.data.files import Files
-from crossground.data.matrices import check_shape, finite_rows, on_one_scale, read_matrix
-from crossground.data.names import fold
-from crossground.data.records import numbered_records
+from crossground.data.grids import require_columns
+from crossground.data.matrices import check_shape, finite_rows, read_matrix
+from crossground.data.names import fold, header
+from crossground.data.pairing import FeatureRows, Keys, pair_rows
+from crossground.data.records import Records, column_names, open_table, records_of, with_gaps
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
-from crossground.errors import Faults
+from crossground.errors import Faults, InputError
 from crossground.specs.part_settings import Columns, RetrievalData
 from crossground.specs.parts import FormatPart
 from crossground.specs.reading_settings import TextFileSettings
 from crossground.specs.settings import Settings, Text, setting
 
-UNPAIRED = "Set paired: false if the rows do not correspond."
+ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
+KEYS = ("id", "image_id")
+ROLES = ("label", *KEYS, "split", "group")
+
+
+class FeatureColumns(Columns):
+    image_id: Text | None = setting("The id of the picture that a text belongs to", None)
 
 
 class Modality(Settings):
     features: Text = setting("A `.npy`, `.npz` or `.mat` matrix")
-    variable: Text | None = setting("Its name, in a file of several", None)
-    table: Text = setting("A table with a row for each of the matrix's")
-    columns: Columns = setting("The names that differ from these keys", Columns())
+    variable: Text | None = setting("Its name in a file of several, or `struct.field`", None)
+    table: Text | None = setting("A row for each of the matrix's: a table, or such a file", None)
+    columns: FeatureColumns = setting("The names that differ from these keys", FeatureColumns())
+
+    def has_labels(self, encoding: str | None) -> bool:
+        if not self.table or self.columns.label:
+            return bool(self.table)
+        named = self.columns.model_dump(exclude_none=True)
+        if self.table.lower().endswith(ARRAY_SUFFIXES):  # a plan is made without opening one
+            return not named
+        sought = [*ROLES, *named.values()]
+        return "label" in column_names(Path(self.table).expanduser(), [], encoding, None, sought)
 
 
 class ArraysSettings(TextFileSettings, RetrievalData):
     images: Modality = setting("The first modality")
     texts: Modality = setting("The second")
-    paired: bool = setting("Whether their rows correspond: by id if they share ids", True)
-    rescale_features: bool = setting("Scale down a few features that dwarf all others", True)
+    paired: bool = setting("Whether their rows correspond: by `image_id`, `id` or place", True)
+    rescale_features: bool = setting("Let validation choose to standardise the columns", True)
 
     def files(self) -> list[str]:
-        named = [path for own in (self.images, self.texts) for path in (own.features, own.table)]
+        sides = self.images, self.texts
+        named = [path for side in sides for path in (side.features, side.table) if path]
         return list(dict.fromkeys(named))
 
-
-class _Rows:
-    """One modality. `samples` has None for a row that is bad."""
-
-    def __init__(self, settings: Modality, encoding: str | None, faults: Faults) -> None:
-        self.name = settings.features
-        required, optional = columns_for(settings.columns, ["label"], ["id", "split"])
-        table = Path(settings.table).expanduser()
-        records = numbered_records(table, required, optional, faults, encoding)
-        self.has_ids = any("id" in record for _, record in records if record)
-        self.samples = [_sample(*own, number, faults) for number, own in enumerate(records)]
-        self.matrix = read_matrix(Path(settings.features).expanduser(), settings.variable)
-        check_shape(self.matrix, len(records), self.name, faults)
-
-    def usable(self, faults: Faults) -> dict[int, Sample]:
-        finite = finite_rows(self.matrix, self.name, faults)
-        return {row: own for row, own in enumerate(self.samples) if own and finite[row]}
-
-    def ids(self) -> set[str]:
-        return {own.id for own in self.samples if own and self.has_ids}
+    def has_classes(self) -> bool:
+        return self.images.has_labels(self.encoding) or self.texts.has_labels(self.encoding)
 
 
 def read_arrays_dataset(files: Files, settings: ArraysSettings) -> RetrievalTables:
     faults = settings.faults(", ".join(settings.files()))
-    first, second = (
-        _Rows(own, settings.encoding, faults) for own in (settings.images, settings.texts)
+    images, texts = (
+        _read_rows(side, settings, faults) for side in (settings.images, settings.texts)
     )
     faults.raise_any()
-    images, texts = first.usable(faults), second.usable(faults)
-    if len({own.split is None for own in [*images.values(), *texts.values()]}) > 1:
-        faults.add(faults.subject, "only one of the two tables has a split column")
-    by_id = bool(first.ids() & second.ids())
-    if settings.paired and not by_id and len(first.samples) != len(second.samples):
-        faults.add(faults.subject, f"{len(first.samples)} and {len(second.samples)} rows", UNPAIRED)
-    faults.raise_any()
     if settings.paired:
-        images, texts = _pairs(images, texts, by_id, faults)
-        faults.raise_any()
-    tables = build_tables(list(images.values()), list(texts.values()), faults)
-    for modality, rows, samples in (("images", first, images), ("texts", second, texts)):
-        table = getattr(tables, modality)
-        row_of = {own.id: row for row, own in reversed(samples.items())}
-        vectors = rows.matrix[[row_of[key] for key in table["id"]]]
-        untested = (table["split"] != "test").to_numpy()
-        rescale = settings.rescale_features
-        tables.vectors[modality] = on_one_scale(vectors, untested, rescale, rows.name, faults)
+        pair_rows(images, texts, faults)
+    else:
+        _check_unpaired([*images.samples.values(), *texts.samples.values()], faults)
+    faults.raise_any()
+    tables = build_tables(list(images.samples.values()), list(texts.samples.values()), faults)
+    for modality, rows in (("images", images), ("texts", texts)):
+        row_of = {sample.id: row for row, sample in reversed(rows.samples.items())}
+        kept = [row_of[key] for key in getattr(tables, modality)["id"]]
+        tables.vectors[modality] = rows.matrix[kept]
     return tables
 
 
-def _sample(where: str, record: dict[str, str] | None, row: int, faults: Faults) -> Sample | None:
-    if record is None:
-        return None
-    try:
-        if record.get("id") == "":
-            raise ValueError("no value for id")
-        split = split_name(record["split"]) if "split" in record else None
-    except ValueError as error:
-        faults.bad_row(where, str(error))
-        return None
-    return Sample(where, record.get("id", str(row)), fold(record["label"]), split)
+def _read_rows(side: Modality, settings: ArraysSettings, faults: Faults) -> FeatureRows:
+    matrix = read_matrix(Path(side.features).expanduser(), side.variable)
+    records = _records(side, len(matrix), settings, faults)
+    known = len(faults.messages)
+    check_shape(matrix, len(records), side.features, faults)
+    if len(faults.messages) > known:
+        raise faults.error()
+    faults.checked.update(range(len(matrix)))
+    finite, samples = finite_rows(matrix, side.features, faults), {}
+    for row, (where, record) in enumerate(records):
+        if record is not None and finite[row]:
+            try:
+                samples[row] = _sample(where, record, row)
+            except ValueError as error:
+                faults.bad_row(where, str(error))
+    keys: dict[str, Keys] = {}
+    for role in KEYS:
+        found = {n: cells[role] for n, (_, cells) in enumerate(records) if cells and role in cells}
+        if found:
+            keys[role] = found
+    return FeatureRows(matrix, samples, keys)
 
 
-def _pairs(
-    images: dict[int, Sample], texts: dict[int, Sample], by_id: bool, faults: Faults
-) -> tuple[dict[int, Sample], dict[int, Sample]]:
-    """The samples, by their rows, that have a partner."""
-    alone = "no usable row of the other table has " + ("its id" if by_id else "its number")
-    remedy = "The tables share ids, so they are paired by id. To pair by row, rename one id column."
-    waiting = {own.id if by_id else row: own for row, own in reversed(images.items())}
-    paired, met = set(), set()
-    for row, text in texts.items():
-        key = text.id if by_id else row
-        met.add(key)
-        if (image := waiting.get(key)) is None:
-            faults.bad_row(text.where, alone, remedy)
-        elif (image.label, image.split) != (text.label, text.split):
-            faults.bad_row(text.where, f"the label or split differs from {image.where}", UNPAIRED)
-        else:
-            text.image_id = image.id
-            paired.add(key)
-    for row, image in images.items():
-        if (image.id if by_id else row) not in met:
-            faults.bad_row(image.where, alone, remedy)
-    return (
-        {row: own for row, own in images.items() if (own.id if by_id else row) in paired},
-        {row: own for row, own in texts.items() if own.image_id is not None},
+def _records(side: Modality, rows: int, settings: ArraysSettings, faults: Faults) -> Records:
+    if side.table is None:
+        return [(f"{side.features}, row {row + 1}", {}) for row in range(rows)]
+    path = Path(side.table).expanduser()
+    labels = ["label"] if side.has_labels(settings.encoding) else []
+    required, optional = columns_for(side.columns, labels, [r for r in ROLES if r not in labels])
+    names = {**required, **optional}
+    if side.table.lower().endswith(ARRAY_SUFFIXES):
+        table = read_array_table(path, required, optional, rows, faults)
+        if "label" in table.names and not labels:
+            raise InputError(f"{path}: it has labels, so add `label: label` to its `columns`")
+    else:
+        table = open_table(path, required.values(), faults, settings.encoding, None, names.values())
+    if set(map(header, table.names)).isdisjoint(map(header, names.values())):
+        require_columns(path, ["label"], table.names)  # such a table must be meant to give them
+    return with_gaps(records_of(path, table, names, labels, faults), table.gaps, rows, faults)
+
+
+def _sample(where: str, record: dict[str, str], row: int) -> Sample:
+    if empty := [role for role in KEYS if record.get(role) == ""]:
+        raise ValueError(f"no value for {' or '.join(empty)}")
+    label = fold(record["label"]) if "label" in record else None
+    split = split_name(record["split"]) if "split" in record else None
+    return Sample(
+        where, record.get("id", str(row)), label, split, group=record.get("group") or None
     )
+
+
+def _check_unpaired(samples: list[Sample], faults: Faults) -> None:
+    if any(sample.label is None for sample in samples):
+        faults.add(faults.subject, "with paired: false, both modalities need labels")
+    if len({sample.split is None for sample in samples}) > 1:
+        faults.add(faults.subject, "only one of the two tables has a split column")
 
 
 PART = FormatPart(
