@@ -166,6 +166,16 @@ def test_labels_may_be_in_an_array_file(here, name):
     assert tables.vectors["images"].tolist() == MATRIX.tolist()
 
 
+def test_the_same_classes_under_other_names_are_one_set_of_classes(here):
+    for labels, names in ((LABELS + 1, "01"), (np.array(["x", "y"])[LABELS], "xy")):
+        np.save("y.npy", labels)
+        tables = read_sides({"table": "y.npy"}, {"table": "t.csv"})
+        assert list(tables.images["label"]) == list(tables.texts["label"]) == sorted(names * 6)
+    for labels in (1 - LABELS, np.arange(12) % 2 + 1):
+        np.save("y.npy", labels)
+        assert "the label differs" in refusal(read_sides, {"table": "y.npy"}, {"table": "t.csv"})
+
+
 def test_a_structs_fields_are_named_with_a_dot_and_labels_are_not_guessed_among_several(here):
     savemat("s.mat", {"data": {"img": MATRIX, "kind": LABELS, "odd": np.arange(12) % 2}})
     side = {"features": "s.mat", "table": "s.mat"}

@@ -36,6 +36,9 @@ def pair_rows(images: FeatureRows, texts: FeatureRows, faults: Faults) -> None:
     alone = f"no usable row of the other table has its {link or 'number'}"
     remedy = BY_KEY.format(link) if link else ""
     pictures = _distinct_pictures(images, image_keys, faults)
+    partners = ((pictures.get(text_keys[row]), text) for row, text in texts.samples.items())
+    pairs = [(images.samples[row], text) for row, text in partners if row is not None]
+    _name_classes_alike(pairs, faults)
     named, paired, counts = set(), {}, Counter[str]()
     for row, text in texts.samples.items():
         named.add(key := text_keys[row])
@@ -90,6 +93,24 @@ def _distinct_pictures(images: FeatureRows, keys: Keys, faults: Faults) -> dict[
             faults.bad_row(image.where, cause, "Give each picture an id of its own.")
             unclear.add(keys[row])
     return {key: row for key, row in rows.items() if key not in unclear}
+
+
+def _name_classes_alike(pairs: list[tuple[Sample, Sample]], faults: Faults) -> None:
+    """Where the two tables sort the pairs into the same classes under other names, as when one
+    counts from 1 and the other from 0, the texts' names hold, unless only the images' are words."""
+    both = {(image.label, text.label) for image, text in pairs if image.label and text.label}
+    first, second = {names[0] for names in both}, {names[1] for names in both}
+    # The same names in another order are a sign that the rows do not correspond.
+    if first == second or not 1 < len(both) == len(first) == len(second):
+        return
+    side = 0 if all(map(str.isdigit, second)) and not all(map(str.isdigit, first)) else 1
+    for pair in pairs:
+        pair[1 - side].label = pair[side].label
+    example = min(both)
+    faults.notice(
+        f"{faults.subject}: the two tables have the same classes under other names. "
+        f"'{example[1 - side]}' is read as '{example[side]}', and so on."
+    )
 
 
 def _merged(image: Sample, other: Sample, faults: Faults) -> bool:
