@@ -24,6 +24,7 @@ StartScript = Callable[[Mapping[str, str]], None]  # takes further environment v
 
 PARTS = [
     (Workflow, "_build_dag"),
+    (Workflow, "_prepare_dag"),
     (DAG, "update_needrun"),
     (PersistenceBase, "all_outputfiles"),
     (PythonScript, "_execute_cmd"),
@@ -45,6 +46,19 @@ def around_planning(workflow: Any, plan: Callable[[Callable[[], None]], None]) -
     """`plan` gets the function that builds the DAG. Snakemake has no hook between choosing the
     executor and taking its lock."""
     workflow._build_dag = partial(plan, workflow._build_dag)
+
+
+def rename_targets(workflow: Any, renamed: Callable[[Iterable[str]], frozenset[str]]) -> None:
+    """Lets `renamed` change the targets of the command line, which a Snakefile cannot yet see."""
+    prepare = workflow._prepare_dag
+
+    def prepare_dag(*arguments: Any, **options: Any) -> None:
+        settings = workflow.dag_settings
+        for name in ("targets", "forcerun", "until", "omit_from"):
+            setattr(settings, name, renamed(getattr(settings, name)))
+        prepare(*arguments, **options)
+
+    workflow._prepare_dag = prepare_dag
 
 
 def _ignored(value: Callable[[], Any]) -> Any:
