@@ -20,7 +20,7 @@ STAGES = {
     "Encoding": "encode_images encode_texts fit_topics propose_regions encode_regions "
     "fit_phrase_encoder encode_phrases",
     "Training": "fit_matcher fit_classifiers fit_cca fit_layout train_bipartite train_structured "
-    "fit_phrase_finder propose_for_tuning tune_fast_rcnn train_detector",
+    "fit_phrase_finder propose_for_tuning tune_fast_rcnn keep_tuned_weights train_detector",
     "Testing": "rank score_all_rows image_specificity localize audit_solvers score_localization "
     "score_detector",
 }

@@ -22,7 +22,13 @@ PRESETS = HOME / "config"
 # On the command line these are text, even where they look like a number or hold a colon.
 TEXT_KEYS = {"name", "data_dir", "resources_dir", "feature_store", "gpu_partition", "device"}
 # A file that sets only these describes the machine, and is no run of its own.
-MACHINE_KEYS = TEXT_KEYS | {"batch_size", "threads", "max_unpacked_gb", "downloads"}
+MACHINE_KEYS = TEXT_KEYS | {
+    "batch_size",
+    "threads",
+    "long_job_threads",
+    "max_unpacked_gb",
+    "downloads",
+}
 
 
 class Options(NamedTuple):

@@ -7,7 +7,15 @@ from crossground.pipeline.plan import Job, fill, for_runs
 from crossground.pipeline.retrieval_plan import RetrievalPlan
 
 # These can change with no rerun.
-NOT_SHOWN = {"downloads", "feature_store", "device", "gpu_partition", "batch_size", "threads"}
+NOT_SHOWN = {
+    "downloads",
+    "feature_store",
+    "device",
+    "gpu_partition",
+    "batch_size",
+    "threads",
+    "long_job_threads",
+}
 
 
 class ReportPlan:

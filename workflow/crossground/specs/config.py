@@ -183,6 +183,11 @@ class Config(Settings):
     gpu_partition: Text | None = setting("The Slurm partition for jobs that ask for a GPU")
     batch_size: Count = setting("Images in a forward pass")
     threads: Count = setting("Threads of a numerical job; see [scale](scale.md)")
+    long_job_threads: Count = setting(
+        "Threads of [the few long jobs](scale.md#cores-and-memory) that have no GPU, whatever "
+        "`--cores` is",
+        8,
+    )
     seed: Whole = setting("For localization")
     max_unpacked_gb: Positive = setting("The most that one archive may unpack to")
     generated: Generated | None = setting("Draws the demo's data in place of every download")
