@@ -15,6 +15,7 @@ from crossground.pipeline.plan import Plan
 from crossground.pipeline.receipts import Receipts
 from crossground.pipeline.shortfall import GATHERING, PARTIAL, RESULT_RULES, Shortfall
 from crossground.store.atomic import remove, write_text
+from crossground.store.private_paths import without_folders
 
 BANNER = re.compile(r'\n<section id="outdated".*?</section>', re.DOTALL)
 OUT_OF_DATE = (
@@ -35,7 +36,7 @@ class Gathering:
             return
         # Without its receipt, the next run makes it again even if nothing in it has changed.
         self.receipts.named_as(self.plan.paths.log("report_page")).unlink(missing_ok=True)
-        blocks = "".join(f"<pre>{escape(text)}</pre>" for text in details)
+        blocks = "".join(f"<pre>{escape(without_folders(text))}</pre>" for text in details)
         banner = f'\n<section id="outdated" class="notice"><p>{OUT_OF_DATE}</p>{blocks}</section>'
         page = BANNER.sub("", report.read_text(encoding="utf-8"), count=1)
         write_text(report, page.replace("</h1>", f"</h1>{banner}", 1))

@@ -20,6 +20,7 @@ from crossground.reporting.palette import COLOURS
 from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.specs.experiments import form_of
 from crossground.specs.home import HOME
+from crossground.store.private_paths import without_paths
 from crossground.store.tables import read_table, table_notes
 from crossground.version import __version__
 
@@ -65,7 +66,7 @@ def report_page(
         retrieval=retrieval,
         localization=localization,
         colours=COLOURS,
-        config=yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True),
+        config=yaml.safe_dump(without_paths(dict(config)), sort_keys=False, allow_unicode=True),
         versions={"crossground": __version__, "Python": platform.python_version()} | _versions(),
         files=[
             (path.relative_to(run), table_notes(path)["provenance"]) for path in sorted(present)
