@@ -5,11 +5,14 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 from scipy.special import log_softmax
+from timm.models.vgg import VGG
+from torchvision.ops import roi_pool
 
 from crossground.data.boxes import iou
 from crossground.data.named_boxes import CORNERS
 from crossground.demo.networks import write_seeded_network
 from crossground.encoders.regions.fast_rcnn import FastRcnnRegions, FastRcnnSettings, TuningSettings
+from crossground.encoders.roi_pooling import repeatable_roi_pool
 from crossground.localization.models.base import weights_of
 from crossground.localization.training import fast_rcnn_tuning as tuning
 from crossground.localization.training.checkpoints import Checkpoint
@@ -61,6 +64,42 @@ def test_a_quarter_of_the_sample_is_on_objects_and_the_rest_near_them(photos):
     overlaps = iou(boxes, photo.truth)
     assert classes.tolist() == [2, 2, 0, 0, 0, 0, 0, 0]
     assert overlaps[:2].min() >= 0.5 > overlaps[2:].max() and overlaps.min() >= 0.1
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_pooling_has_torchvisions_values_and_gradients_but_not_its_backward_pass(half):
+    torch.manual_seed(0)
+    # Ties, boxes that overlap, one of a single cell, and one that leaves the map.
+    maps = torch.randint(-3, 3, (2, 5, 9, 12)).float().requires_grad_()
+    boxes = [torch.rand(count, 2, 2).sort(dim=1)[0].flatten(1) * 150 for count in (6, 3)]
+    boxes[1][:2] = torch.tensor([[20, 20, 20, 20], [100, 100, 400, 400]])
+    weights = torch.randn(9, 5, 7, 7)
+    with torch.autocast("cpu", enabled=half):
+        ours, theirs = (pool(maps, boxes, 7, 1 / 16) for pool in (repeatable_roi_pool, roi_pool))
+    assert torch.equal(ours, theirs)
+    gradients = [torch.autograd.grad(pooled, maps, weights)[0] for pooled in (ours, theirs)]
+    torch.testing.assert_close(*gradients)
+
+
+def test_a_step_of_tuning_never_runs_torchvisions_backward_pass(network, photos):
+    with torch.autograd.profiler.profile() as profile:
+        tuning.tune(detector(network), photos, TuningSettings(steps=1, regions=4))
+    called = {event.name for event in profile.function_events}
+    assert "aten::convolution_backward" in called
+    assert not any("roi_pool_backward" in name for name in called)
+
+
+def test_a_vgg_on_a_processor_gives_what_its_plain_layers_give(monkeypatch):
+    torch.manual_seed(0)
+    vgg = VGG([16, "M", 16, "M", 32, "M", 32, "M", 32, "M"], mlp_ratio=1 / 64).eval()
+    monkeypatch.setattr("crossground.encoders.regions.fast_rcnn.load_timm", lambda *_: vgg)
+    encoder = FastRcnnRegions(FastRcnnSettings(kind="fast_rcnn", model="vgg"), "cpu", "float32")
+    batch, edges = torch.randn(2, 3, 97, 129), torch.rand(5, 2, 2).sort(dim=1)[0].flatten(1)
+    with torch.inference_mode():
+        found = encoder.encode(batch, edges.split([2, 3]))
+        boxes = (edges * torch.tensor([128, 96, 128, 96])).split([2, 3])
+        expected = vgg.pre_logits(roi_pool(vgg.features[:-1](batch), list(boxes), 7, 1 / 16))
+    torch.testing.assert_close(torch.cat([rows for _, rows in found]), expected.flatten(1))
 
 
 def test_the_loss_by_hand(network):

@@ -9,9 +9,10 @@ import torch
 from PIL import Image
 from timm.models.resnet import ResNet
 from torch import nn
-from torchvision.ops import roi_pool
 
+from crossground.encoders import vgg_layers
 from crossground.encoders.pretrained import load_timm, pixels
+from crossground.encoders.roi_pooling import repeatable_roi_pool
 from crossground.errors import InputError
 from crossground.runtime.devices import choose_device
 from crossground.specs.part_settings import PretrainedSettings
@@ -42,10 +43,10 @@ class TuningSettings(Settings):
 class FastRcnnSettings(PretrainedSettings):
     checkpoint: OptionalFile = setting(
         "Weights tuned for detection, with timm's or torchvision's names. `tune:voc2007` has the "
-        "workflow tune them",
+        "workflow tune them, and `auto` does that [only with a GPU](scale.md#tuning-fast-r-cnn)",
         None,
     )
-    tuning: TuningSettings | None = setting("For `tune:voc2007`", None)
+    tuning: TuningSettings | None = setting("For `tune:voc2007` and `auto`", None)
     caffe: bool = setting("Whether those expect BGR values up to 255", False)
     short_side: Count = setting("Images are resized to this", 600)
 
@@ -59,6 +60,9 @@ class FastRcnnRegions:
         self.network = load_timm(settings.model, choose_device(device))
         self.caffe, self.short_side = settings.caffe, settings.short_side
         self.early, self.late, self.head = _stages(self.network, settings.model)
+        # oneDNN rounds a batch norm differently.
+        has_norm = any(isinstance(layer, nn.BatchNorm2d) for layer in self.network.modules())
+        self.is_plain_vgg = not has_norm and not isinstance(self.network, ResNet)
         if settings.checkpoint:
             self._load(settings.checkpoint)
 
@@ -74,11 +78,13 @@ class FastRcnnRegions:
         self, batch: torch.Tensor, boxes: Sequence[torch.Tensor]
     ) -> list[tuple[torch.Tensor, torch.Tensor]]:
         height, width = batch.shape[-2:]
-        maps = self.late(self.early(batch))
-        scaled = [own * own.new_tensor([width - 1, height - 1] * 2) for own in boxes]
-        pooled = roi_pool(maps.float(), scaled, POOLED, 1 / STRIDE)
-        vectors = self.head(pooled).flatten(1).split([len(own) for own in boxes])
-        return list(zip(boxes, vectors, strict=True))
+        trunk = nn.Sequential(self.early, self.late)
+        quick = self.is_plain_vgg and vgg_layers.suits(batch) and any(map(len, boxes))
+        maps = vgg_layers.trunk_maps(trunk, batch) if quick else trunk(batch)
+        scaled = [edges * edges.new_tensor([width - 1, height - 1] * 2) for edges in boxes]
+        pooled = repeatable_roi_pool(maps.float(), scaled, POOLED, 1 / STRIDE)
+        vectors = vgg_layers.head_vectors(self.head, pooled) if quick else self.head(pooled)
+        return list(zip(boxes, vectors.flatten(1).split(list(map(len, boxes))), strict=True))
 
     def _load(self, checkpoint: str) -> None:
         try:

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from PIL import ImageOps
 from torch import nn
-from torch.nn.functional import cross_entropy, smooth_l1_loss
+from torch.nn.functional import smooth_l1_loss
 
 from crossground.data.boxes import HIT, distinct, from_unit, iou, to_unit
 from crossground.data.images import load_image
@@ -17,7 +17,13 @@ from crossground.data.named_boxes import CORNERS
 from crossground.encoders.regions.fast_rcnn import FastRcnnRegions, TuningSettings
 from crossground.errors import InputError
 from crossground.localization.training.checkpoints import Checkpoint
-from crossground.runtime.devices import prefetch, to_device, to_numpy, training_precision
+from crossground.runtime.devices import (
+    prefetch,
+    repeatable,
+    to_device,
+    to_numpy,
+    training_precision,
+)
 from crossground.runtime.progress import progress
 
 OFFSET_SCALE = np.array([0.1, 0.1, 0.2, 0.2], np.float32)
@@ -68,11 +74,12 @@ class FastRcnn(nn.Module):
     def loss(self, sampled: Sampled) -> torch.Tensor:
         """The mean over the regions of the log loss, plus smooth L1 on an object's own offsets."""
         logits, offsets = self(sampled.pixels, sampled.edges)
-        classes, wanted = (to_device(own, self.device) for own in sampled[2:])
-        own = offsets[torch.arange(len(classes)), classes]
-        on_object = classes > 0
-        moved = smooth_l1_loss(own[on_object], wanted[on_object], reduction="sum")
-        return cross_entropy(logits, classes) + moved / len(classes)
+        classes, wanted = (to_device(array, self.device) for array in sampled[2:])
+        rows, on_object = torch.arange(len(classes)), classes > 0
+        predicted = offsets[rows, classes]
+        moved = smooth_l1_loss(predicted[on_object], wanted[on_object], reduction="sum")
+        # torch does not promise that `cross_entropy` is repeatable on CUDA.
+        return (moved - logits.log_softmax(dim=1)[rows, classes].sum()) / len(classes)
 
     def detect(self, photo: Photo, names: Sequence[str]) -> pd.DataFrame:
         """The `name`, corners and `score` of each class's distinct boxes."""
@@ -166,24 +173,28 @@ def tune(
         for group in optimizer.param_groups:
             group["lr"] = settings.learning_rate * group["factor"] * share
         torch.manual_seed(settings.seed * 1_000_003 + step)
-        optimizer.zero_grad()
-        losses.append(0.0)
-        for sampled in batch:
-            on_cpu = bfloat16 and model.device.type == "cpu"
-            with (
-                training_precision(model.device),
-                torch.autocast("cpu") if on_cpu else nullcontext(),
-            ):
-                loss = model.loss(sampled) / len(batch)
-            loss.backward()
-            losses[-1] += loss.item()
-        if not np.isfinite(losses[-1]):
-            raise InputError("Fast R-CNN diverged; lower the regions' tuning.learning_rate")
-        optimizer.step()
+        with repeatable(model.device):
+            losses.append(_step(model, optimizer, batch, bfloat16))
         if checkpoint and len(losses) % checkpoint.every == 0:
             checkpoint.save(model, optimizer, losses)
     model.eval()
     return losses
+
+
+def _step(
+    model: FastRcnn, optimizer: torch.optim.Optimizer, batch: list[Sampled], bfloat16: bool
+) -> float:
+    optimizer.zero_grad()
+    total, on_cpu = 0.0, bfloat16 and model.device.type == "cpu"
+    for sampled in batch:
+        with training_precision(model.device), torch.autocast("cpu") if on_cpu else nullcontext():
+            loss = model.loss(sampled) / len(batch)
+        loss.backward()
+        total += loss.item()
+    if not np.isfinite(total):
+        raise InputError("Fast R-CNN diverged; lower the regions' tuning.learning_rate")
+    optimizer.step()
+    return total
 
 
 def _centres(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
