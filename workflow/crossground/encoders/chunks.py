@@ -2,16 +2,23 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
 
 BOUNDARIES = (re.compile(r"(?<=[.!?。])\s+"), re.compile(r"\s+"), re.compile(r"(?<=.)(?=.)"))
+MOST_CHARACTERS, MOST_CHUNKS = 20_000, 200  # of one text; each chunk costs a pass of the network
 
 
 def chunk(text: str, fits: Callable[[str], bool]) -> list[str]:
-    """Each line of `text`, halved at sentences, then words, then letters, until all parts fit."""
-    lines = [line.strip() for line in text.split("\n") if line.strip()]
-    return [piece for line in lines or [""] for piece in _halve(line, fits)]
+    """Each line of `text`, halved at sentences, then words, then letters, until all parts fit.
+
+    Of a very long text, only the start is kept.
+    """
+    start = text.lstrip()[:MOST_CHARACTERS]
+    lines = [line.strip() for line in start.split("\n") if line.strip()]
+    pieces = (piece for line in lines or [""] for piece in _halve(line, fits))
+    return list(islice(pieces, MOST_CHUNKS))
 
 
 def _halve(text: str, fits: Callable[[str], bool]) -> list[str]:
