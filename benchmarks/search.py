@@ -132,7 +132,7 @@ def unchanged_files(model: SearchModel, folder: Path, count: int) -> Timings:
 
     def check() -> None:
         pictures = Pictures(model, str(folder), list_photos(str(folder)), str(folder.resolve()))
-        changed = pictures.record.recall(pictures.path, pictures.store.folder)
+        changed = pictures.record.recall(pictures.paths)
         assert not changed and not len(pictures.record.unknown()) and len(pictures.ready) == count
 
     def walk() -> None:

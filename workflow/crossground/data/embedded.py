@@ -8,9 +8,8 @@ from crossground.data.file_names import IMAGE_SUFFIXES
 from crossground.errors import InputError
 from crossground.store.atomic import atomic
 from crossground.store.digests import bytes_digest
-from crossground.store.place import usable_store
-
-IN_STORE = "embedded-pictures"
+from crossground.store.locks import LOCK, hold
+from crossground.store.place import EMBEDDED, store_folder, writable_store
 
 
 def unwrapped(cell: Any) -> tuple[Any, bytes | None]:
@@ -34,12 +33,14 @@ class EmbeddedPictures:
 
     def save(self, name: str, content: bytes) -> tuple[str, Path]:
         """The picture's id, which is its name unless another picture has that, and its file."""
-        self.folder = self.folder or usable_store() / IN_STORE
+        if self.folder is None:
+            self.folder = writable_store(store_folder(), EMBEDDED, lasting=False) / EMBEDDED
+            hold(self.folder / LOCK)  # so that they are not pruned while they are served
         digest = bytes_digest(content)
         suffix = next((own for own in IMAGE_SUFFIXES if name.lower().endswith(own)), "")
         path = self.folder / (digest + suffix)
         try:
-            if not path.is_file() or path.stat().st_size != len(content):
+            if not path.is_file() or path.read_bytes() != content:
                 with atomic(path) as scratch:
                     scratch.write_bytes(content)
         except OSError as error:

@@ -1,9 +1,10 @@
 """Exports a text tower for ONNX Runtime, which starts in a fraction of torch's time."""
 
+import errno
 import logging
+import os
 import shutil
 import warnings
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch
 from tokenizers import Tokenizer
 
 from crossground.encoders.onnx_texts import GRAPH, PIECES, TOKENIZER, OnnxTexts
+from crossground.shortage import ignoring_damage
 
 PROBES = [
     "A red bus.",
@@ -25,28 +27,34 @@ TOLERANCE = 1e-4
 def export_texts(encoder: Any, model: str, folder: Path) -> list[Path]:
     """The files written, or none if they would not give `encoder`'s own vectors.
 
-    The encoder must be in float32, on the CPU.
+    The encoder must be in float32, on the CPU. A shortage, or a failure to write, is an error.
     """
+    if shutil.disk_usage(folder).free < sum(weights.nbytes for weights in encoder.parameters()):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))  # before the slow part
     expected = encoder.encode(PROBES)
-    with suppress(Exception):  # the exporter's errors share no base class; torch can still answer
-        _export_graph(encoder, folder / GRAPH)
-        for write in (_copy_pieces, _write_tokenizer):
-            (folder / PIECES).unlink(missing_ok=True)
-            with suppress(Exception):
-                tokenizer = write(encoder, model, folder)
-                if np.abs(OnnxTexts(folder).encode(PROBES) - expected).max() < TOLERANCE:
-                    return [tokenizer, *folder.glob(f"{GRAPH}*")]
-    for graph in folder.glob(f"{GRAPH}*"):
-        graph.unlink()
+    if (program := _converted(encoder)) is None:
+        return []
+    program.save(folder / GRAPH, external_data=True)
+    for write in (_copy_pieces, _write_tokenizer):
+        (folder / PIECES).unlink(missing_ok=True)
+        with ignoring_damage():  # a model has only one of the two forms, or one that differs
+            tokenizer = write(encoder, model, folder)
+            if np.abs(OnnxTexts(folder).encode(PROBES) - expected).max() < TOLERANCE:
+                return [tokenizer, *folder.glob(f"{GRAPH}*")]
+    (folder / GRAPH).unlink()  # fails if the trial went wrong because the folder was pruned
+    for name in (f"{GRAPH}.data", TOKENIZER):
+        (folder / name).unlink(missing_ok=True)
     return []
 
 
-def _export_graph(encoder: Any, path: Path) -> None:
+def _converted(encoder: Any) -> torch.onnx.ONNXProgram | None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
+    # The exporter's errors share no base class, and torch can still answer.
+    with ignoring_damage(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         example = encoder.tokens(PROBES[:1], full_length=True)
-        torch.onnx.export(encoder.eval(), (example,), path, external_data=True, verbose=False)
+        return torch.onnx.export(encoder.eval(), (example,), verbose=False)
+    return None
 
 
 def _copy_pieces(encoder: Any, model: str, folder: Path) -> Path:

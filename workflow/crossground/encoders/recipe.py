@@ -16,7 +16,8 @@ from crossground.specs.catalogue import find_part
 from crossground.specs.part_settings import EncoderSettings
 from crossground.specs.parts import EncoderPart, Role
 from crossground.store.arrays import Arrays, array_notes, read_arrays
-from crossground.store.digests import content_digest, digest
+from crossground.store.digests import digest
+from crossground.store.model_files import model_digest
 from crossground.store.namespace import Namespace, read_entries
 from crossground.store.shards import mapped_arrays
 
@@ -26,7 +27,7 @@ NOTES = "notes as JSON"
 @dataclass
 class Recipe:
     """`files` has the local copy of each setting that names a model or file. `fitted` is the
-    file of what an encoder has learned. `device` is cpu, cuda or mps."""
+    file of what an encoder has learned. `device` is cpu, cuda, cuda:N or mps."""
 
     role: Role
     settings: EncoderSettings
@@ -36,6 +37,7 @@ class Recipe:
     asked_precision: str = "float32"
     fitted: str | Path | None = None
     stateless: bool = False  # a phrase encoder that learns nothing, and so has no `fitted` file
+    lasting: bool = False  # a run's files point at its entries, which must outlive the process
 
     @property
     def record(self) -> EncoderPart:
@@ -93,9 +95,9 @@ class Recipe:
         settings["kind"] = self.record.name
         label = str(settings.get("model", settings["kind"]))
         for key, path in self.files.items():
-            settings[key] = content_digest(path, self.store, without=["REVISION"])
+            settings[key] = model_digest(path, self.store)
         identity = {"role": self.role, "version": self.record.version, **settings, **more}
-        return Namespace(self.store, identity, label.partition("@")[0])
+        return Namespace(self.store, identity, label.partition("@")[0], self.lasting)
 
 
 def _as_entry(arrays: Arrays, notes: dict[str, Any]) -> Arrays:

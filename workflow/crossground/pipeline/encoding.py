@@ -15,7 +15,7 @@ from crossground.specs.catalogue import parse_settings
 from crossground.specs.parts import Role
 from crossground.store.paths import from_project
 from crossground.store.place import store_folder
-from crossground.store.shards import Place, shard_slice
+from crossground.store.shards import Place, loss_mark, shard_slice
 from crossground.store.stamps import provenance
 
 
@@ -25,7 +25,7 @@ def recipe_for(rule: Any, role: Role, fitted: str | None = None) -> Iterator[Rec
     settings = parse_settings(role, rule.params.settings)
     files = {key: str(path) for key, path in rule.input.items() if key in settings.needs()}
     store, precision = store_folder(rule.config["feature_store"]), rule.config["precision"]
-    recipe = Recipe(role, settings, store, files, device_of(rule), precision, fitted)
+    recipe = Recipe(role, settings, store, files, device_of(rule), precision, fitted, lasting=True)
     provenance["precision"] = recipe.precision
     provenance["model_revisions"] = {
         key: revision.read_text(encoding="utf-8").strip()
@@ -62,4 +62,5 @@ def rows_ahead(rule: Any, table: pd.DataFrame) -> pd.DataFrame:
 def watch_packs(rule: Any, recipe: Recipe, places: Iterable[Place]) -> None:
     """The job's output points into these packs, so it must run again if one is lost."""
     packs = [from_project(pack) for pack in {place.pack for place in places}]
+    packs.append(str(loss_mark(rule.output[0])))
     watch(rule.output[0], rule.params.packs, packs, recipe.store, by_content=False)

@@ -9,44 +9,70 @@ import numpy as np
 
 from crossground.encoders.protocols import TextEncoder
 from crossground.encoders.recipe import Recipe
+from crossground.errors import show_notice
 from crossground.serving.relevance import RIVALS
-from crossground.store.arrays import read_arrays, write_arrays
+from crossground.shortage import ignoring_damage, lacking
 from crossground.store.digests import digest
-from crossground.store.locks import turn
+from crossground.store.locks import LOCK
+from crossground.store.namespace import DESCRIPTION, Namespace, StoreError
+from crossground.store.sealed import read_sealed, write_sealed
 
-READY = "ready.safetensors"  # written last; it has the rivals' vectors
+READY = "ready.safetensors"  # written last; it has the rivals' vectors, and every file's checksum
+
+Start = tuple[TextEncoder, np.ndarray]
 
 
-def quick_start(recipe: Recipe) -> tuple[TextEncoder, np.ndarray]:
+def quick_start(recipe: Recipe) -> Start:
     """The text encoder, and the vectors of the rival words."""
     exact = replace(recipe, device="cpu", asked_precision="float32")
     place = exact.derived("quick start", rivals=digest(RIVALS))
-    with suppress(Exception):  # anything missing or damaged is made again
-        place.mark_used()
-        return _load(exact, place.folder)
-    place.create()
-    with turn(place.folder / ".lock", "Waiting for another search to prepare the model"):
-        with suppress(Exception):
-            return _load(exact, place.folder)
-        from crossground.encoders.onnx_export import export_texts
-
+    if start := _load(exact, place):
+        return start
+    with place.turn(LOCK, "Waiting for another search to prepare the model"):
+        if start := _load(exact, place):
+            return start
         print("Preparing the model for quick searches, once.", file=sys.stderr)
-        (place.folder / READY).unlink(missing_ok=True)
         rivals = recipe.encoder.encode(RIVALS)
         del recipe.encoder  # two towers need not be held at once
-        exported = export_texts(exact.encoder, exact.files["model"], place.folder)
-        sizes = {own.name: own.stat().st_size for own in exported}
-        with place.writing():
-            write_arrays(place.folder / READY, {"rivals": rivals}, sizes=sizes)
-    return _load(exact, place.folder)
+        _prepare(exact, place, rivals)
+    return _load(exact, place) or (exact.encoder, rivals)
 
 
-def _load(exact: Recipe, folder: Path) -> tuple[TextEncoder, np.ndarray]:
-    arrays, notes = read_arrays(folder / READY)
-    if not notes["sizes"]:
-        return exact.encoder, arrays["rivals"]
-    if any((folder / name).stat().st_size != size for name, size in notes["sizes"].items()):
-        raise OSError(f"{folder} is damaged")
-    from crossground.encoders.onnx_texts import OnnxTexts
+def _prepare(exact: Recipe, place: Namespace, rivals: np.ndarray) -> None:
+    """A model that cannot be exported is remembered as such. Any other failure is not."""
+    from crossground.encoders.onnx_export import export_texts
 
-    return OnnxTexts(folder), arrays["rivals"]
+    encoder = exact.encoder
+    try:
+        place.create()
+        _clear(place.folder)
+        exported = export_texts(encoder, exact.files["model"], place.folder)
+        place.write(lambda: write_sealed(place.folder / READY, {"rivals": rivals}, exported))
+    except Exception as error:
+        if not (lacking(error) or isinstance(error, OSError | StoreError)):
+            raise
+        with suppress(OSError):
+            _clear(place.folder)
+        cause = f"there is not enough {lacking(error)}" if lacking(error) else error
+        show_notice(f"The model could not be prepared ({cause}). The next search tries again.")
+
+
+def _clear(folder: Path) -> None:
+    """Files are never overwritten, since another process may have them mapped."""
+    for path in folder.glob("[!.]*"):
+        if path.name != DESCRIPTION:
+            path.unlink(missing_ok=True)
+
+
+def _load(exact: Recipe, place: Namespace) -> Start | None:
+    """None if anything is missing or damaged."""
+    for folder in place.folders:
+        with ignoring_damage():
+            arrays, notes = read_sealed(folder / READY)
+            place.mark_used()
+            if not notes["files"]:
+                return exact.encoder, arrays["rivals"]
+            from crossground.encoders.onnx_texts import OnnxTexts
+
+            return OnnxTexts(folder), arrays["rivals"]
+    return None

@@ -9,10 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from crossground.shortage import ignoring_damage
 from crossground.store.atomic import write_text
+from crossground.store.place import writable_store
 
 LEDGERS = "digests"
 LENGTH = 32
+SEAL = "seal"  # a ledger's digest of its other entries
 SETTLED_NS = 2 * 10**9  # a younger file could change again within one tick of a coarse clock
 
 
@@ -54,10 +57,12 @@ def file_digests(
     files: Mapping[str, str | Path], ledger_name: Path, store: Path
 ) -> dict[str, str | None]:
     """Each file's digest by its name, or None if it cannot be read."""
-    ledger = store / LEDGERS / f"{digest(str(ledger_name.resolve()))}.json"
+    ledger = Path(LEDGERS, f"{digest(str(ledger_name.resolve()))}.json")
+    writable = writable_store(store, LEDGERS)
     known: dict[str, str] = {}
-    with suppress(OSError, ValueError):
-        known = json.loads(ledger.read_bytes())
+    for folder in (writable, store):
+        with ignoring_damage():
+            known = known or read_ledger(folder / ledger)
     found: dict[str, str | None] = dict.fromkeys(files)
     kept, settled = {}, time.time_ns() - SETTLED_NS
     for name, path in files.items():
@@ -65,10 +70,18 @@ def file_digests(
             status = Path(path).stat()
             # No program can set the change time back, as `cp -p` does the modification time.
             sign = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            found[name] = own = known.get(sign) or file_digest(path)
+            found[name] = content = known.get(sign) or file_digest(path)
             if status.st_ctime_ns < settled:
-                kept[sign] = own
+                kept[sign] = content
     if kept != known:
         with suppress(OSError):
-            write_text(ledger, json.dumps(kept))
+            write_text(writable / ledger, json.dumps(kept | {SEAL: digest(kept)}))
     return found
+
+
+def read_ledger(path: Path) -> dict[str, str]:
+    """Each file's digest by its status. It fails if the ledger is damaged."""
+    known: dict[str, str] = json.loads(path.read_bytes())
+    if known.pop(SEAL) != digest(known):
+        raise ValueError(f"{path}: wrong checksum")
+    return known

@@ -4,7 +4,11 @@ import fcntl
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import TextIO
+
+LOCK = ".lock"  # of a whole folder
 
 
 @contextmanager
@@ -19,3 +23,23 @@ def turn(path: Path, waiting: str) -> Iterator[None]:
                 print(waiting, file=sys.stderr)
                 fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+@cache
+def hold(path: Path) -> TextIO | None:
+    """Shares the lock until this process ends."""
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = path.open("a+")
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        return lock
+    return None
+
+
+def is_held(path: Path) -> bool:
+    with suppress(OSError), path.open("r+") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

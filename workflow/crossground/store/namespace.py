@@ -5,7 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,30 +13,45 @@ from typing import Any, TypeVar
 import numpy as np
 from safetensors import SafetensorError
 
-from crossground.errors import InputError
+from crossground.errors import InputError, show_notice
 from crossground.runtime.progress import progress
+from crossground.shortage import ShortageError, ignoring_damage, is_shortage
 from crossground.store.arrays import Arrays, array_notes
 from crossground.store.atomic import write_text
 from crossground.store.digests import digest
 from crossground.store.locks import turn
-from crossground.store.place import VARIABLE
-from crossground.store.shards import Place, checksum, mapped_arrays, write_shard
+from crossground.store.place import VARIABLE, writable_store
+from crossground.store.shards import Place, checksum, mapped_arrays, reading, write_shard
 
 DESCRIPTION = "namespace.json"
 FLUSH_SECONDS, FLUSH_BYTES = 45, 128 << 20
-UNREADABLE = (OSError, ValueError, KeyError, TypeError)
+NAME_DIGITS = 16  # of the identity's digest, which ends a folder's name
+WRITE_TRIES = 3
 
 T = TypeVar("T")
+
+
+class StoreError(ShortageError):
+    """The store cannot be written."""
 
 
 class Namespace:
     """`identity` is all that decides an entry besides its key; `label` names it for people.
 
-    An entry is some arrays with the same number of rows.
+    An entry is some arrays with the same number of rows. With `lasting`, entries must outlive
+    the process.
+
+    Attributes:
+        folder: Where files are added. It lies outside a store that is read-only.
+        folders: Where they are looked for, starting with `folder`.
     """
 
-    def __init__(self, store: Path, identity: Mapping[str, Any], label: str) -> None:
-        self.folder = store / f"{identity['role']}-{identity['kind']}-{digest(identity)[:16]}"
+    def __init__(
+        self, store: Path, identity: Mapping[str, Any], label: str, lasting: bool = False
+    ) -> None:
+        name = f"{identity['role']}-{identity['kind']}-{digest(identity)[:NAME_DIGITS]}"
+        self.folder = writable_store(store, name, lasting) / name
+        self.folders = list(dict.fromkeys([self.folder, store / name]))
         self._description = json.dumps({"label": label, **identity}, indent=2)
         self.encoded = self.reused = 0
 
@@ -51,46 +66,60 @@ class Namespace:
         If anything is missing, so that a model is loaded, the items `ahead` are encoded too.
         """
         places = self.find(items)
-        if missing := sorted(items.keys() - places.keys()):
-            self.create()
-            lock = self.folder / f".{digest(missing)}.lock"
-            with turn(lock, "Waiting for a job that is encoding the same items"):
-                places |= self.find(set(missing))
-                self.reused += len(places)
+        self.reused += len(places)
+        while missing := sorted(items.keys() - places.keys()):
+            lock = f".{digest(missing)}.lock"
+            self.create()  # a store that cannot be written is known before a model is loaded
+            with self.turn(lock, "Waiting for a job that is encoding the same items"):
+                places |= (meanwhile := self.find(set(missing)))
+                self.reused += len(meanwhile)
                 if work := {key: item for key, item in items.items() if key not in places}:
                     further = {key: item for key, item in ahead().items() if key not in items}
                     done = self.find(further, checked=False) if further else {}
                     work |= {key: item for key, item in further.items() if key not in done}
                     encoded = progress(encode(list(work.values())), "Encoding", len(work))
                     self.add(zip(work, encoded, strict=True), places)
-                lock.unlink(missing_ok=True)
-        else:
-            self.reused += len(places)
-            self.mark_used()
+                (self.folder / lock).unlink(missing_ok=True)
+            # What was pruned in the meantime is missing again.
+            kept = set(filter(Path.exists, {place.pack for place in places.values()}))
+            places = {key: place for key, place in places.items() if place.pack in kept}
+        self.mark_used()
         return places
 
     def create(self) -> None:
-        with self.writing():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            write_text(self.folder / DESCRIPTION, self._description)
+        self.write(lambda: write_text(self.folder / DESCRIPTION, self._description))
+
+    def turn(self, lock: str, waiting: str) -> AbstractContextManager[None]:
+        """A lock in the folder, by its name. If the folder cannot be made, nobody waits."""
+        with suppress(OSError):
+            self._describe()
+        return turn(self.folder / lock, waiting)
 
     def mark_used(self) -> None:
-        with suppress(OSError):
-            os.utime(self.folder / DESCRIPTION)  # pruning goes by this time
+        for folder in filter(Path.is_dir, self.folders):
+            with suppress(OSError):
+                if folder == self.folder:
+                    self._describe()
+                os.utime(folder / DESCRIPTION)  # pruning goes by this time
+
+    def packs(self) -> list[Path]:
+        """The oldest comes first."""
+        packs = (pack for folder in self.folders for pack in packs_in(folder))
+        return sorted(packs, key=lambda pack: pack.name)
 
     def listing(self) -> dict[str, Place]:
         """Every key's latest entry, unchecked."""
         found: dict[str, Place] = {}
-        for pack in packs_in(self.folder):
-            with suppress(*UNREADABLE):
+        for pack in self.packs():
+            with ignoring_damage():
                 found.update(entries(pack))
         return found
 
     def find(self, keys: Collection[str], checked: bool = True) -> dict[str, Place]:
         """The keys that have an intact entry. A damaged entry or pack counts as absent."""
         found: dict[str, Place] = {}
-        for pack in packs_in(self.folder):
-            with suppress(*UNREADABLE):
+        for pack in self.packs():
+            with ignoring_damage():
                 arrays = mapped_arrays(pack)
                 for key, place in entries(pack):
                     wanted = key in keys and key not in found
@@ -115,27 +144,46 @@ class Namespace:
             if waiting:
                 places |= self._write_pack(waiting)
 
-    def _write_pack(self, finished: Mapping[str, Arrays]) -> dict[str, Place]:
-        # Older packs sort first, so that every reader takes the same one of two equal entries.
-        pack = self.folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.safetensors"
-        names = list(next(iter(finished.values())))
-        arrays = {name: np.concatenate([own[name] for own in finished.values()]) for name in names}
-        counts = [len(own[names[0]]) for own in finished.values()]
-        checks = [checksum(own) for own in finished.values()]
-        with self.writing():
-            write_shard(pack, list(finished), arrays, counts, checks=checks)
-        self.encoded += len(finished)
-        return dict(entries(pack))
+    def write(self, write: Callable[[], T]) -> T:
+        """Calls what writes into the folder, and again if that was pruned under it."""
+        if len(self.folders) > 1:
+            store, spare = self.folders[1].parent, self.folder.parent
+            show_notice(f"{store} cannot be written, so what it lacks is kept in {spare}.")
+        for _ in range(WRITE_TRIES):
+            try:
+                written = write()
+                self._describe()
+                return written
+            except (OSError, SafetensorError) as error:
+                failure = error
+                if is_shortage(error):
+                    break
+        cause = getattr(failure, "strerror", None) or failure
+        raise StoreError(
+            f"{self.folder.parent}: cannot write to the feature store ({cause}). What it holds "
+            f"is kept. Free some room (crossground cache), or set feature_store or {VARIABLE}."
+        ) from failure
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, SafetensorError) as error:
-            raise InputError(
-                f"{self.folder.parent}: cannot write to the feature store ({error}). What it holds "
-                f"is kept. Free some room (crossground cache), or set feature_store or {VARIABLE}."
-            ) from None
+    def _describe(self) -> None:
+        if not (self.folder / DESCRIPTION).exists():
+            write_text(self.folder / DESCRIPTION, self._description)
+
+    def _write_pack(self, finished: Mapping[str, Arrays]) -> dict[str, Place]:
+        places = self.write(lambda: write_pack(self.folder, finished))
+        self.encoded += len(finished)
+        return places
+
+
+def write_pack(folder: Path, finished: Mapping[str, Arrays]) -> dict[str, Place]:
+    # Older packs sort first, so that every reader takes the same one of two equal entries.
+    pack = folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.safetensors"
+    rows = list(finished.values())
+    names = list(rows[0])
+    arrays = {name: np.concatenate([entry[name] for entry in rows]) for name in names}
+    counts = [len(entry[names[0]]) for entry in rows]
+    checks = list(map(checksum, rows))
+    write_shard(pack, list(finished), arrays, counts, checks=checks)
+    return dict(_places(pack, finished, counts, checks))
 
 
 def packs_in(folder: Path) -> list[Path]:
@@ -143,18 +191,26 @@ def packs_in(folder: Path) -> list[Path]:
 
 
 def entries(pack: Path) -> Iterator[tuple[str, Place]]:
-    notes, start = array_notes(pack), 0
-    for key, count, check in zip(notes["ids"], notes["counts"], notes["checks"], strict=True):
+    notes = array_notes(pack)
+    return _places(pack, notes["ids"], notes["counts"], notes["checks"])
+
+
+def _places(
+    pack: Path, keys: Iterable[str], counts: Sequence[int], checks: Sequence[int]
+) -> Iterator[tuple[str, Place]]:
+    start = 0
+    for key, count, check in zip(keys, counts, checks, strict=True):
         yield key, Place(pack, start, start + count, check)
         start += count
 
 
 def read_entries(places: Sequence[Place]) -> list[Arrays]:
-    """Copies, read a pack at a time, since every map holds a file open."""
+    """Checked copies, read a pack at a time, since every map holds a file open."""
     found: dict[Place, Arrays] = {}
-    for pack, own in groupby(sorted(set(places)), lambda place: place.pack):
-        arrays = mapped_arrays(pack)
-        found |= {
-            at: {name: np.array(rows) for name, rows in at.rows(arrays).items()} for at in own
-        }
+    for pack, within in groupby(sorted(set(places)), lambda place: place.pack):
+        with reading(pack):
+            arrays = mapped_arrays(pack)
+            for place in within:
+                place.verify(arrays)
+                found[place] = {name: np.array(rows) for name, rows in place.rows(arrays).items()}
     return [found[place] for place in places]

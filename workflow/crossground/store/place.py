@@ -8,12 +8,13 @@ from tempfile import TemporaryDirectory
 import platformdirs
 
 VARIABLE = "CROSSGROUND_FEATURE_STORE"
+EMBEDDED = "embedded-pictures"  # the folder for pictures that were taken out of tables
 
 
 def store_folder(configured: str | Path | None = None) -> Path:
     """The configured folder, else the environment's, else one in the user's cache."""
     given = configured or os.environ.get(VARIABLE)
-    return Path(given).expanduser() if given else platformdirs.user_cache_path("crossground")
+    return Path(given).expanduser() if given else _users_cache()
 
 
 def nearest_existing(path: Path) -> Path:
@@ -27,9 +28,24 @@ def is_writable(folder: Path) -> bool:
     return existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
 
 
-def usable_store(given: str | Path | None = None) -> Path:
-    """If the store cannot be written, as with a read-only home, one that lasts until the exit."""
-    return store if is_writable(store := store_folder(given)) else Path(_scratch().name)
+def writable_store(store: Path, part: str = "", lasting: bool = True) -> Path:
+    """Where additions to the store's folder `part` go: to the user's cache, if it is read-only.
+
+    Where that cannot be written either, as with a read-only home, what need not be `lasting` goes
+    to a folder that is removed at the exit.
+    """
+    if is_writable(store / part):
+        return store
+    if store.is_dir() and is_writable(_users_cache() / part):
+        return _users_cache()
+    return store if lasting else Path(_scratch().name)
+
+
+usable_store = store_folder
+
+
+def _users_cache() -> Path:
+    return platformdirs.user_cache_path("crossground")
 
 
 @cache

@@ -6,14 +6,16 @@ A shard holds its rows, or points at them in the feature store, so that big arra
 import json
 import os
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crossground.errors import InputError
+from crossground.shortage import is_shortage
 from crossground.store.arrays import Arrays, array_notes, read_arrays, write_arrays
 from crossground.store.paths import from_project
 
@@ -37,13 +39,27 @@ class Place(NamedTuple):
     def is_intact(self, arrays: Arrays) -> bool:
         return checksum(self.rows(arrays)) == self.check
 
+    def verify(self, arrays: Arrays) -> None:
+        if not self.is_intact(arrays):
+            raise ValueError("wrong checksum")
+
 
 def checksum(arrays: Arrays) -> int:
     check = 0
     for name, array in sorted(arrays.items()):
-        check = zlib.crc32(f"{name} {array.dtype.str} {array.shape}".encode(), check)
+        check = zlib.crc32(_heading(name, array), check)
         check = zlib.crc32(np.ascontiguousarray(array).data, check)
     return check
+
+
+def row_checksums(name: str, rows: np.ndarray) -> np.ndarray:
+    """Each row's `checksum` as an entry of its own, in a fraction of the time."""
+    start = zlib.crc32(_heading(name, rows[:1]))
+    return np.fromiter(map(zlib.crc32, rows, repeat(start)), np.int64, len(rows))
+
+
+def _heading(name: str, array: np.ndarray) -> bytes:
+    return f"{name} {array.dtype.str} {array.shape}".encode()
 
 
 def shard_slice(total: int, shard: int, shards: int) -> slice:
@@ -112,12 +128,15 @@ class Shards:
         """One float32 row for each key, in the order asked for."""
         numbers = np.array([self._number(key) for key in keys], int)
         files = self._file[numbers]
-        known = np.unique(files)[:1] if len(files) else range(len(self._files))
-        width = max(self._layout(file)[name][2][-1] for file in known)
+        first = numbers[:1] if len(numbers) else np.arange(min(len(self._numbers), 1))
+        if len(first):
+            width = self._map(first, name).shape[-1]
+        else:
+            width = max(self._layout(file)[name][2][-1] for file in range(len(self._files)))
         result = np.empty((len(numbers), width), np.float32)
         for file in np.unique(files):
-            own = numbers[files == file]
-            result[files == file] = self._map(own, name)[self._start[own]]
+            within = numbers[files == file]
+            result[files == file] = self._map(within, name)[self._start[within]]
         return result
 
     def _index(self, path: Path) -> np.ndarray:
@@ -147,26 +166,18 @@ class Shards:
     def _map(self, numbers: np.ndarray, name: str) -> np.ndarray:
         """The array that holds these ids. An entry of the store is checked when first read."""
         file = int(self._file[numbers[0]])
-        path, layout = self._files[file], self._layout(file)
-        try:
+        with reading(path := self._files[file], self.paths):
+            layout = self._layout(file)
             if len(unchecked := numbers[self._unchecked[numbers] > 0]):
                 arrays = mapped_arrays(path, layout)
                 for n in unchecked:
-                    if not Place(path, self._start[n], self._stop[n], self._check[n]).is_intact(
-                        arrays
-                    ):
-                        raise ValueError("wrong checksum")
+                    Place(path, self._start[n], self._stop[n], self._check[n]).verify(arrays)
                 self._unchecked[unchecked] = 0
             return mapped_arrays(path, {name: layout[name]})[name]
-        except (OSError, ValueError) as error:
-            raise _lost(path, error) from None
 
     def _layout(self, file: int) -> Layout:
         if file not in self._layouts:
-            try:
-                self._layouts[file] = _read_layout(self._files[file])
-            except (OSError, ValueError, KeyError) as error:
-                raise _lost(self._files[file], error) from None
+            self._layouts[file] = _read_layout(self._files[file])
         return self._layouts[file]
 
 
@@ -192,7 +203,30 @@ def _read_layout(path: Path) -> Layout:
     }
 
 
-def _lost(path: Path, cause: Exception) -> InputError:
-    with suppress(OSError):
-        os.utime(path)  # the workflow watches this time, and then repeats the encoding job
-    return InputError(f"{path}: missing or damaged ({cause}). Run again to encode what was lost.")
+def loss_mark(shard: str | Path) -> Path:
+    """The file that is touched when a shard points into a damaged pack of a read-only store."""
+    return Path(shard).with_name(f".{Path(shard).name}.lost")
+
+
+@contextmanager
+def reading(pack: Path, shards: Iterable[Path] = ()) -> Iterator[None]:
+    """Whatever but a shortage goes wrong in the block means that the pack is lost."""
+    try:
+        yield
+    except Exception as error:  # a damaged header may break its reader in any way
+        if is_shortage(error):
+            raise
+        with suppress(OSError):
+            _report_loss(pack, shards)
+        raise InputError(
+            f"{pack}: missing or damaged ({error}). Run again to encode what was lost."
+        ) from None
+
+
+def _report_loss(pack: Path, shards: Iterable[Path]) -> None:
+    """The workflow watches the times of these files, and then repeats the encoding job."""
+    if os.access(pack, os.W_OK):
+        os.utime(pack)
+    elif pack.exists():
+        for shard in shards:
+            loss_mark(shard).touch()

@@ -1,14 +1,15 @@
 """Keeps the vectors of a set of picture files up to date.
 
 The vectors are the feature store's. The record beside them says where each file's is, and by what
-status the file was known, so that an unchanged file is not even read.
+status the file was known, so that an unchanged file is not even read. The record and each vector
+are checked as they are loaded, and what is damaged is made again.
 """
 
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -17,15 +18,16 @@ import numpy as np
 
 from crossground.data.images import read_image_bytes
 from crossground.data.photos import Listing
-from crossground.errors import InputError
+from crossground.errors import InputError, show_notice
+from crossground.runtime.hardware import device_kind
 from crossground.runtime.progress import progress
 from crossground.serving.index.record import Record
 from crossground.serving.search_model import SearchModel
+from crossground.shortage import ShortageError, ignoring_damage
 from crossground.store.arrays import Arrays
 from crossground.store.digests import SETTLED_NS, bytes_digest, digest
-from crossground.store.locks import turn
-from crossground.store.namespace import UNREADABLE
-from crossground.store.shards import Place, mapped_arrays
+from crossground.store.namespace import StoreError
+from crossground.store.shards import Place, mapped_arrays, row_checksums
 from crossground.version import __version__
 
 BATCH = {"cpu": 4, "cuda": 32, "mps": 16}
@@ -41,7 +43,8 @@ class Pictures:
     def __init__(self, model: SearchModel, root: str, listing: Listing, identity: object) -> None:
         self.model, self.root, self.listing = model, root, listing
         self.store = model.images.namespace
-        self.path = self.store.folder / f"index-{digest(identity, __version__)}.safetensors"
+        name = f"index-{digest(identity, __version__)}.safetensors"
+        self.paths = [folder / name for folder in self.store.folders]
         self.record = Record.empty(listing)
         self.vectors = np.empty((len(listing.names), 0), np.float32)
         self.ready = np.zeros(len(listing.names), bool)
@@ -55,26 +58,35 @@ class Pictures:
 
     def update(self, stop: threading.Event | None = None) -> None:
         """Reads what is new or changed. An interruption keeps what was done."""
-        changed = self.record.recall(self.path, self.store.folder)
-        if len(self.record.unknown()) or changed:
-            self.store.create()
-            with turn(
-                self.path.with_name(f".{self.path.stem}.lock"),
-                "Waiting for another search of these photos",
-            ):
-                self.record.recall(self.path, self.store.folder)
-                self._load()
-                try:
-                    self._read(self.record.unknown(), stop or threading.Event())
-                finally:
-                    self.record.save(self.path, time.time_ns() - SETTLED_NS)
-        else:
-            self.store.mark_used()
+        changed = self.record.recall(self.paths)
+        self._load()
+        self.store.mark_used()
+        if not changed and not len(self.record.unknown()):
+            return
+        path = self.paths[0]
+        with self.store.turn(f".{path.stem}.lock", "Waiting for another search of these photos"):
+            self.record.recall(self.paths)
             self._load()
+            try:
+                self._read(self.record.unknown(), stop or threading.Event())
+            finally:
+                with _going_on_unstored():
+                    self.store.write(lambda: self.record.save(path, time.time_ns() - SETTLED_NS))
 
     def _load(self) -> None:
-        for pack, numbers, starts in self.record.by_pack():
-            self._set(numbers, mapped_arrays(self.store.folder / pack)["vectors"][starts])
+        """Loads the vectors that the record knows of. It forgets those that are lost or damaged."""
+        packs = {pack.name: pack for pack in self.store.packs()}
+        for name, held in self.record.by_pack():
+            if not len(numbers := held[~self.ready[held]]):
+                continue
+            _, starts, checks = self.record.places[numbers].T
+            with ignoring_damage():
+                rows = mapped_arrays(packs[name])["vectors"][starts]
+                if (intact := row_checksums("vectors", rows) == checks).all():
+                    self._set(numbers, rows)
+                elif intact.any():
+                    self._set(numbers[intact], rows[intact])
+            self.record.forget(numbers[~self.ready[numbers]])
 
     def _set(self, numbers: np.ndarray | list[int], rows: np.ndarray) -> None:
         if not self.vectors.shape[1]:
@@ -88,8 +100,11 @@ class Pictures:
         if (first := next(missing, None)) is None:
             return  # so no model is loaded
         places: dict[str, Place] = {}
+        encoded = self._encoded(chain([first], missing), copies)
         try:
-            self.store.add(self._encoded(chain([first], missing), copies), places)
+            with _going_on_unstored():
+                self.store.add(encoded, places)
+            deque(encoded, maxlen=0)  # what the store had no room for is still searched
         finally:
             for key, place in places.items():
                 self.record.place(copies[key], place)
@@ -98,7 +113,7 @@ class Pictures:
                 if self.ready[first_copy]:
                     self._set([number], self.vectors[first_copy])
                 elif cause := self.record.faults.get(self.listing.names[first_copy]):
-                    self.record.refuse(number, cause)
+                    self.record.refuse(number, cause, self.record.is_refused(first_copy))
 
     def _missing(
         self, numbers: np.ndarray, copies: dict[str, list[int]], stop: threading.Event
@@ -114,7 +129,7 @@ class Pictures:
                 self.record.refuse(number, self._cause(number, error), lasting=False)
                 continue
             place = stored.get(key := bytes_digest(content))
-            with suppress(*UNREADABLE):
+            with ignoring_damage():
                 if place and place.is_intact(opened(place.pack)):
                     self._set([number], opened(place.pack)["vectors"][place.start])
                     self.record.place([number], place)
@@ -133,13 +148,24 @@ class Pictures:
                 keys.append(key)
                 yield self.file(copies[key][0]), content
 
-        for row in self.model.encode_files(files(), BATCH[self.model.images.device]):
+        batch_size = BATCH[device_kind(self.model.images.device)]
+        for row in self.model.encode_files(files(), batch_size):
             number = copies[key := keys.popleft()][0]
             if isinstance(row, InputError):
-                self.record.refuse(number, self._cause(number, row))
+                lasting = not isinstance(row, ShortageError)
+                self.record.refuse(number, self._cause(number, row), lasting)
             else:
                 self._set([number], row)
                 yield key, {"vectors": row[None]}
 
     def _cause(self, number: int, error: InputError) -> str:
         return str(error).removeprefix(f"{self.file(number)}: ")
+
+
+@contextmanager
+def _going_on_unstored() -> Iterator[None]:
+    """A search needs only the vectors in memory."""
+    try:
+        yield
+    except StoreError as error:
+        show_notice(str(error))
