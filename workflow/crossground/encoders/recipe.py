@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from crossground.encoders.fitting import fit_restorable
 from crossground.encoders.protocols import State, create_encoder
 from crossground.runtime.precision import choose_precision
 from crossground.specs.catalogue import find_part
@@ -73,8 +74,12 @@ class Recipe:
 
     def fit(self, *arguments: Any) -> State:
         """The encoder's `fit`, unless the store has the outcome for these arguments."""
+
+        def fitted(_: object) -> list[Arrays]:
+            return [_as_entry(*fit_restorable(self._create, self.record, arguments))]
+
         key = digest(*arguments)
-        places = self.fits.fill({key: None}, lambda _: [_as_entry(*self._create().fit(*arguments))])
+        places = self.fits.fill({key: None}, fitted)
         arrays = {name: rows[0] for name, rows in read_entries([places[key]])[0].items()}
         return arrays, json.loads(arrays.pop(NOTES).tobytes())
 
