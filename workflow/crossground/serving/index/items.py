@@ -1,6 +1,5 @@
-"""The three things that can be searched: a folder, a table, and a run's own samples."""
+"""What can be searched, and two such things: a folder and a table."""
 
-import json
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 from crossground.data.catalogue import read_catalogue
 from crossground.data.photos import Listing, list_photos
 from crossground.errors import Faults, InputError
-from crossground.serving.folder import ModelFolder
 from crossground.serving.index.pictures import Pictures
 from crossground.serving.search_model import SearchModel
 from crossground.specs.table_settings import TableSettings
@@ -130,26 +128,3 @@ class TableItems(_Files):
     def captions(self) -> list[tuple[int, str]]:
         numbered = zip(np.asarray(self.rows).tolist(), self.records, strict=True)
         return [(number, row.text) for number, row in numbered if row.text]
-
-
-class GalleryItems(Items):
-    """The test split of an exported model, or with `whole` all its data."""
-
-    def __init__(self, folder: ModelFolder, modality: str, whole: bool) -> None:
-        self.folder, self.modality, self.whole = folder, modality, whole
-        self.title = f"{folder.path}: {'all' if whole else 'the test'} {modality}"
-        self.records, self.vectors = folder.gallery(modality, whole)
-        self.ready = np.ones(len(self.vectors), bool)
-
-    def __getitem__(self, number: int) -> Item:
-        row = self.records[number]
-        content = row["content"]
-        content = self.folder.image_path(content) if self.modality == "images" else content
-        # The test gallery names an image by its path, as it was released.
-        own_id = row.get("row_id") if self.whole else None
-        return Item(
-            own_id or row["id"], row["label"], content, json.loads(row.get("columns") or "{}")
-        )
-
-    def column_names(self) -> Sequence[str]:
-        return list(dict.fromkeys(name for n in range(len(self)) for name in self[n].columns))
