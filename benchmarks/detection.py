@@ -38,7 +38,7 @@ from crossground.runtime.process import keep_freed_memory
 from crossground.serving.box_model import BoxModel
 from crossground.serving.grounder import USUAL_NAMES
 from crossground.serving.labeller import Labeller
-from crossground.store.place import usable_store
+from crossground.store.place import store_folder
 from crossground.store.tables import read_table
 
 TESTED, FOR_CONSTANTS, LEAST_SCORE = 300, 200, 1e-6
@@ -135,7 +135,7 @@ def measure_plurals(model: BoxModel, phrases: pd.DataFrame, test: Examples) -> N
 
 def main(annotations: Path, images: Path, flickr: Path | None = None) -> None:
     keep_freed_memory()
-    model = BoxModel(None, "auto", usable_store())
+    model = BoxModel(None, "auto", store_folder())
     measure_detector(Labeller(model), annotations, images)
     if flickr:
         measure_phrases(model, flickr)

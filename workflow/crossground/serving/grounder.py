@@ -29,7 +29,7 @@ from crossground.serving.labeller import Labeller
 from crossground.serving.relevance import RIVALS
 from crossground.store.arrays import array_notes, read_arrays
 from crossground.store.namespace import read_entries
-from crossground.store.place import usable_store
+from crossground.store.place import store_folder
 
 MARKED = re.compile(r"\[([^\[\]]*[^\[\]\s][^\[\]]*)\]")
 NO_CHOICE = 1e4  # further below a score than any relation can make up
@@ -80,7 +80,7 @@ class Grounder:
         device: str = "auto",
         feature_store: str | Path | None = None,
     ) -> None:
-        self._model = own = BoxModel(model, device, usable_store(feature_store))
+        self._model = own = BoxModel(model, device, store_folder(feature_store))
         weights = own.file("localizer")
         finder = own.file("phrase_finder")
         if own.folder and not weights and not own.folder.notes.get("detects"):

@@ -41,9 +41,6 @@ def writable_store(store: Path, part: str = "", lasting: bool = True) -> Path:
     return store if lasting else Path(_scratch().name)
 
 
-usable_store = store_folder
-
-
 def _users_cache() -> Path:
     return platformdirs.user_cache_path("crossground")
 
