@@ -86,7 +86,7 @@ def test_all_faults_are_listed_at_once_with_their_lines(folder):
     }
     (folder / "t.csv").write_text(ROWS.to_csv(index=False) + "\n".join(faults), "utf-8")
     lines = refusal(read, folder / "t.csv").splitlines()
-    for number, cause in [*enumerate(faults.values(), 9), (13, "is a copy of")]:
+    for number, cause in enumerate(faults.values(), 9):
         assert any(f"t.csv, line {number}: " in line and cause in line for line in lines), cause
 
 

@@ -87,14 +87,11 @@ def test_splits_keep_captions_with_their_image_and_ignore_row_order(corpus, bala
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_copies_of_an_image_stay_on_one_side_and_every_class_can_be_learned(tmp_path, seed):
+def test_a_group_stays_on_one_side_and_every_class_can_be_learned(seed):
     rng = np.random.default_rng(seed)
     contents, labels = rng.integers(25, size=40), np.r_[np.arange(38) % 3, 3, 3]
-    for number, content in enumerate(contents):
-        (tmp_path / str(number)).write_text(str(content))
     ids = list(map(str, range(40)))
-    images = pd.DataFrame({"id": ids, "label": labels, "split": None})
-    images["path"] = [str(tmp_path / key) for key in ids]
+    images = pd.DataFrame({"id": ids, "label": labels, "split": None, "group": contents})
     split = split_samples(RetrievalTables(images, images.assign(image_id=ids)), seed, 0.3, 0.1)
     parts = split.query("modality == 'images'")["split"]
     assert (parts.groupby(contents).nunique() == 1).all() and (parts == "test").any()

@@ -1,4 +1,6 @@
-from crossground.data.splits import SPLIT, split_samples
+from dataclasses import asdict
+
+from crossground.data.splits import SPLIT, split_samples, summary_of
 from crossground.data.tables import RetrievalTables
 from crossground.pipeline.job import job
 from crossground.store.tables import write_table
@@ -6,4 +8,6 @@ from crossground.store.tables import write_table
 with job(globals()) as rule:
     tables = RetrievalTables.read(rule.input.images, rule.input.texts)
     split = split_samples(tables, int(rule.wildcards.seed), **rule.params.settings)
-    write_table(rule.output[0], split, SPLIT)
+    summary = summary_of(tables, split)
+    print(*summary.lines(), sep="\n")
+    write_table(rule.output[0], split, SPLIT, splits=asdict(summary))

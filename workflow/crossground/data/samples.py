@@ -2,17 +2,16 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from crossground.data import copies
 from crossground.data.catalogue import Row
 from crossground.data.image_checks import size_or_fault
-from crossground.data.names import fold
-from crossground.data.tables import GALLERY_IMAGES, GALLERY_TEXTS, RetrievalTables
+from crossground.data.names import fold, notice_lookalikes
+from crossground.data.tables import GALLERY_IMAGES, GALLERY_TEXTS, SPLITS, RetrievalTables
 from crossground.errors import Faults, counted
 from crossground.runtime.progress import progress
 
@@ -34,56 +33,72 @@ class Sample:
     group: str | None = None  # the user's name for the product or patient that it shows
 
 
-def tables_from_rows(rows: Iterable[Row], faults: Faults) -> RetrievalTables:
+def tables_from_rows(
+    rows: Iterable[Row], faults: Faults, origins: Mapping[str, str] | None = None
+) -> RetrievalTables:
     """Each row is a text. An image may have several rows."""
     images, texts, counts = dict[str, Sample](), [], Counter[str]()
     for row in rows:
         where, key, label = row.where, row.image, row.label and fold(row.label)
         image = images.setdefault(key, Sample(where, key, label, row.split, row.path))
         if (row.split, label) != (image.split, image.label):
-            what = "split" if row.split != image.split else "label"
-            own = row.split if what == "split" else label
-            cause = f"{key} has the {what} '{own}' here, '{getattr(image, what)}' at {image.where}"
+            what, here = ("split", row.split) if row.split != image.split else ("label", label)
+            cause = f"{key} has the {what} '{here}' here, '{getattr(image, what)}' at {image.where}"
             if not row.caption:
                 faults.bad_row(where, cause, f"Give all the rows of a picture one {what}.")
             continue
-        text_id = (
-            row.id + f"#{row.caption}" * bool(row.caption) if row.id else f"{key}#{counts[key]}"
-        )
-        cells = json.dumps(row.columns, ensure_ascii=False)
-        texts.append(
-            Sample(where, text_id, label, row.split, None, row.text, key, True, row.id, cells)
-        )
+        text_id = f"{key}#{counts[key]}"
+        if row.id:
+            text_id = f"{row.id}#{row.caption}" if row.caption else row.id
+        text = Sample(where, text_id, label, row.split, None, row.text, key, row_id=row.id)
+        text.columns, text.group = json.dumps(row.columns, ensure_ascii=False), row.group
+        texts.append(text)
         counts[key] += 1
-    return build_tables(list(images.values()), texts, faults, own_data=True)
+    origins = dict.fromkeys(SPLITS, "the split column") | dict(origins or {})
+    return build_tables(list(images.values()), texts, faults, origins)
 
 
 def build_tables(
-    images: list[Sample], texts: list[Sample], faults: Faults, own_data: bool = False
+    images: list[Sample],
+    texts: list[Sample],
+    faults: Faults,
+    origins: Mapping[str, str] | None = None,
 ) -> RetrievalTables:
-    """`own_data` may not have copies of a picture in two splits; a public split is as it is."""
+    """`origins` says where each given split came from, such as "the folder valid/"."""
+    notice_lookalikes((sample.label for sample in [*images, *texts]), faults)
+    origins = _with_a_test_split([*images, *texts], dict(origins or {}))
     samples = _Samples(images, texts, faults)
     samples.drop(_repeated_ids(images, "image", faults) | _repeated_ids(texts, "text", faults))
     samples.drop(_empty_texts(samples.texts, faults))
-    unreadable = _unreadable(samples.images, faults)
-    samples.drop(unreadable)
-    if own_data:
-        samples.drop(_copies([own for own in samples.images if own not in unreadable], faults))
+    samples.drop(_unreadable(samples.images, faults))
     small = _small_classes(samples.images, "image", faults)
     samples.drop(small)
     named = {sample.label for sample in small}
     samples.drop(_small_classes([t for t in samples.texts if t.label not in named], "text", faults))
     samples.drop(_one_sided_classes(samples.images, samples.texts, faults))
-    for own, kind in ((samples.images, "image"), (samples.texts, "text")):
+    for side, kind in ((samples.images, "image"), (samples.texts, "text")):
         if not faults.messages:  # else the rows that could not be read may be all that is lacking
-            _check_whole([sample for sample in own if sample.primary], kind, faults)
+            _check_whole([sample for sample in side if sample.primary], kind, faults)
     faults.raise_any()
     paths = [image.path and str(image.path) for image in samples.images]
     return RetrievalTables(
         pd.DataFrame(map(vars, samples.images)).assign(path=paths)[GALLERY_IMAGES.names],
         pd.DataFrame(map(vars, samples.texts))[GALLERY_TEXTS.names],
         faults=faults,
+        origins=origins,
     )
+
+
+def _with_a_test_split(samples: list[Sample], origins: dict[str, str]) -> dict[str, str]:
+    """Settings are chosen on folds of the training split, so a lone `val` is free to test on."""
+    given = {sample.split for sample in samples}
+    if "test" in given or "val" not in given:
+        return origins
+    for sample in samples:
+        if sample.split == "val":
+            sample.split = "test"
+    origin = origins.get("val", "the data's own split")
+    return origins | {"test": f"{origin} (the validation split, since there is no test split)"}
 
 
 class _Samples:
@@ -137,13 +152,6 @@ def _unreadable(images: list[Sample], faults: Faults) -> set[Sample]:
         for image in progress(images, "Checking images")
         if image.path and not size_or_fault(image.where, image.path, faults)
     }
-
-
-def _copies(images: list[Sample], faults: Faults) -> set[Sample]:
-    found = copies.copies_across_splits([(Path(own.path or ""), own.split) for own in images])
-    for number, cause in found.items():
-        faults.bad_row(images[number].where, cause, copies.REMEDY)
-    return {images[number] for number in found}
 
 
 def _small_classes(samples: list[Sample], kind: str, faults: Faults) -> set[Sample]:

@@ -21,6 +21,7 @@ class SplitSummary:
         copied: For `val` and `test`, the pictures with a copy or group mate in an earlier split.
         examples: The first such picture of each.
         published: Whether those were kept, as a benchmark's protocol asks.
+        copied_texts: The texts without a picture that were left out for the same cause.
     """
 
     counts: dict[str, int]
@@ -28,6 +29,7 @@ class SplitSummary:
     copied: dict[str, int]
     examples: dict[str, str]
     published: bool = False
+    copied_texts: int = 0
 
     @classmethod
     def of(
@@ -44,7 +46,10 @@ class SplitSummary:
         names = [name for name in ("train", "val", "test") if name in counts]
         return cls(
             {name: used[name] for name in names},
-            {name: origins.get(name, PUBLISHED if published else "the data") for name in names},
+            {
+                name: origins.get(name, PUBLISHED if published else "the data's own split")
+                for name in names
+            },
             {name: seen[name] for name in names if seen[name]},
             {splits[row]: ids[row] for row in reversed(rows)},
             published,
@@ -76,9 +81,13 @@ class SplitSummary:
             "val": ("validation picture", "training"),
             "test": ("test picture", "training or validation"),
         }
-        return [
+        lines = [
             f"Left out {counted(self.copied[name], noun)} with a copy or a group mate in {side}. "
             f"The first is {self.examples[name]}."
             for name, (noun, side) in wording.items()
             if name in self.copied
         ]
+        if self.copied_texts:
+            count = counted(self.copied_texts, "unpaired text")
+            lines.append(f"Left out {count} with a copy or a group mate in an earlier split.")
+        return lines

@@ -1,84 +1,88 @@
 """Divides a retrieval data set into training, validation and test samples."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crossground.data.copies import first_copies
+from crossground.data.groups import groups_of
 from crossground.data.samples import MIN_TRAINING_PER_CLASS
 from crossground.data.split_summary import SplitSummary
-from crossground.data.tables import LocalizationTables, RetrievalTables
+from crossground.data.splitter import draw_split, seen_before
+from crossground.data.tables import SPLITS, LocalizationTables, RetrievalTables
+from crossground.specs.part_settings import DatasetSettings, RetrievalData
 
-SPLIT = pa.schema({"modality": pa.string(), "id": pa.string(), "split": pa.string()})
+# Validation folds and intervals keep each `group` together.
+SPLIT = pa.schema(dict.fromkeys(("modality", "id", "split", "group"), pa.string()))
+UNPAIRED = "unpaired "  # starts the name of a group that has no picture
+LEFT_OUT = "left_out"  # in place of `val` or `test`, where an earlier split has the sample's group
 
 
 def split_samples(
     tables: RetrievalTables, seed: int, test: float = 0.25, val: float = 0.0, balanced: bool = True
 ) -> pd.DataFrame:
-    """The data set's own split if it has one, else a seeded one.
+    """The data set's own split if it has one, else a seeded draw of whole groups.
 
-    Texts follow their images, and copies of an image stay together.
+    A benchmark's protocol knows no groups: each picture is alone, with its texts.
     """
-    rng = np.random.default_rng(seed)
-    images, texts = (own.fillna({"label": ""}) for own in (tables.images, tables.texts))
+    images, texts = (table.fillna({"label": ""}) for table in (tables.images, tables.texts))
+    if tables.published or "group" not in images or images["group"].isna().any():
+        images = images.assign(group=images["id"])
+        texts = texts.assign(group=texts["image_id"].fillna(UNPAIRED + texts["id"]))
+    samples = pd.concat(
+        [images.assign(modality="images"), texts.assign(modality="texts")], ignore_index=True
+    )[SPLIT.names]
     if images["split"].notna().all():
-        image_split, text_split = images["split"], texts["split"]
-    else:
-        originals = _originals(images)
-        drawn = _draw(images[images.index == originals], rng, test, val, balanced)
-        image_split = _with_copies(images["label"], originals, drawn)
-        if texts["image_id"].notna().all():
-            text_split = texts["image_id"].map(dict(zip(images["id"], image_split, strict=True)))
-        else:
-            text_split = _draw(texts, rng, test, val, balanced)
-    return pd.concat(
-        [
-            pd.DataFrame({"modality": "images", "id": images["id"], "split": image_split}),
-            pd.DataFrame({"modality": "texts", "id": texts["id"], "split": text_split}),
-        ],
-        ignore_index=True,
-    )
-
-
-def _originals(images: pd.DataFrame) -> pd.Series:
-    """For each row, the row with the least id among those whose files have the same bytes."""
-    originals, paths = images.index.to_series(), images.sort_values("id")["path"].dropna()
-    originals[paths.index] = paths.index[first_copies(list(paths))]
-    return originals
-
-
-def _with_copies(labels: pd.Series, originals: pd.Series, drawn: pd.Series) -> pd.Series:
-    """A copy goes with its original, which moves to training if the copy's class needs it."""
-    for _, own in originals.groupby(labels):
-        held = own[own.map(drawn) != "train"]
-        lacking = MIN_TRAINING_PER_CLASS - (len(own) - len(held))
-        drawn[held.iloc[: max(lacking, 0)]] = "train"
-    return originals.map(drawn)
+        copied = seen_before(samples["group"], samples["split"])
+        return samples.assign(split=samples["split"].mask(copied, LEFT_OUT))
+    rng, shares = np.random.default_rng(seed), {"test": test, "val": val}
+    split_of = _draw(images, rng, shares, balanced)
+    split_of |= _draw(texts[~texts["group"].isin(images["group"])], rng, shares, balanced)
+    return samples.assign(split=samples["group"].map(split_of))
 
 
 def _draw(
-    samples: pd.DataFrame, rng: np.random.Generator, test: float, val: float, balanced: bool
-) -> pd.Series:
+    samples: pd.DataFrame, rng: np.random.Generator, shares: dict[str, float], balanced: bool
+) -> dict[str, str]:
+    """Each group's split."""
     # Sorting first makes the split independent of the order of the rows.
-    shuffled = samples.sort_values("id").iloc[rng.permutation(len(samples))]
-    split = pd.Series("train", samples.index)
-    groups = [group for _, group in shuffled.groupby("label")] if balanced else [shuffled]
-    for group in groups:
-        spare = group.index[group.groupby("label").cumcount() >= MIN_TRAINING_PER_CLASS][::-1]
-        tested = max(1, round(test * len(group)))
-        split[spare[:tested]] = "test"
-        split[spare[tested : tested + round(val * len(group))]] = "val"
-    return split
+    samples = samples.sort_values("id")
+    groups = groups_of(samples["group"])
+    heads = np.unique(groups)
+    drawn = draw_split(
+        groups,
+        samples["label"].tolist(),
+        heads[rng.permutation(len(heads))].tolist(),
+        shares,
+        balanced=balanced,
+        least_trained=MIN_TRAINING_PER_CLASS,
+    )
+    return dict(zip(samples["group"], drawn, strict=True))
+
+
+def summary_of(tables: RetrievalTables, split: pd.DataFrame) -> SplitSummary:
+    """Of a split that `split_samples` made of these tables."""
+    if tables.splits:
+        return tables.splits
+    images, origins = tables.images, tables.origins
+    splits = images["split"].tolist()
+    if images["split"].isna().any():
+        splits = split["split"][split["modality"] == "images"].tolist()
+        origins = dict.fromkeys(SPLITS, "a seeded draw")
+    copied = seen_before(images["group"], splits)
+    summary = SplitSummary.of(images["id"].tolist(), splits, copied, origins, tables.published)
+    left_out = tables.texts[tables.texts["id"].isin(ids_in(split, "texts", LEFT_OUT))]
+    summary.copied_texts = int(left_out["group"].str.startswith(UNPAIRED).sum())
+    return summary
+
+
+def split_summary(
+    tables: RetrievalTables | LocalizationTables, settings: DatasetSettings
+) -> SplitSummary | None:
+    """Of a data set of either track. Where each seed draws its own split, it is that of seed 0."""
+    if isinstance(tables, RetrievalTables) and isinstance(settings, RetrievalData):
+        return summary_of(tables, split_samples(tables, 0, **settings.split.as_dict()))
+    return tables.splits
 
 
 def ids_in(split: pd.DataFrame, modality: str, part: str) -> pd.Series:
     return split["id"][(split["modality"] == modality) & (split["split"] == part)]
-
-
-def split_summary(
-    tables: RetrievalTables | LocalizationTables, settings: Any
-) -> SplitSummary | None:
-    """Of a data set of either track. Where each seed draws its own split, it is the first's."""
-    return tables.splits

@@ -18,7 +18,9 @@ SPLITS = ("train", "val", "test")
 # Retrieval. `split` is empty where the data set has none. A `primary` text is a query and a
 # gallery item; the others are further captions of the same image, used for training alone. A
 # text from a user's table has that table's `row_id`, if it gives one, and its `columns` as JSON.
-GALLERY_IMAGES = pa.schema({"id": STRING, "label": STRING, "split": STRING, "path": STRING})
+# Samples of one `group` belong in one split. A reader gives the user's name for it, if any, and
+# `read_dataset` then joins copies and names each group after its first picture.
+GALLERY_IMAGES = pa.schema(dict.fromkeys(("id", "label", "split", "path", "group"), STRING))
 GALLERY_TEXTS = pa.schema(
     {
         "id": STRING,
@@ -29,6 +31,7 @@ GALLERY_TEXTS = pa.schema(
         "primary": pa.bool_(),
         "row_id": STRING,
         "columns": STRING,
+        "group": STRING,
     }
 )
 
@@ -66,14 +69,22 @@ class RetrievalTables:
     vectors: dict[str, np.ndarray] = field(default_factory=dict)  # ready features, by modality
     faults: Faults | None = None  # has the reader's notices, and the rows that it left out
     splits: SplitSummary | None = None  # None where each seed draws its own
+    origins: dict[str, str] = field(default_factory=dict)  # where each given split came from
+    published: bool = False  # a benchmark, whose protocol is kept
 
     def write(self, images: str | Path, texts: str | Path) -> None:
-        write_table(images, self.images, GALLERY_IMAGES, **_notes(self.faults, self.splits))
-        write_table(texts, self.texts, GALLERY_TEXTS)
+        notes = _notes(self.faults, self.splits) | {"published": self.published}
+        write_table(images, _with_group(self.images), GALLERY_IMAGES, **notes)
+        write_table(texts, _with_group(self.texts), GALLERY_TEXTS)
 
     @classmethod
     def read(cls, images: str | Path, texts: str | Path) -> "RetrievalTables":
-        return cls(read_table(images), read_table(texts))
+        return cls(
+            read_table(images),
+            read_table(texts),
+            splits=noted_splits(images),
+            published=table_notes(images).get("published", False),
+        )
 
 
 @dataclass
@@ -93,6 +104,10 @@ class LocalizationTables:
         write_table(sentences, self.sentences, SENTENCES)
         write_table(phrases, self.phrases, PHRASES)
         write_table(corpus, self.corpus.assign(edges=self.corpus.get("edges")), CORPUS)
+
+
+def _with_group(samples: pd.DataFrame) -> pd.DataFrame:
+    return samples.assign(group=samples.get("group"))
 
 
 def _notes(faults: Faults | None, splits: SplitSummary | None) -> dict[str, Any]:

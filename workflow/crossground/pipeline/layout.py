@@ -99,6 +99,10 @@ class Layout:
     def exported(self, track: str) -> str:
         return f"{self.results}/models/{track}/{{dataset}}/{{features}}"
 
+    def model_description(self, track: str) -> str:
+        """An export's output. Snakemake would delete a folder, and a user's files in it."""
+        return f"{self.exported(track)}/model.json"
+
     def table(self, track: str, suffix: str) -> str:
         return f"{self.results}/tables/{track}.{suffix}"
 

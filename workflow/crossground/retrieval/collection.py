@@ -1,7 +1,7 @@
 """Labelled image and text vectors, as matchers and re-rankers take them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,18 +29,27 @@ def finite_matrix(values: Any, dtype: Any = np.float64) -> np.ndarray:
 
 @dataclass
 class Samples:
-    """One modality's samples. Samples of the same picture share a `group`, across modalities."""
+    """One modality's samples. Samples of the same picture share a `group`, across modalities.
+
+    Copies of a picture, and the pictures of one product or patient, share a `split_group`, which
+    no fold divides. By default, those are the groups.
+    """
 
     vectors: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
     ids: np.ndarray
+    split_groups: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        if not len(self.split_groups):
+            self.split_groups = self.groups
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Samples":
-        return Samples(self.vectors[rows], self.labels[rows], self.groups[rows], self.ids[rows])
+        return Samples(*(column[rows] for column in vars(self).values()))
 
     def evenly_spaced(self, most: int) -> "Samples":
         """Evenly spaced samples, `most` at the most."""
@@ -129,26 +138,37 @@ class Collection:
         return Collection(images, texts, captions, self.aligned, self.relevance)
 
     def folds(self, count: int, seed: int) -> Iterator[tuple["Collection", "Collection"]]:
-        """(Fitted on, held out) pairs, stratified by class, that keep each group together."""
-        rng, fold_of = np.random.default_rng(seed), dict[Any, int]()
-        count = min(count, len(self.images), len(self.texts))
+        """(Fitted on, held out) pairs, stratified by class, that keep each split group together."""
+        rng, fold_of = np.random.default_rng(seed), dict.fromkeys(self._whole_classes(), -1)
+        for samples in (self.images, self.texts):
+            count = min(count, len(set(samples.split_groups.tolist()) - fold_of.keys()))
         for samples in (self.images, self.texts):
             order = rng.permutation(len(samples))
             order = order[np.argsort(samples.labels[order], kind="stable")]
-            groups = dict.fromkeys(samples.groups[order].tolist())
+            groups = dict.fromkeys(samples.split_groups[order].tolist())
             new = [group for group in groups if group not in fold_of]
             fold_of |= {group: place % count for place, group in enumerate(new)}
         modalities = (self.images, self.texts, self.captions)
         folds = [
-            np.array([fold_of[group] for group in samples.groups.tolist()], np.int64)
+            np.array([fold_of[group] for group in samples.split_groups.tolist()], np.int64)
             for samples in modalities
         ]
         for held in range(count):
             parts = [
-                (s[own != held], s[own == held]) for s, own in zip(modalities, folds, strict=True)
+                (samples[fold != held], samples[fold == held])
+                for samples, fold in zip(modalities, folds, strict=True)
             ]
             fitted, out = zip(*parts, strict=True)
             yield (
                 Collection(fitted[0], fitted[1], fitted[2], self.aligned, self.relevance),
                 Collection(out[0], out[1], out[2], self.aligned, self.relevance),
             )
+
+    def _whole_classes(self) -> set[Any]:
+        """The split groups that hold all the pictures of a class, which every fold is fitted on:
+        the class could not be learned without them. None, if that leaves too few to hold out."""
+        groups, whole = self.images.split_groups, set()
+        for rows in rows_by_class(self.images.labels).values():
+            if len(set(groups[rows].tolist())) == 1 < len(set(self.images.groups[rows].tolist())):
+                whole.add(groups[rows[0]].item())
+        return whole if len(set(groups.tolist()) - whole) > 1 else set()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crossground.data.splits import ids_in
-from crossground.retrieval.collection import Collection, Samples
+from crossground.retrieval.collection import MODALITIES, Collection, Samples
 from crossground.specs.parts import Relevance
 from crossground.store.shards import Shards
 from crossground.store.tables import read_table
@@ -29,13 +29,7 @@ def load_collection(
 ) -> Collection:
     """One part of a split: `train`, `val` or `test`; or with None, every sample."""
     split, text_vectors = read_table(files.split), Shards(files.text_vectors)
-    images, texts = (
-        (table[table["id"].isin(ids_in(split, name, part))] if part else table)
-        .fillna({"label": ""})
-        .sort_values("id")
-        for name in ("images", "texts")
-        for table in [read_table(getattr(files, name))]
-    )
+    images, texts = (_rows(files, split, modality, part) for modality in MODALITIES)
     texts = texts.assign(group=texts["image_id"].fillna("unpaired " + texts["id"]))
     captions = texts[~texts["primary"] & texts["id"].isin(text_vectors.ids)]
     return Collection(
@@ -47,6 +41,16 @@ def load_collection(
     )
 
 
+def _rows(files: SampleFiles, split: pd.DataFrame, modality: str, part: str | None) -> pd.DataFrame:
+    table = read_table(getattr(files, modality))
+    if part:
+        table = table[table["id"].isin(ids_in(split, modality, part))]
+    listed = split[split["modality"] == modality].set_index("id")
+    split_groups = table["id"].map(listed["group"]) if "group" in listed else None
+    return table.assign(split_group=split_groups).fillna({"label": ""}).sort_values("id")
+
+
 def _samples(table: pd.DataFrame, vectors: Shards) -> Samples:
-    labels, groups, ids = (np.array(table[name].tolist(), str) for name in ("label", "group", "id"))
-    return Samples(vectors.matrix(table["id"]), labels, groups, ids)
+    table = table.assign(split_group=table["split_group"].fillna(table["group"]))
+    names = ("label", "group", "id", "split_group")
+    return Samples(vectors.matrix(table["id"]), *(np.array(table[n].tolist(), str) for n in names))

@@ -33,7 +33,12 @@ def read_captions(files: Files, settings: CaptionsSettings) -> RetrievalTables:
     splits = ("train", "test") if settings.test else (None,)
     for path, folder, split in zip(files.roots, folders, splits, strict=False):
         rows += _rows(CocoFile(path, image_folder(path, folder), settings.encoding, faults), split)
-    return tables_from_rows(rows, faults)
+    origins = {
+        split: f"the file {path.name}"
+        for path, split in zip(files.roots, splits, strict=False)
+        if split
+    }
+    return tables_from_rows(rows, faults, origins)
 
 
 def _rows(file: CocoFile, split: str | None) -> list[Row]:

@@ -1,13 +1,14 @@
 """A folder for each class, as torchvision's ImageFolder reads it."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from crossground.data.cells import SPLIT_NAMES
 from crossground.data.files import Files
-from crossground.data.names import fold
 from crossground.data.photos import list_photos
 from crossground.data.samples import Sample, build_tables
+from crossground.data.split_folders import Place, class_places, folder_words, given_splits
 from crossground.data.tables import RetrievalTables
+from crossground.errors import Faults, counted
 from crossground.specs.part_settings import RetrievalData
 from crossground.specs.parts import FormatPart
 from crossground.specs.reading_settings import RowSettings
@@ -25,38 +26,40 @@ class FoldersSettings(RowSettings, RetrievalData):
 
 def read_folders(files: Files, settings: FoldersSettings) -> RetrievalTables:
     """The pictures have no texts of their own, so a class's text is paired with none of them."""
-    root, images = files.roots[0], []
+    root, images, texts = files.roots[0], [], []
     found, faults = list_photos(str(root)), settings.faults(root)
-    tops = {fold(name.partition("/")[0]) for name in found.names if "/" in name}
-    by_split = bool(tops) and tops <= SPLIT_NAMES.keys()
-    tested = by_split and "test" in map(SPLIT_NAMES.get, tops)
-    for name in found.names:
-        path, folders = Path(root, name), name.split("/")[:-1]
-        if len(folders) < 1 + by_split:
+    places = _without_unlabelled(
+        dict(zip(found.names, class_places(found.names), strict=True)), faults
+    )
+    splits, origins = given_splits(
+        [place.folder for place in places.values() if place.label], faults
+    )
+    for name, (folder, label) in places.items():
+        path = Path(root, name)
+        if label is None:
             faults.bad_row(path, "it is in no class's folder")
-            continue
-        split, label = SPLIT_NAMES[fold(folders[0])] if tested else None, fold(folders[by_split])
-        images.append(Sample(str(path), name, label, split, path))
+        elif folder in splits:
+            group = str(len(images))  # keeps the text in its picture's split
+            image = Sample(str(path), name, label, splits[folder], path, group=group)
+            text = settings.text.replace("{}", label.replace("_", " "))
+            images.append(image)
+            texts.append(replace(image, id=f"{name}#0", path=None, text=text, image_id=name))
     for name, cause in found.skipped.items():
         faults.bad_row(Path(root, name), cause)
-    texts = [
-        Sample(
-            own.where,
-            f"{own.id}#0",
-            own.label,
-            own.split,
-            text=_text(settings, own),
-            image_id=own.id,
-        )
-        for own in images
-    ]
-    tables = build_tables(images, texts, faults, own_data=True)
+    tables = build_tables(images, texts, faults, origins)
     tables.texts["image_id"] = None  # it has served to leave a text out with its picture
     return tables
 
 
-def _text(settings: FoldersSettings, image: Sample) -> str:
-    return settings.text.replace("{}", str(image.label).replace("_", " "))
+def _without_unlabelled(places: dict[str, Place], faults: Faults) -> dict[str, Place]:
+    """A contest's test folder, or a folder of pictures to predict, has no classes to score."""
+    labelled = {place.folder for place in places.values() if place.label}
+    unlabelled = {place.folder for place in places.values()} - labelled - {""}
+    kept = {name: place for name, place in places.items() if place.folder not in unlabelled}
+    if unlabelled:
+        count = counted(len(places) - len(kept), "picture")
+        faults.notice(f"Left out {count} in {folder_words(unlabelled)}: no class is named there.")
+    return kept
 
 
 PART = FormatPart(
