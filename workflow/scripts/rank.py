@@ -1,6 +1,6 @@
 import pandas as pd
 
-from crossground.data.tables import SPLITS
+from crossground.data.tables import SPLITS, noted_splits
 from crossground.pipeline.job import inputs_as, job
 from crossground.retrieval.classifiers.evidence import ClassEvidence
 from crossground.retrieval.collection import DIRECTIONS
@@ -27,11 +27,14 @@ with job(globals()) as rule:
     evidence = ClassEvidence.load(rule.input.evidence[0]) if rule.input.evidence else None
     tuned, frames = array_notes(rule.input.matcher)["rerankers"], []
     records = [find_part("rerankers", name) for name in rule.params.rerankers]
+    splits = noted_splits(rule.input.split)
+    is_benchmark = splits is not None and splits.published  # its intervals are over queries alone
     for direction, (_, searched) in DIRECTIONS.items():
         items = parts["test"].samples(searched).vectors
         gallery = Gallery(items, direction, matcher, parts["train"], run["seed"], evidence)
         points = [tuned.get(own.tuned_as or own.name, {}).get(direction, {}) for own in records]
-        frames.append(rank_queries(gallery, parts["test"], list(zip(records, points, strict=True))))
+        rerankers = list(zip(records, points, strict=True))
+        frames.append(rank_queries(gallery, parts["test"], rerankers, not is_benchmark))
     write_table(rule.output.queries, pd.concat(frames).assign(**run), QUERIES)
     specificity = automated_specificity(matcher, parts) if evidence else pd.DataFrame()
     write_table(rule.output.specificity, specificity.assign(**run), SPECIFICITY)

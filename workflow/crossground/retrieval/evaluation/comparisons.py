@@ -44,7 +44,7 @@ def choice_table(fitted: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 
 
 def comparison_table(queries: pd.DataFrame, choices: pd.DataFrame) -> pd.DataFrame:
-    """The mean of both directions and all splits. A picture's queries are resampled together."""
+    """The mean of both directions and all splits. Whole split groups are resampled."""
     rows = []
     for dataset, chosen in choices[choices["chosen"].astype(bool)].groupby("dataset"):
         own = queries[(queries["dataset"] == dataset) & ~queries["uses_gallery_labels"]]
@@ -75,17 +75,19 @@ def _pairs(rankings: list[Any], features: list[str]) -> Iterator[tuple[Any, Any]
 def _by_query(queries: pd.DataFrame) -> pd.DataFrame:
     recall = recall_at(1, queries["partner_above"].to_numpy(), queries["partner_tied"].to_numpy())
     values = queries.assign(map=queries["ap"].fillna(0), recall_at_1=recall)
-    return values.set_index(QUERY)[["group", "map", "recall_at_1"]]
+    return values.set_index(QUERY)[["split_group", "gallery_effect", "map", "recall_at_1"]]
 
 
 def _compare(first: pd.DataFrame, second: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    joined = first.join(second.add_prefix("baseline_"), how="inner")
     for metric in ("map", "recall_at_1"):
-        both = (
-            first[["group", metric]].join(second[metric].rename("baseline"), how="inner").dropna()
-        )
-        if len(both):
-            gain = paired_gain(
-                (both[metric] - both["baseline"]).round(12).to_numpy(), both["group"].to_numpy()
-            )
-            means = {"value": both[metric].mean(), "baseline_value": both["baseline"].mean()}
-            yield {"metric": metric, "n": len(both), **means, **gain._asdict()}
+        both = joined.dropna(subset=[metric, f"baseline_{metric}"])
+        if both.empty:
+            continue
+        values, baseline = both[metric], both[f"baseline_{metric}"]
+        differences = values - baseline
+        if metric == "map":
+            differences += both["gallery_effect"] - both["baseline_gallery_effect"]
+        gain = paired_gain(differences.round(12).to_numpy(), both["split_group"].to_numpy())
+        means = {"value": values.mean(), "baseline_value": baseline.mean()}
+        yield {"metric": metric, "n": len(both), **means, **gain._asdict()}

@@ -14,6 +14,12 @@ from crossground.retrieval.evaluation.metrics import (
     row_blocks,
     shared_codes,
 )
+from crossground.retrieval.evaluation.noise import (
+    chance_precision,
+    effects_by_query,
+    item_effects,
+    shuffled_queries,
+)
 from crossground.retrieval.evaluation.tuning import Point
 from crossground.retrieval.matchers.base import Matcher
 from crossground.retrieval.rerankers.base import Gallery
@@ -41,6 +47,10 @@ QUERIES = pa.schema(
         "partner_above": pa.float64(),
         "partner_tied": pa.int32(),
         "top": pa.list_(pa.string()),
+        "split_group": pa.string(),
+        "gallery_effect": pa.float64(),
+        "chance_ap": pa.float64(),
+        "chance_recall": pa.float64(),
     }
 )
 SPECIFICITY = pa.schema(
@@ -51,9 +61,16 @@ SPECIFICITY = pa.schema(
 
 
 def rank_queries(
-    gallery: Gallery, test: Collection, rerankers: Sequence[tuple[RerankerPart, Point]]
+    gallery: Gallery,
+    test: Collection,
+    rerankers: Sequence[tuple[RerankerPart, Point]],
+    gallery_noise: bool = False,
 ) -> pd.DataFrame:
-    """A row for each re-ranker and query, in the gallery's direction. It holds `test`'s items."""
+    """A row for each re-ranker and query, in the gallery's direction. It holds `test`'s items.
+
+    All queries share the gallery, so its luck is in every class AP at once. With `gallery_noise`,
+    each query's `gallery_effect` holds its own group's part of that, for the intervals.
+    """
     queries, items = (test.samples(modality) for modality in DIRECTIONS[gallery.direction])
     built = [
         (part, part.load()(gallery.as_seen_by(part, items.labels), **point))
@@ -64,13 +81,15 @@ def rank_queries(
         shared_codes(queries.groups, items.groups),
         shared_codes(queries.labels, items.labels),
     )
+    by_class, (shuffled, judged_as) = test.relevance == "class", shuffled_queries(queries.ids)
+    effects, chances = np.zeros((len(built), len(items))), np.zeros((len(built), len(shuffled)))
     for start in progress(range(0, len(queries), step), f"Ranking {gallery.direction}"):
         block = queries[start : start + step]
         partners = groups[0][start : start + step, None] == groups[1]
-        same_class = labels[0][start : start + step, None] == labels[1]
-        relevant = partners if test.relevance == "pair" else same_class
+        relevant = labels[0][start : start + step, None] == labels[1] if by_class else partners
         similarity = gallery.similarity(block.vectors)
-        for part, reranker in built:
+        here = (start <= shuffled) & (shuffled < start + step)
+        for number, (part, reranker) in enumerate(built):
             scores = reranker.scores(block.vectors, similarity)
             without = scores
             if part.reads_gallery_labels:
@@ -78,6 +97,18 @@ def rank_queries(
             frame = judge(scores, block, items, partners, test.relevance, without, relevant)
             flags = {"reranker": part.name, "uses_gallery_labels": part.reads_gallery_labels}
             frames.append(frame.assign(**flags, direction=gallery.direction))
+            if by_class:
+                wanted = labels[0][judged_as[here]]
+                chances[number, here] = chance_precision(
+                    scores, shuffled[here] - start, wanted, labels[1]
+                )
+                if gallery_noise:
+                    effects[number] += item_effects(scores, relevant)
+    by_query = [effects_by_query(row, items.split_groups, queries.split_groups) for row in effects]
+    for place, frame in enumerate(frames):
+        block_number, number = divmod(place, len(built))
+        frame["gallery_effect"] = by_query[number][block_number * step :][:step]
+        frame["chance_ap"] = chances[number].mean() if by_class else np.nan
     return pd.concat(frames, ignore_index=True)
 
 
@@ -101,7 +132,8 @@ def judge(
     columns = {name: np.concatenate([own[name] for own in blocks]) for name in blocks[0]}
     about = {"query_id": queries.ids, "label": queries.labels, "group": queries.groups}
     top = items.ids[columns.pop("top")].tolist()
-    return pd.DataFrame({**about, "relevance": relevance, **columns, "top": top})
+    luck = {"split_group": queries.split_groups, "gallery_effect": 0.0, "chance_ap": np.nan}
+    return pd.DataFrame({**about, "relevance": relevance, **columns, "top": top, **luck})
 
 
 def _measures(
@@ -120,6 +152,7 @@ def _measures(
         "ndcg_at_10": ranking.ndcg(),
         "partner_above": above,
         "partner_tied": tied,
+        "chance_recall": np.where(np.isnan(above), np.nan, partners.mean(axis=1)),
         "top": np.take_along_axis(best, order, axis=1),
     }
 

@@ -28,13 +28,15 @@ TABLE = pa.schema(
         ("map", "map_sd", "better_than_baseline", "gain", "gain_low", "gain_high"), pa.float64()
     )
     | {"seeds": pa.int32(), "generated_data": pa.bool_(), "map_without_partner": pa.float64()}
+    | {"paper_protocol": pa.string()}  # the paper's name for the data set, if it was tested alike
 )
 
 
 def with_gains(queries: pd.DataFrame) -> pd.DataFrame:
     """Adds each query's `gain` in AP over the same matcher with no re-ranker."""
     key = ["dataset", "features", "matcher", "direction", "seed", "query_id"]
-    baseline = queries[queries["reranker"] == BASELINE].set_index(key)["ap"].rename("baseline")
+    baseline = queries[queries["reranker"] == BASELINE].set_index(key)[["ap", "gallery_effect"]]
+    baseline = baseline.set_axis(["baseline", "baseline_effect"], axis=1)
     joined = queries.join(baseline, on=key, validate="many_to_one")
     return joined.assign(gain=(joined["ap"] - joined["baseline"]).round(12))
 
@@ -49,6 +51,8 @@ def query_values(queries: pd.DataFrame) -> pd.DataFrame:
         "mrr": queries["reciprocal_rank"].fillna(0),
         "ndcg_at_10": queries["ndcg_at_10"].fillna(0),
         "no_relevant_item": queries["ap"].isna(),
+        "map_by_chance": queries["chance_ap"],
+        "recall_at_1_by_chance": queries["chance_recall"],
         **{f"recall_at_{k}": recall_at(k, above, tied) for k in (1, 5, 10)},
     }
     return pd.DataFrame(values).astype(float)
@@ -75,7 +79,10 @@ def retrieval_table(queries: pd.DataFrame) -> pd.DataFrame:
         row |= {"map": by_seed.mean(), "map_sd": by_seed.std(), "seeds": len(by_seed)}
         row["map_without_partner"] = group.groupby("seed")["ap_without_partner"].mean().mean()
         if row["reranker"] != BASELINE:
-            gain = paired_gain(group["gain"].to_numpy(), group["query_id"].to_numpy())
+            differences = group["gain"] + group["gallery_effect"] - group["baseline_effect"]
+            # A split group goes by the id of its first query.
+            clusters = group.groupby("split_group")["query_id"].transform("min")
+            gain = paired_gain(differences.round(12).to_numpy(), clusters.to_numpy())
             row |= {"gain": gain.gain, "gain_low": gain.low, "gain_high": gain.high}
             row["better_than_baseline"] = (group["gain"] > 0).mean()
         rows.append(row)
