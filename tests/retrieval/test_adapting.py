@@ -141,7 +141,7 @@ def test_the_choice_by_hand():
         (
             "adapted",
             [0.75] * 8,
-            "75.0, against the plain model's 50.0: +25.0 (+25.0 to +25.0), a gain",
+            "75.0, against the plain model's 50.0. The difference is +25.0 (+25.0 to +25.0), a gain",
         ),
         ("adapted", [0.9, 0.2] * 4, "within noise"),
         ("adapted", [0.25] * 8, "a loss beyond noise"),
@@ -152,9 +152,10 @@ def test_the_verdict_judges_the_chosen_ranking_on_the_test_split(chosen, ap, sai
     run = {"dataset": "d", "features": "f"}
     common = run | {"reranker": "none", "seed": 0, "relevance": "class", "generated_data": False}
     queries = pd.concat(
-        pd.DataFrame({"ap": own, "query_id": range(8), "group": range(8)}).assign(matcher=name)
+        pd.DataFrame({"ap": own, "query_id": range(8), "split_group": range(8), "matcher": name})
         for name, own in (("zero_shot", [0.5] * 8), ("adapted", ap))
     ).assign(**common, direction="t2i", uses_gallery_labels=False, partner_above=0, partner_tied=1)
+    queries["gallery_effect"] = 0.0
     choices = pd.DataFrame(
         common | {"matcher": own, "chosen": own == chosen} for own in ("zero_shot", "adapted")
     )

@@ -135,6 +135,7 @@ rule retrieval_metrics:
         specificity=RETRIEVAL.finished_results("specificity"),
         matchers=RETRIEVAL.finished_results("matcher"),
         all_rows=PLAN.finished(RETRIEVAL.all_rows()),
+        splits=PLAN.finished(RETRIEVAL.first_splits()),
     output:
         **PATHS.retrieval_metrics,
     log:
@@ -150,6 +151,7 @@ rule retrieval_metrics:
         runtime=growing(15),
     params:
         missing=PLAN.shortfall.of("retrieval"),
+        formats=RETRIEVAL.formats(),
         code=code("retrieval_metrics"),
     script:
         "../scripts/retrieval_metrics.py"

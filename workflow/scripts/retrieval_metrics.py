@@ -1,16 +1,23 @@
 from crossground.pipeline.job import is_generated, job
+from crossground.reporting.published import retrieval_protocol
 from crossground.retrieval.evaluation import comparisons, summary
 from crossground.retrieval.evaluation.all_rows import ALL_ROWS
 from crossground.retrieval.evaluation.queries import QUERIES, SPECIFICITY
 from crossground.store.arrays import array_notes
-from crossground.store.tables import read_tables, write_table
+from crossground.store.tables import read_tables, table_notes, write_table
 
 with job(globals()) as rule:
     queries = read_tables(rule.input.queries, QUERIES)
     choices = comparisons.choice_table(list(map(array_notes, rule.input.matchers)))
+    splits, protocols = {}, {}
+    for notes in map(table_notes, rule.input.splits):
+        dataset, form = (notes["provenance"]["wildcards"][key] for key in ("dataset", "form"))
+        splits[f"{dataset}/{form}"] = noted = notes["splits"]
+        protocols[dataset] = retrieval_protocol(rule.params.formats[dataset], noted["counts"])
+    means = summary.retrieval_table(queries)
     tables = {
         "metrics": (summary.retrieval_metrics(queries), summary.METRICS),
-        "table": (summary.retrieval_table(queries), summary.TABLE),
+        "table": (means.assign(paper_protocol=means["dataset"].map(protocols.get)), summary.TABLE),
         "choices": (choices, comparisons.CHOICES),
         "comparisons": (comparisons.comparison_table(queries, choices), comparisons.COMPARISONS),
         "all_rows": (read_tables(rule.input.all_rows), ALL_ROWS),
@@ -18,4 +25,5 @@ with job(globals()) as rule:
         "specificity": (read_tables(rule.input.specificity), SPECIFICITY),
     }
     for name, (table, schema) in tables.items():
-        write_table(rule.output[name], table.assign(generated_data=is_generated(rule)), schema)
+        marked = table.assign(generated_data=is_generated(rule))
+        write_table(rule.output[name], marked, schema, splits=splits)

@@ -1,3 +1,4 @@
+from crossground.data.split_summary import SplitSummary
 from crossground.pipeline.job import is_generated, job
 from crossground.reporting.comparison_tables import RetrievalResults, comparison_tables
 from crossground.reporting.missing import empty_figure, missing_tables
@@ -7,13 +8,18 @@ from crossground.reporting.retrieval_tables import retrieval_tables
 from crossground.reporting.style import save_figure
 from crossground.reporting.verdicts.retrieval import retrieval_verdict
 from crossground.store.atomic import write_text
-from crossground.store.tables import read_table
+from crossground.store.tables import read_table, table_notes
 
 with job(globals()) as rule:
     results = RetrievalResults(*(read_table(rule.input[name]) for name in RetrievalResults._fields))
     tables, summary = missing_tables(rule.params.missing), results.table
     tables += [*comparison_tables(results), *retrieval_tables(summary, results.metrics)]
-    write_text(rule.output.verdict, retrieval_verdict(results, rule.params.runs))
+    noted = table_notes(rule.input.metrics)["splits"]
+    splits = {name: SplitSummary(**fields) for name, fields in noted.items()}
+    runs = [
+        run | {"splits": splits.get("{dataset}/{form}".format(**run))} for run in rule.params.runs
+    ]
+    write_text(rule.output.verdict, retrieval_verdict(results, runs))
     write_text(rule.output.markdown, "\n".join(table.markdown() for table in tables))
     write_text(rule.output.latex, "\n".join(table.latex() for table in tables))
     drawn = (summary["matcher"] != CAPTION_MATCHER).any()

@@ -85,11 +85,20 @@ class RetrievalPlan:
     def all_rows(self) -> list[str]:
         return for_runs([self.paths.all_rows], [run for run in self.runs if run.aligned])
 
+    def first_splits(self) -> list[str]:
+        """The split of each data set's first seed, whose counts the verdict gives."""
+        return list(dict.fromkeys(self.tables(run.names)["split"] for run in self.runs))
+
+    def formats(self) -> dict[str, str]:
+        return {run.dataset: run.format.name for run in self.runs}
+
     def described(self) -> list[dict[str, Any]]:
         """What the verdict says of each run, apart from its figures."""
         models = self.plan.exported("retrieval")
         return [
-            run.names | {"notes": run.notes, "model": models.get(f"{run.dataset}/{run.features}")}
+            run.names
+            | {"form": run.form, "notes": run.notes}
+            | {"model": models.get(f"{run.dataset}/{run.features}")}
             for run in self.runs
         ]
 
@@ -130,7 +139,7 @@ class RetrievalPlan:
             *for_runs(
                 map(paths.run_figure, FIGURES), [run for run in self.runs if run.has_classes]
             ),
-            *for_runs([paths.exported("retrieval")], raw),
+            *for_runs([paths.model_description("retrieval")], raw),
             *fill([paths.captions["scores"]], {}, dataset=self.captioned),
             *(paths.study.values() if studied else []),
             *(rated if study and studied and study.ratings else []),

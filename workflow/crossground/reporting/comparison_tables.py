@@ -23,7 +23,7 @@ MEASURES = {
     **{f"recall_at_{k}": f"Recall@{k}" for k in (1, 5, 10)},
 }
 COMPARED = ("map", "recall_at_1")
-INTERVALS = "Brackets hold paired 95% bootstrap intervals over pictures."
+INTERVALS = "Brackets hold paired 95% bootstrap intervals over pictures, or groups of them."
 RELEVANT = {"pair": "the query's own partner", "class": "any item of the query's class"}
 
 

@@ -1,5 +1,7 @@
 """The papers' own figures, in percent, to show beside ours."""
 
+from collections.abc import Mapping
+
 # What the paper's own figures show, and so ours that redraw them.
 MATCHER, RERANKER = "cca", "cross_specificity"
 COMPARED_BY_QUERY = (RERANKER, "image_specificity")
@@ -18,6 +20,11 @@ RETRIEVAL = {
         ("pascal50s", "t2i", "cross_specificity"): (35.53, 34.91, 37.41, 34.36, 32.71),
     }.items()
 } | {("pascal50s", "t2i", "image_specificity"): {"wordnet": 32.50}}
+# The paper's training and test pictures, by the data set's format.
+_PICTURES = {
+    "wikipedia": {"train": 2173, "test": 693},
+    "pascal50s": {"train": 750, "test": 250},
+}
 
 _TYPES = ("people", "clothing", "bodyparts", "animals", "vehicles", "instruments", "scene", "other")
 # Wang et al., Tables 1 to 3, on the whole Flickr30K Entities test split.
@@ -38,3 +45,8 @@ LOCALIZATION = {
         ("upper_bound", {"all": 76.91}, (89.36, 66.48, 39.39, 84.56, 91.00, 69.75, 75.05, 67.40)),
     )
 }
+
+
+def retrieval_protocol(data_format: str, counts: Mapping[str, int]) -> str | None:
+    """The paper's name for a data set whose splits have the paper's sizes, and else None."""
+    return data_format if _PICTURES.get(data_format) == counts else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from crossground.reporting import published
+from crossground.reporting.comparison_tables import INTERVALS
 from crossground.reporting.names import (
     DIRECTIONS,
     GENERATED,
@@ -25,39 +26,42 @@ PARTNER_NOTE = (
 
 
 def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[Table]:
-    for (dataset, features), own in summary.groupby(["dataset", "features"]):
-        generated = own["generated_data"].any()
+    for (dataset, features), results in summary.groupby(["dataset", "features"]):
+        generated = results["generated_data"].any()
         title = f"{dataset}, {features} features"
         note = f"{GENERATED} " * bool(generated)
-        matchers = in_order(own["matcher"], MATCHERS)
+        matchers = in_order(results["matcher"], MATCHERS)
         header = ["Direction", "Ranking", *(MATCHERS.get(name, name) for name in matchers)]
+        # The paper's mAP counts any item of the query's class as a hit.
+        by_class = (results["relevance"] == "class").all()
+        protocol = results["paper_protocol"].iloc[0] if by_class and not generated else ""
         maps, gains = [], []
-        for direction, reranker, name, cells in _rows(own, matchers):
+        for direction, reranker, name, cells in _rows(results, matchers):
             start = [DIRECTIONS[direction], name]
             maps.append(start + [percent(cell.map, cell.map_sd) for cell in cells])
             if reranker != BASELINE:
                 gains.append(start + [interval(c.gain, c.gain_low, c.gain_high) for c in cells])
             if reranker in published.COMPARED_BY_QUERY:
                 maps.append([start[0], "% > BL", *(percent(c.better_than_baseline) for c in cells)])
-            paper = published.RETRIEVAL.get((dataset, direction, reranker), {})
-            if not generated and paper.keys() & matchers:
+            paper = published.RETRIEVAL.get((protocol, direction, reranker), {})
+            if paper.keys() & matchers:
                 figures = [f"{paper[name]:.1f}" if name in paper else "" for name in matchers]
                 maps.append([start[0], f"Paper: {name}", *figures])
-        seeds = own["seeds"].max()
+        seeds = results["seeds"].max()
         spread = f"Mean ± standard deviation over {seeds} seeds. " * int(seeds > 1)
-        starred = LABELS_NOTE * bool(own["uses_gallery_labels"].any())
+        starred = LABELS_NOTE * bool(results["uses_gallery_labels"].any())
         explained = "% > BL is the share of queries that the row above improves on the baseline. "
         explained *= any(row[1] == "% > BL" for row in maps)
         beside_paper = any(row[1].startswith("Paper:") for row in maps)
         method = f"{note}{spread}{explained}{starred}{PAPER_NOTE * beside_paper}"
         yield Table(f"mAP in %: {title}", method, header, maps, 2, beside_paper)
         if gains:
-            method = f"{note}Paired 95% bootstrap intervals over queries. {starred}"
+            method = f"{note}{INTERVALS} {starred}"
             yield Table(f"Gain in mAP over the baseline: {title}", method, header, gains, 2, False)
-        if starred and own["map_without_partner"].notna().any():
+        if starred and results["map_without_partner"].notna().any():
             rows = [
                 [DIRECTIONS[direction], name, *(percent(c.map_without_partner) for c in cells)]
-                for direction, _, name, cells in _rows(own, matchers)
+                for direction, _, name, cells in _rows(results, matchers)
             ]
             method = f"{note}{PARTNER_NOTE} {starred}"
             yield Table(
@@ -72,13 +76,13 @@ def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[T
 def _rows(table: pd.DataFrame, matchers: list[str]) -> Iterator[tuple[str, str, str, list]]:
     for direction in in_order(table["direction"], DIRECTIONS):
         for reranker in in_order(table["reranker"], RERANKERS):
-            own = table[(table["direction"] == direction) & (table["reranker"] == reranker)]
-            name = reranker_name(reranker, own["uses_gallery_labels"].any())
+            results = table[(table["direction"] == direction) & (table["reranker"] == reranker)]
+            name = reranker_name(reranker, results["uses_gallery_labels"].any())
             yield (
                 direction,
                 reranker,
                 name,
-                list(own.set_index("matcher").loc[matchers].itertuples()),
+                list(results.set_index("matcher").loc[matchers].itertuples()),
             )
 
 

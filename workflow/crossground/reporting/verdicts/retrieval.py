@@ -14,23 +14,24 @@ from crossground.reporting.verdicts.wording import NO_HELP, joined, judged
 from crossground.retrieval.evaluation.comparisons import CHOSEN, plain_matcher
 from crossground.specs.parts import BASELINE
 
-GOALS = {"pair": ("recall_at_1", "the very item"), "class": ("map", "items of the query's class")}
+GOALS = {
+    "pair": ("recall_at_1", "each query's own partner"),
+    "class": ("map", "items of the query's class"),
+}
 METRICS = {"map": "mAP", "recall_at_1": "Recall@1"}
 
 
-def retrieval_verdict(
-    results: RetrievalResults,
-    runs: list[Mapping[str, Any]],
-) -> str:
-    """Each run has its `dataset`, `features` and `notes`, and its `model` folder if any."""
+def retrieval_verdict(results: RetrievalResults, runs: list[Mapping[str, Any]]) -> str:
+    """Each run has its `dataset`, `features` and `notes`; and its `model` folder and the summary
+    of its first `splits`, if any."""
     blocks, metrics, choices = [], results.metrics, results.choices
     for run in runs:
-        own = [
+        measured, chosen, compared = (
             table[(table["dataset"] == run["dataset"]) & (table["features"] == run["features"])]
             for table in (metrics, choices[choices["chosen"]], results.comparisons)
-        ]
-        if len(own[1]):
-            blocks.append("\n  ".join(_retrieval_lines(run, *own)))
+        )
+        if len(chosen):
+            blocks.append("\n  ".join(_retrieval_lines(run, measured, chosen, compared)))
     return joined(blocks, metrics)
 
 
@@ -38,35 +39,52 @@ def _retrieval_lines(
     run: Mapping[str, Any], metrics: pd.DataFrame, chosen: pd.DataFrame, comparisons: pd.DataFrame
 ) -> Iterator[str]:
     goal, wanted = GOALS[metrics["relevance"].iloc[0]]
-    first = metrics[(metrics["metric"] == "map") & (metrics["seed"] == metrics["seed"].iloc[0])]
+    first = metrics[(metrics["metric"] == "map") & (metrics["seed"] == chosen["seed"].iloc[0])]
     size = f"among {first['n'].min():,} test pictures"
     yield f"{run['dataset']}, {run['features']} features: finding {wanted}, {size}"
+    if splits := run.get("splits"):
+        yield from splits.lines()
     names = [ranking_name(row.matcher, row.reranker) for row in chosen.itertuples()]
-    if len(counts := Counter(names)) == 1:
-        yield f"Best on validation: {names[0]}{f', on all {len(names)} splits' * (len(names) > 1)}."
-    else:
-        listed = "; ".join(f"{name} on {count}" for name, count in counts.most_common())
-        yield f"Best on validation, of {len(names)} splits: {listed}. Each tests its own choice."
+    yield _choice(names)
+    plain = ranking_name(plain_matcher(), BASELINE)
     against = comparisons[
         (comparisons["matcher"] == CHOSEN) & (comparisons["baseline_matcher"] == plain_matcher())
     ].set_index("metric")
-    tested = (
-        metrics.merge(chosen[["matcher", "reranker", "seed"]]).groupby("metric")["value"].mean()
-    )
-    for metric in [own for own in dict.fromkeys([goal, "recall_at_1"]) if own in tested.index]:
-        line = f"Test {METRICS[metric]} {percent(tested[metric])}"
-        if metric in against.index and set(names) != {ranking_name(plain_matcher(), BASELINE)}:
-            row = against.loc[metric]
-            line = f"Test {METRICS[metric]} {percent(row['value'])}, against the plain model's "
-            line += f"{percent(row['baseline_value'])}: {judged(row)}"
-        yield f"{line}."
+    of_chosen = metrics.merge(chosen[["matcher", "reranker", "seed"]])
+    tested = of_chosen.groupby("metric")["value"].mean()
+    for metric in dict.fromkeys([goal, "recall_at_1"]):
+        if metric in tested.index:
+            is_compared = metric in against.index and set(names) != {plain}
+            yield _score(metric, tested, against.loc[metric] if is_compared else None)
     if against.empty:
         yield "No one pretrained model made both kinds of features, so none is compared."
-    elif (chosen["matcher"].iloc[0], chosen["reranker"].iloc[0]) == (plain_matcher(), BASELINE):
+    elif names[0] == plain:
         yield NO_HELP
     yield from run["notes"]
     if run["model"]:
-        which = ", the first split's choice," * (len(counts) > 1)
-        yield f"Exported {names[0]}{which} to {run['model']}"
-        model = shlex.quote(run["model"])
-        yield f'Next: crossground search "a few words" --gallery all --model {model}'
+        exported = names[0] if len(set(names)) == 1 else f"{names[0]}, the first split's choice,"
+        yield f"Exported {exported} to {run['model']}"
+        yield f'Next: crossground search "a few words" --model {shlex.quote(run["model"])}'
+
+
+def _choice(names: list[str]) -> str:
+    counts = Counter(names)
+    if len(names) == 1:
+        return f"Best on validation is {names[0]}."
+    if len(counts) == 1:
+        return f"Best on validation is {names[0]}, on all {len(names)} splits."
+    listed = "; ".join(f"{name} on {count}" for name, count in counts.most_common())
+    return f"Best on validation, of {len(names)} splits, are {listed}. Each tests its own choice."
+
+
+def _score(metric: str, tested: pd.Series, comparison: pd.Series | None) -> str:
+    if comparison is None:
+        line = f"Test {METRICS[metric]} is {percent(tested[metric])}."
+    else:
+        line = (
+            f"Test {METRICS[metric]} is {percent(comparison['value'])}, against the plain model's "
+            f"{percent(comparison['baseline_value'])}. The difference is {judged(comparison)}."
+        )
+    if (chance := f"{metric}_by_chance") in tested.index:
+        line += f" The level of chance is {percent(tested[chance])}."
+    return line
