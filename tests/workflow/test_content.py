@@ -64,6 +64,12 @@ def test_moving_touching_and_a_stray_picture_rerun_nothing(project):
     assert all((project / path).exists() for path in paths)
 
 
+def test_a_users_file_in_the_model_folder_outlives_a_rerun(project):
+    (project / MODEL / "README.md").write_text("my model card")
+    assert planned_jobs(snakemake(project, f"{MODEL}/", "--force")) == {"export_retrieval": 1}
+    assert (project / MODEL / "README.md").read_text() == "my model card"
+
+
 def test_an_image_swapped_for_an_older_file_is_read_again(project):
     shutil.copy(project / "shop/1.png", project / "shop/0.png")
     os.utime(project / "shop/0.png", (0, 0))

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -75,13 +76,14 @@ def test_search_agrees_with_the_workflow_from_a_moved_folder(run, demo, tmp_path
         for n in ("texts", "images")
     )
     for row in queries.query("direction == 't2i'")[:5].itertuples():
-        assert [hit.id for hit in searcher.search(texts["text"][row.query_id], top=8)] == list(
-            row.top
-        )
+        assert [
+            hit.id for hit in searcher.search(texts["text"][row.query_id], top=8, gallery="test")
+        ] == list(row.top)
     for row in queries.query("direction == 'i2t'")[:5].itertuples():
-        found = searcher.search(image=demo / images["path"][row.query_id], top=8)
+        found = searcher.search(image=demo / images["path"][row.query_id], top=8, gallery="test")
         assert [hit.label for hit in found] == list(texts["label"][row.top])  # equal captions tie
-    gallery = searcher.search("a dog", top=99)
+    pictures = demo / Path(images["path"].iloc[0]).parent
+    gallery = searcher.search("a dog", top=99, gallery="test", image_dir=pictures)
     (tmp_path / "new").mkdir()
     for hit in gallery:
         shutil.copy(hit.content, tmp_path / "new")
@@ -116,9 +118,8 @@ def test_ground_agrees_with_the_workflow(run, demo, tmp_path):
 
 
 def test_the_commands_print_json_and_draw(run, demo, tmp_path):
-    hits = json.loads(
-        command("crossground", "search", "a red car", "--top", 3, cwd=demo, stderr=None).stdout
-    )
+    search = "search", "a red car", "--model", run / "models/retrieval/pascal50s/classic"
+    hits = json.loads(command("crossground", *search, "--top", 3, cwd=demo, stderr=None).stdout)
     assert [hit["label"] for hit in hits] == ["car"] * 3
     image = read_table(run / "data/flickr30k/images.parquet")["path"].iloc[-1]
     done = command(
@@ -126,6 +127,8 @@ def test_the_commands_print_json_and_draw(run, demo, tmp_path):
         "ground",
         image,
         "A man shows his hat",
+        "--model",
+        run / "models/localization/flickr30k/classic",
         "--draw",
         tmp_path / "o.png",
         cwd=demo,
@@ -141,8 +144,8 @@ def test_the_commands_print_json_and_draw(run, demo, tmp_path):
 def test_an_export_searches_all_its_data_with_any_matcher_and_knows_its_limits(run):
     folder = run / "models/retrieval/pascal50s/classic"
     searcher, images = Searcher(folder), read_table(run / "data/pascal50s/raw/images.parquet")
-    everything = {hit.id: hit.score for hit in searcher.search("a dog", top=999, gallery="all")}
-    tested = {hit.id: hit.score for hit in searcher.search("a dog", top=999)}
+    everything = {hit.id: hit.score for hit in searcher.search("a dog", top=999)}
+    tested = {hit.id: hit.score for hit in searcher.search("a dog", top=999, gallery="test")}
     assert set(everything) == set(images["id"]) and len(tested) == len(images) / 4
     assert tested == pytest.approx({key: everything[key] for key in tested})
     assert searcher.search("a dog")[0].relevant and not searcher.search("xqzt")[0].relevant
@@ -151,9 +154,9 @@ def test_an_export_searches_all_its_data_with_any_matcher_and_knows_its_limits(r
     text = read_table(run / "data/pascal50s/raw/texts.parquet").set_index("id")["text"][
         row["query_id"]
     ]
-    assert [hit.id for hit in Searcher(folder, matcher="bitr").search(text, top=8)] == list(
-        row["top"]
-    )
+    assert [
+        hit.id for hit in Searcher(folder, matcher="bitr").search(text, top=8, gallery="test")
+    ] == list(row["top"])
     assert "did you mean 'bitr'" in refusal(Searcher, folder, matcher="bitter")
 
 
@@ -196,6 +199,10 @@ def test_a_bad_image_costs_its_track_and_the_report_holds_the_other(demo, tmp_pa
     (bad := min(own.rglob("*.jpg"))).write_bytes(b"not a photo")
     (copy / "c.yaml").write_text("datasets: {flickr30k: {path: own}}")
     assert command("snakemake", "-c1", *DEMO, "c.yaml", cwd=copy, check=False).returncode == 1
+    page.goto((run / "report.html").as_uri())
+    assert all(text in page.inner_text("#outdated") for text in ("out of date", bad.name))
+    assert page.locator("#groundings").count() == 1  # the earlier run's results stay
+    run = run / "partial"
     page.goto((run / "report.html").as_uri())
     assert all(text in page.inner_text("#missing") for text in ("flickr30k, classic", bad.name))
     assert (page.locator("#queries").count(), page.locator("#groundings").count()) == (1, 0)
@@ -268,4 +275,4 @@ def test_an_exported_reranker_searches_as_the_workflow_ranked(run, tmp_path):
     searcher, moved = Searcher(folder), tops["normalised"][tops["normalised"] != tops["none"]]
     assert len(moved)
     for key, top in moved[:5].items():
-        assert tuple(hit.id for hit in searcher.search(texts[key], top=8)) == top
+        assert tuple(hit.id for hit in searcher.search(texts[key], top=8, gallery="test")) == top

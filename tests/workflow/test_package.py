@@ -125,7 +125,7 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
     run = tmp_path / "results/mine"
     for name in ("siglip", "owlvit", "resources"):  # the model folders need none of these
         shutil.rmtree(tmp_path / name)
-    assert len(Searcher(run / "models/retrieval/shop/modern").search("a dog")) == 6
+    assert len(Searcher(run / "models/retrieval/shop/modern").search("a dog", gallery="test")) == 6
     assert len(
         Searcher(run / "models/retrieval/bare/modern").search("a dog", gallery="all", top=99)
     ) == len(rows)

@@ -17,7 +17,7 @@ from crossground.store.tables import read_table
 from helpers import AWKWARD, ROOT, command, refusal
 
 MODEL = f"{AWKWARD}/{{network}}"
-OUT = "results/full"
+OUT = "results/c"
 TARGETS = {
     "array": f"{OUT}/data/ready/published/images.safetensors",
     "labels": f"{OUT}/data/labelled/published/images.parquet",
