@@ -10,6 +10,7 @@ import pytest
 
 from crossground.pipeline import internals
 from crossground.pipeline.cards import VISIBLE, CardPool, usable_cards
+from crossground.pipeline.job_progress import JobProgress, PlannedJob
 from crossground.pipeline.launcher import Launcher
 from crossground.pipeline.order import FEEDER, JobOrder
 from crossground.pipeline.user_paths import check_workflow_folder
@@ -68,6 +69,16 @@ def test_memory_is_blamed_only_for_a_kill(status, blames_memory, tmp_path):
     with pytest.raises(subprocess.CalledProcessError):
         Launcher().launch(script(log=[tmp_path / "job.log"]), "", start)
     assert ("memory" in (tmp_path / "job.log").read_text()) == blames_memory
+
+
+def test_the_time_left_follows_the_jobs_that_have_finished():
+    jobs = dict.fromkeys(range(5), PlannedJob("rank", ("rank",), 60))
+    progress = JobProgress(jobs, cores=2)
+    progress.start(0, 0)
+    progress.finish(0, 600)
+    progress.start(1, 600)
+    # Three jobs of ten minutes and the rest of one, on two cores.
+    assert progress.describe(840) == "1 of 5 jobs done, about 18 min left (testing 1/5)"
 
 
 def test_a_workflow_in_a_folder_with_braces_is_refused():

@@ -29,7 +29,7 @@ from crossground.pipeline.plan import Plan
 from crossground.pipeline.report_plan import ReportPlan
 from crossground.pipeline.resources import Hardware, growing, memory_for_vectors
 from crossground.pipeline.retrieval_plan import RetrievalPlan, StudyPlan
-from crossground.pipeline.shortfall import DISPLAY_VARIABLE
+from crossground.pipeline.shortfall import COMMAND_VARIABLE
 from crossground.pipeline.supervision import Supervisor
 from crossground.pipeline.user_paths import check_workflow_folder
 from crossground.specs.catalogue import ROLES
@@ -41,7 +41,7 @@ try:
     SUPERVISOR = Supervisor(workflow, PLAN, logger)
     RETRIEVAL, LOCALIZATION, TUNING = RetrievalPlan(PLAN), LocalizationPlan(PLAN), TuningPlan(PLAN)
 except InputError as error:
-    if os.getenv(DISPLAY_VARIABLE):
+    if os.getenv(COMMAND_VARIABLE):  # `crossground run` shows no traceback
         sys.exit(f"Error: {error}")
     raise WorkflowError(str(error)) from None
 

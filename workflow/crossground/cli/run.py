@@ -32,12 +32,11 @@ def run(
     from snakemake.cli import main
 
     from crossground.pipeline.options import snakemake_arguments
-    from crossground.pipeline.shortfall import COMMAND_VARIABLE, DISPLAY_VARIABLE
+    from crossground.pipeline.shortfall import COMMAND_VARIABLE
 
     with plain_errors():
         arguments = snakemake_arguments(config_files(preset, configfile), context.args)
     os.environ[COMMAND_VARIABLE] = json.dumps(["crossground", *sys.argv[1:]])
-    os.environ[DISPLAY_VARIABLE] = "1"
     main(arguments)
 
 

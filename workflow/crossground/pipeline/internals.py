@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from snakemake import io
+from snakemake import api, io  # noqa: F401  (its other modules import only once `api` has)
 from snakemake.dag import DAG
 from snakemake.jobs import Reason
 from snakemake.pathvars import Pathvars

@@ -57,6 +57,10 @@ def snakemake_arguments(config_files: Sequence[Path], others: Sequence[str]) -> 
     added = ["--configfile", *files] if files else []
     if given.cores is None and given.jobs is None and not given.profile:
         added += ["--cores", "all"]
+    # An option of Snakemake's that asks for other output gets it.
+    asked = [given.dryrun, given.touch, given.verbose, given.printshellcmds, given.debug_dag]
+    if given.quiet is None and not any([*asked, given.show_failed_logs, given.logger]):
+        added += ["--logger", "crossground"]
     end = arguments.index("--") if "--" in arguments else len(arguments)
     return [*arguments[:end], *added, *arguments[end:]]
 

@@ -13,7 +13,6 @@ from typing import Any
 from crossground.pipeline.layout import Layout
 
 FILE_VARIABLE, COMMAND_VARIABLE = "CROSSGROUND_SHORTFALL", "CROSSGROUND_COMMAND"
-DISPLAY_VARIABLE = "CROSSGROUND_DISPLAY"  # `crossground run` sets it, and the command
 # The rules that gather all experiments, and can do without some.
 GATHERING = {
     "retrieval_metrics": "retrieval",

@@ -1,7 +1,6 @@
 """What happens around the jobs: what reruns, in which order and within which limits, and how a run
 ends."""
 
-import os
 import sys
 from collections.abc import Callable
 from logging import Logger
@@ -12,8 +11,9 @@ from crossground.errors import InputError
 from crossground.pipeline import internals
 from crossground.pipeline.cards import CardPool, usable_cards
 from crossground.pipeline.checks.notices import Machine, findings
-from crossground.pipeline.display import FOR_USER, Display, wanted
+from crossground.pipeline.display import ENDED, EXPLAINED, FOR_USER, PLANNED
 from crossground.pipeline.gathering import Gathering
+from crossground.pipeline.job_costs import planned_jobs
 from crossground.pipeline.launcher import Launcher
 from crossground.pipeline.order import JobOrder
 from crossground.pipeline.plan import Plan
@@ -40,19 +40,21 @@ class Supervisor:
         self.gathering = Gathering(workflow, plan, self.receipts)
         self.shared = SharedFiles(workflow, plan.paths.is_made)
         self.launcher = Launcher()
-        self.display: Display | None = None
         self.is_main = workflow.modifier.is_main_snakefile()
         internals.start_scripts_with(self.launcher.launch)
         internals.around_planning(workflow, self._plan)
-        if self.is_main and wanted(workflow, os.environ) and not plan.shortfall:
-            self.display = Display(workflow, plan, logger)
+        self.has_display = "crossground" in workflow.output_settings.log_handler_settings
 
     def on_start(self) -> None:
         self.shared.release_when_made()
         if not on_cluster(self.workflow):
             self.launcher.start_forking()
-        if self.display:
-            self.display.start()
+        if self.has_display:
+            jobs = planned_jobs(self.workflow.dag, self.plan)
+            cores = self.workflow.resource_settings.cores or len(jobs) or 1
+            log = ", ".join(self.workflow.logger_manager.get_logfile())
+            self._tell(f"Running {len(jobs)} jobs. The log is {log}")
+            self.logger.info("The jobs begin.", extra={PLANNED: (jobs, cores)})
         internals.lift_default_rate_limit(self.workflow.scheduler)
         if not (self.workflow.touch or self.plan.shortfall):
             self.gathering.mark_report()
@@ -60,8 +62,7 @@ class Supervisor:
     def on_success(self) -> None:
         """Ends with the verdicts that this run asked for."""
         self.launcher.stop()
-        if self.display:
-            self.display.stop()
+        self._end_display(explained=False)
         if self.workflow.touch:
             self.reruns.mark_up_to_date()
         if self.workflow.touch or self.plan.shortfall:
@@ -73,17 +74,16 @@ class Supervisor:
         if self.workflow.output_settings.quiet:
             return
         for path in filter(made.__contains__, map(paths.verdict, ("retrieval", "localization"))):
-            print(f"\n{Path(path).read_text(encoding='utf-8')}", end="", file=sys.stderr)
+            self._tell("\n" + Path(path).read_text(encoding="utf-8").rstrip())
         if paths.report in made:
-            print(f"\nThe report is {paths.report}", file=sys.stderr)
+            self._tell(f"\nThe report is {paths.report}")
 
     def on_error(self) -> None:
         self.launcher.stop()
         scheduler = self.workflow.scheduler
         stopped = internals.was_interrupted(scheduler)
         explained = bool(scheduler.failed and not stopped and not self.plan.shortfall)
-        if self.display:
-            self.display.stop(explained)
+        self._end_display(explained)
         if explained:
             self._explain_failure()
         elif not self.plan.shortfall:
@@ -99,7 +99,7 @@ class Supervisor:
             self.gathering.mark_report(*notes)
         if keeps_earlier:
             notes.append(f"The earlier run's results stay in {self.plan.paths.results}.")
-        self._tell("\n" + "\n".join(notes))
+        self.logger.error("\n" + "\n".join(notes), extra={FOR_USER: True})
 
     def _plan(self, build_dag: Callable[[], None]) -> None:
         workflow = self.workflow
@@ -120,8 +120,6 @@ class Supervisor:
 
     def _plan_run(self, build_dag: Callable[[], None]) -> None:
         workflow, sources = self.workflow, self.plan.sources
-        if self.display:
-            self.display.executes = True
         limited = {"mem", "mem_mb", "mem_mib"} & set(workflow.global_resources)
         if not on_cluster(workflow) and not limited:
             workflow.register_resource("mem_mb", memory_mb())
@@ -137,8 +135,8 @@ class Supervisor:
             for finding in findings(sources, Machine(cores, on_cluster(workflow))):
                 if finding.level != "ok":
                     self.logger.warning(str(finding))
-        elif self.display:
-            print("Nothing to be done: every result is up to date.", file=sys.stderr)
+        elif self.has_display:
+            self._tell("Nothing to be done: every result is up to date.")
             self.on_success()
 
     def _share_out_cards(self) -> None:
@@ -157,13 +155,17 @@ class Supervisor:
         """Returns the exit status. It takes no lock, so the run itself may be going on."""
         dag = self.workflow.dag
         if not any(job.name == "report_page" for job in dag.needrun_jobs()):
-            print(f"The run is complete. Its report is {self.plan.paths.report}", file=sys.stderr)
+            self._tell(f"The run is complete. Its report is {self.plan.paths.report}")
             return 0
         if place := self.gathering.gather(find_shortfall(dag), aside=True):
-            print(f"The report of what is done is {place}", file=sys.stderr)
+            self._tell(f"The report of what is done is {place}")
             return 0
-        print("No report was made. It needs at least one finished experiment.", file=sys.stderr)
+        self.logger.error("No report was made. It needs at least one finished experiment.")
         return 1
 
+    def _end_display(self, explained: bool) -> None:
+        if self.has_display:
+            self.logger.info("The jobs have ended.", extra={ENDED: True, EXPLAINED: explained})
+
     def _tell(self, message: str) -> None:
-        self.logger.error(message, extra=FOR_USER)
+        self.logger.info(message, extra={FOR_USER: True})
