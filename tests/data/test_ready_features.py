@@ -192,7 +192,8 @@ def test_an_empty_line_is_a_row_only_if_the_matrix_has_one_for_it(here):
     assert len(read_sides({"table": "t.csv"}).images) == 12
     Path("t.csv").write_text("\n".join([*lines[:4], "", *lines[5:], "", ""]))
     assert "t.csv, line 5: the row is empty" in refusal(read_sides, {"table": "t.csv"})
-    vectors = read_sides({"table": "t.csv"}, skip_bad_rows=True).vectors
-    assert vectors["images"].tolist() == np.delete(MATRIX, 3, axis=0).tolist()
+    tables = read_sides({"table": "t.csv"}, {"table": "t.csv"}, skip_bad_rows=True)
+    assert tables.vectors["images"].tolist() == np.delete(MATRIX, 3, axis=0).tolist()
+    assert len(tables.faults.skipped) == 1
     Path("t.csv").write_text("\n".join([*lines[:4], *lines[5:], ""]))
     assert "expected 11 rows" in refusal(read_sides, {"table": "t.csv"}, skip_bad_rows=True)

@@ -63,6 +63,7 @@ def read_arrays_dataset(files: Files, settings: ArraysSettings) -> RetrievalTabl
     images, texts = (
         _read_rows(side, settings, faults) for side in (settings.images, settings.texts)
     )
+    faults.skipped = list(dict.fromkeys(faults.skipped))  # one table may serve both
     faults.raise_any()
     if settings.paired:
         pair_rows(images, texts, faults)

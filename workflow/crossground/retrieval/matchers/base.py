@@ -63,7 +63,7 @@ class Matcher(BaseEstimator):
     def fit_collection(self, training: Collection, shared: dict[Any, Any] | None = None) -> Self:
         """`shared` keeps work that other settings can reuse on the same training data."""
         for name in MODALITIES:
-            vars(self).pop(_scales_of(name), None)
+            self.__dict__.pop(_scales_of(name), None)
         self.widths_ = np.array([training.samples(name).vectors.shape[1] for name in MODALITIES])
         self._fit(training, {} if shared is None else shared)
         return self
@@ -72,7 +72,8 @@ class Matcher(BaseEstimator):
         """Learns with these modalities' columns standardised. `embed` then does that itself."""
         scales = fit_scales(training, modalities)
         self.fit_collection(standardised_collection(training, scales))
-        vars(self).update({_scales_of(name): array for name, array in scales.items()})
+        for name, array in scales.items():
+            setattr(self, _scales_of(name), array)
         return self
 
     def embed(self, vectors: Any, modality: str, direction: str = "i2t") -> np.ndarray:
