@@ -77,6 +77,8 @@ def repeatable(device: torch.device) -> Iterator[None]:
 
 def to_device(values: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
     tensor = torch.as_tensor(values)
+    if tensor.dtype == torch.float64 and device.type not in ("cpu", "cuda"):
+        tensor = tensor.float()  # MPS has no float64
     if device.type == "cuda" and tensor.device.type == "cpu":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

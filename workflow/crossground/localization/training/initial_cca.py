@@ -29,7 +29,7 @@ def fit_initial_cca(
     for block in _blocks(training, where):
         # Shifting to about the mean keeps single precision enough within a block.
         origin = origin if count else block.mean(axis=0)
-        rows = to_device(block - origin, where)
+        rows = to_device((block - origin).astype(np.float32), where)
         products += (rows.T @ rows).cpu().numpy()
         sums += rows.sum(dim=0).cpu().numpy()
         count += len(rows)
