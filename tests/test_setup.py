@@ -27,7 +27,7 @@ def test_an_unsupported_system_is_told_why(system, cause):
 def test_the_cpu_half_of_the_gpu_check_passes_offline_and_covers_every_network(monkeypatch):
     options = ["--device", "cpu", "--shallow"]
     done = command("gpu_check", *options, cwd=ROOT / "benchmarks", HF_HUB_OFFLINE="1")
-    assert len(re.findall(r"(?m)^ok ", done.stdout)) == 11 and "No GPU was used" in done.stdout
+    assert len(re.findall(r"(?m)^ok ", done.stdout)) == 12 and "No GPU was used" in done.stdout
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    covered = {own[:2] for own in runpy.run_module("gpu_check")["ENCODERS"].values()}
+    covered = {encoder[:2] for encoder in runpy.run_module("gpu_check")["ENCODERS"].values()}
     assert covered == {key for key, record in all_encoders().items() if record.network}
