@@ -4,10 +4,11 @@ BIN := .venv/bin
 # A build of torch by name, such as cpu or cu126. The environment remembers it.
 TORCH ?= $(shell cat .venv/.torch 2>/dev/null)
 READY := .venv/.installed$(TORCH:%=-%)
+LOWEST := .venv/lowest
 DATA ?= $(or $(CROSSGROUND_DATA),../shared/data)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test test-quick docs benchmark gpu-check rehearsal lint format
+.PHONY: install demo test test-quick test-lowest docs benchmark gpu-check rehearsal lint format
 
 install: $(READY)
 
@@ -35,6 +36,15 @@ test: $(READY)
 
 test-quick: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m 'not slow'
+
+# The quick tests, on the lowest versions that pyproject.toml allows. It takes another 7 GB.
+test-lowest: $(READY)
+	$(BIN)/pip install --quiet 'uv>=0.9'
+	$(BIN)/uv venv --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct pyproject.toml \
+		--output-file $(LOWEST)/pins.txt
+	$(BIN)/uv pip install --python $(LOWEST) --constraints $(LOWEST)/pins.txt --editable '.[dev]'
+	PATH="$(CURDIR)/$(LOWEST)/bin:$$PATH" pytest --numprocesses 2 --dist loadgroup -m 'not slow'
 
 docs: $(READY)
 	sed '/^## Top level/,$$d' docs/configuration.md > docs/.configuration.md
