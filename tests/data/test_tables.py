@@ -137,11 +137,12 @@ def test_bad_rows_are_left_out_and_listed_only_if_that_is_asked_for(pictures):
     assert sorted(listed) == [3, 4, 9, 13, 14, 15]
 
 
-def test_one_picture_under_two_spellings_cannot_be_in_two_splits(pictures):
+def test_one_picture_under_two_spellings_is_one_group(pictures):
     frame = pd.DataFrame(rows(), columns=NAMES).assign(split=["train", "train", "test"] * 4)
     frame.loc[2, "image"] = "/0.png"
     frame.to_csv(path := pictures / "t.csv", index=False)
-    assert "line 4: " in refusal(read, path)
+    groups = read(path).images.set_index("id")["group"]
+    assert groups["/0.png"] == groups["0.png"] != groups["11.png"]
 
 
 def test_limits_are_met_exactly_and_refused_beyond(pictures, monkeypatch):
