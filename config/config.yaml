@@ -11,6 +11,7 @@ gpu_partition: null
 precision: auto
 batch_size: 16
 threads: 1
+long_job_threads: 8
 seed: 0
 
 experiments:

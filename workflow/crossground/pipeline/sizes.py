@@ -1,0 +1,104 @@
+"""How large a data set is, found before it is read. A user's own is counted roughly."""
+
+import bz2
+import gzip
+import lzma
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from crossground.data.file_names import IMAGE_SUFFIXES
+from crossground.specs.experiments import Run
+from crossground.store.digests import files_below
+
+BLOCK_BYTES = 1 << 20
+ROW_BYTES = 100  # for a file whose rows cannot be counted
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+LINE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson")
+MATRIX_SUFFIXES = (".npy", ".npz", ".mat")
+UNREADABLE = (OSError, EOFError, ValueError, lzma.LZMAError, zipfile.BadZipFile)
+
+
+class Size(NamedTuple):
+    """Each row of a table counts as an image, even if several name the same one."""
+
+    images: int
+    texts: int
+
+
+def size_of(run: Run) -> Size:
+    """A file that cannot be read counts as empty, and its reader names the fault."""
+    if public := run.format.public:
+        images, extra = run.data.subset_size or public.images, run.config.retrieval.extra_captions
+        limited = run.format.many_captions and extra is not None
+        texts = min((extra or 0) + 1, public.texts_per_image) if limited else public.texts_per_image
+        return Size(images, images * texts)
+    paths = [Path(path).expanduser() for path in run.data.files()]
+    images = texts = _pictures_below([path for path in paths if path.is_dir()])
+    image_key = getattr(getattr(run.data, "columns", None), "image", None) or "image"
+    for path in paths:
+        with suppress(*UNREADABLE):
+            if path.is_file() and path.suffix.lower() not in MATRIX_SUFFIXES:
+                status = path.stat()
+                size = _file_size(path.resolve(), image_key, status.st_size, status.st_mtime_ns)
+                images, texts = images + size.images, texts + size.texts
+    return Size(images, texts)
+
+
+def _pictures_below(folders: list[Path]) -> int:
+    """A picture counts once, even if one of the folders lies in another."""
+    resolved = {folder.resolve() for folder in folders}
+    pictures = {path for folder in resolved for path in files_below(folder, [Path("results")])}
+    return sum(path.suffix.lower() in IMAGE_SUFFIXES for path in pictures)
+
+
+@lru_cache(maxsize=64)
+def _file_size(path: Path, image_key: str, byte_count: int, _changed: int) -> Size:
+    opener = OPENERS.get(path.suffix.lower())
+    suffix = Path(path.stem if opener else path).suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        # It is slow to import, and only this file needs it.
+        from pyarrow.parquet import read_metadata
+
+        rows = read_metadata(path).num_rows
+    elif suffix in (".xlsx", ".xlsm", ".zip"):
+        rows = _rows_in_zip(path)
+    elif suffix in LINE_SUFFIXES:
+        with (opener or open)(path, "rb") as stream:
+            rows = max(_occurrences(stream, b"\n", b"\r"))
+    elif suffix == ".json":
+        keys = [f'"{key}"'.encode() for key in ("file_name", image_key, "caption")]
+        with (opener or open)(path, "rb") as stream:
+            named, keyed, captions = _occurrences(stream, *keys)
+        rows = named or keyed or byte_count // ROW_BYTES
+        return Size(rows, max(rows, captions))
+    else:
+        rows = byte_count // ROW_BYTES
+    return Size(rows, rows)
+
+
+def _rows_in_zip(path: Path) -> int:
+    """Of a workbook's longest sheet, or of a zipped table."""
+    counts = [0]
+    with zipfile.ZipFile(path) as zipped:
+        for name in zipped.namelist():
+            if name.startswith("xl/worksheets/") or name.lower().endswith(LINE_SUFFIXES):
+                with zipped.open(name) as stream:
+                    counts += _occurrences(stream, b"row>" if name.endswith(".xml") else b"\n")
+    return max(counts)
+
+
+def _occurrences(stream: IO[bytes], *words: bytes) -> list[int]:
+    counts = [0] * len(words)
+    for block in _blocks(stream):
+        counts = [count + block.count(word) for count, word in zip(counts, words, strict=True)]
+    return counts
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Without zero bytes, so that UTF-16's keys read as ASCII."""
+    while block := stream.read(BLOCK_BYTES):
+        yield block.replace(b"\0", b"")
