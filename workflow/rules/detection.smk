@@ -19,8 +19,8 @@ rule train_detector:
         "../../envs/torch.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(120),
+        mem_mb=MACHINE.memory(4000, row_kb=25),
+        runtime=MACHINE.minutes(120),
     params:
         seed=LOCALIZATION.seed,
         settings=PHRASES.settings,
@@ -52,8 +52,8 @@ rule score_detector:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        mem_mb=MACHINE.memory(3000, row_kb=15),
+        runtime=MACHINE.minutes(30),
     params:
         code=code("score_detector"),
     script:

@@ -18,8 +18,8 @@ rule encode_images:
     threads: MACHINE.loading_threads
     resources:
         **MACHINE.gpu(IMAGES),
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        mem_mb=MACHINE.encoding_memory(IMAGES),
+        runtime=MACHINE.minutes(60),
     params:
         settings=IMAGES.settings,
         encoder=IMAGES.state,
@@ -46,8 +46,8 @@ rule encode_texts:
     threads: MACHINE.threads
     resources:
         **MACHINE.gpu(TEXTS),
-        mem_mb=growing(4000),
-        runtime=growing(120),
+        mem_mb=MACHINE.encoding_memory(TEXTS),
+        runtime=MACHINE.minutes(60),
     params:
         settings=TEXTS.settings,
         encoder=TEXTS.state,
@@ -74,8 +74,8 @@ rule fit_topics:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(30),
+        mem_mb=MACHINE.memory(2000, row_kb=5),
+        runtime=MACHINE.minutes(30),
     params:
         settings=TEXTS.settings,
         encoder=TEXTS.state,
@@ -100,8 +100,8 @@ rule propose_regions:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(60),
+        mem_mb=MACHINE.memory(1500, row_kb=1),
+        runtime=MACHINE.minutes(30),
     params:
         settings=PROPOSALS.settings,
         encoder=PROPOSALS.state,
@@ -130,8 +130,8 @@ rule encode_regions:
     threads: MACHINE.loading_threads
     resources:
         **MACHINE.gpu(REGIONS),
-        mem_mb=growing(6000),
-        runtime=growing(120),
+        mem_mb=MACHINE.encoding_memory(REGIONS),
+        runtime=MACHINE.minutes(60),
     params:
         settings=REGIONS.settings,
         encoder=REGIONS.state,
@@ -158,8 +158,8 @@ rule fit_phrase_encoder:
         "../../envs/torch.yaml"
     threads: MACHINE.threads
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(240),
+        mem_mb=MACHINE.memory(7000, row_kb=5),
+        runtime=MACHINE.minutes(120),
     params:
         settings=PHRASES.settings,
         encoder=PHRASES.state,
@@ -187,8 +187,8 @@ rule encode_phrases:
     threads: MACHINE.threads
     resources:
         **MACHINE.gpu(PHRASES),
-        mem_mb=growing(4000),
-        runtime=growing(240),
+        mem_mb=MACHINE.memory(3500, row_kb=10),
+        runtime=MACHINE.minutes(60),
     params:
         settings=PHRASES.settings,
         encoder=PHRASES.state,

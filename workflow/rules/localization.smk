@@ -17,8 +17,8 @@ rule find_relations:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(15),
+        mem_mb=MACHINE.memory(1500, row_kb=3),
+        runtime=MACHINE.minutes(15, row_seconds=0.002),
     params:
         contents=LOCALIZATION.corenlp_contents,
         code=code("find_relations"),
@@ -39,11 +39,12 @@ rule fit_cca:
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: MACHINE.threads
+    threads: MACHINE.long_threads("fit_cca")
     resources:
         **MACHINE.gpu(),
-        mem_mb=growing(8000),
-        runtime=growing(120),
+        fixed_threads=MACHINE.long_threads("fit_cca"),
+        mem_mb=MACHINE.memory(6000, row_kb=10),
+        runtime=MACHINE.minutes(60),
     params:
         grouping=CONFIG.localization.grouping,
         settings=LOCALIZATION.cca_settings,
@@ -67,8 +68,8 @@ rule fit_layout:
         "../../envs/torch.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        mem_mb=MACHINE.memory(3000, row_kb=5),
+        runtime=MACHINE.minutes(30),
     params:
         seed=CONFIG.seed,
         code=code("fit_layout"),
@@ -91,11 +92,12 @@ rule train_bipartite:
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: MACHINE.threads
+    threads: MACHINE.long_threads("train_bipartite")
     resources:
         **MACHINE.gpu(),
-        mem_mb=growing(8000),
-        runtime=growing(480),
+        fixed_threads=MACHINE.long_threads("train_bipartite"),
+        mem_mb=MACHINE.memory(4000, row_kb=15),
+        runtime=MACHINE.minutes(120),
     params:
         grouping=CONFIG.localization.grouping,
         seed=LOCALIZATION.seed,
@@ -119,11 +121,12 @@ rule train_structured:
     priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: MACHINE.threads
+    threads: MACHINE.long_threads("train_structured")
     resources:
         **MACHINE.gpu(),
-        mem_mb=growing(8000),
-        runtime=growing(480),
+        fixed_threads=MACHINE.long_threads("train_structured"),
+        mem_mb=MACHINE.memory(4000, row_kb=20),
+        runtime=MACHINE.minutes(120),
     params:
         grouping=CONFIG.localization.grouping,
         seed=LOCALIZATION.seed,
@@ -150,8 +153,8 @@ rule localize:
         "../../envs/torch.yaml"
     threads: MACHINE.threads
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        mem_mb=MACHINE.memory(3000, row_kb=5),
+        runtime=MACHINE.minutes(30),
     params:
         grouping=CONFIG.localization.grouping,
         solver=CONFIG.localization.solver,
@@ -176,8 +179,8 @@ rule audit_solvers:
         "../../envs/torch.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        mem_mb=MACHINE.memory(3000, row_kb=5),
+        runtime=MACHINE.minutes(60),
     params:
         grouping=CONFIG.localization.grouping,
         code=LOCALIZATION.code("audit_solvers"),
@@ -200,8 +203,8 @@ rule score_localization:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        mem_mb=MACHINE.memory(3000, row_kb=5),
+        runtime=MACHINE.minutes(15),
     params:
         code=code("score_localization"),
     script:
@@ -225,8 +228,8 @@ rule localization_diagnostics:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        mem_mb=MACHINE.memory(3000, row_kb=5),
+        runtime=MACHINE.minutes(15, row_seconds=0.001),
     params:
         code=code("localization_diagnostics"),
     script:
@@ -239,6 +242,7 @@ rule localization_metrics:
         hits=LOCALIZATION.results(rules.score_localization.output.hits),
         predictions=LOCALIZATION.results(rules.score_localization.output.predictions),
         diagnostics=LOCALIZATION.results(rules.localization_diagnostics.output[0]),
+        images=LOCALIZATION.results(PATHS.scenes["images"]),
         detection=LOCALIZATION.detection_results(PATHS.detector_metrics),
         detections=LOCALIZATION.detection_results(PATHS.detector["detections"]),
     output:
@@ -252,12 +256,13 @@ rule localization_metrics:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        mem_mb=MACHINE.memory(3000, row_kb=5),
+        runtime=MACHINE.minutes(15, row_seconds=0.002),
     params:
         grouping=CONFIG.localization.grouping,
         missing=PLAN.shortfall.of("localization"),
         unseen_boxes=LOCALIZATION.with_unseen_boxes(),
+        untuned=LOCALIZATION.untuned(),
         code=code("localization_metrics"),
     script:
         "../scripts/localization_metrics.py"

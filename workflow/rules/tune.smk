@@ -11,13 +11,13 @@ rule propose_for_tuning:
         PATHS.log("propose_for_tuning", "name"),
     benchmark:
         PATHS.benchmark("propose_for_tuning", "name")
-    priority: SHARED_PRIORITY
+    priority: FEEDER_PRIORITY
     conda:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
         mem_mb=growing(2000),
-        runtime=growing(180),
+        runtime=MACHINE.minutes(120),
     params:
         settings=TUNING.settings,
         contents=TUNING.contents,
@@ -38,16 +38,42 @@ rule tune_fast_rcnn:
         PATHS.log("tune_fast_rcnn", "name"),
     benchmark:
         PATHS.benchmark("tune_fast_rcnn", "name")
-    priority: SHARED_PRIORITY
+    priority: GPU_PRIORITY
     conda:
         "../../envs/torch.yaml"
-    threads: MACHINE.threads
+    threads: MACHINE.long_threads("tune_fast_rcnn")
     resources:
         **MACHINE.gpu(),
+        fixed_threads=MACHINE.long_threads("tune_fast_rcnn"),
         mem_mb=growing(8000),
-        runtime=growing(720),
+        runtime=MACHINE.minutes(120),
     params:
         settings=TUNING.settings,
         code=code("tune_fast_rcnn"),
     script:
         "../scripts/tune_fast_rcnn.py"
+
+
+rule keep_tuned_weights:
+    """Links the weights into the results, which can then be opened without tuning again."""
+    input:
+        rules.tune_fast_rcnn.output[0],
+    output:
+        PATHS.kept_tuned,
+    log:
+        PATHS.log("keep_tuned_weights", "name"),
+    benchmark:
+        PATHS.benchmark("keep_tuned_weights", "name")
+    wildcard_constraints:
+        name=TUNING.name_pattern(),
+    localrule: True
+    conda:
+        "../../envs/data.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(500),
+        runtime=growing(10),
+    params:
+        code=code("keep_tuned_weights"),
+    script:
+        "../scripts/keep_tuned_weights.py"

@@ -1,3 +1,6 @@
+from pathlib import Path
+
+from crossground.data.tables import noted_splits
 from crossground.localization.detection.summary import DETECTION_METRICS, DETECTIONS
 from crossground.localization.evaluation import accuracy
 from crossground.localization.evaluation.diagnostics import DIAGNOSTICS
@@ -10,14 +13,18 @@ with job(globals()) as rule:
         "uses_annotated_chains": rule.params.grouping == "annotated_chains",
         "generated_data": is_generated(rule),
     }
+    summaries = {Path(path).parent.name: noted_splits(path) for path in rule.input.images}
+    splits = {dataset: summary.lines() for dataset, summary in summaries.items() if summary}
     for name, table, schema in (
         ("metrics", accuracy.localization_metrics(hits), accuracy.METRICS),
         ("gains", accuracy.localization_gains(hits), accuracy.GAINS),
     ):
-        unseen = [
-            [row.dataset, row.features] in rule.params.unseen_boxes for row in table.itertuples()
-        ]
-        write_table(rule.output[name], table.assign(**flags, uses_unseen_boxes=unseen), schema)
+        runs = [[row.dataset, row.features] for row in table.itertuples()]
+        marks = {
+            "uses_unseen_boxes": [run in rule.params.unseen_boxes for run in runs],
+            "untuned_regions": [run in rule.params.untuned for run in runs],
+        }
+        write_table(rule.output[name], table.assign(**flags, **marks), schema, splits=splits)
     write_table(rule.output.hits, hits, accuracy.HITS)
     for name, schema in (
         ("predictions", accuracy.PREDICTIONS),

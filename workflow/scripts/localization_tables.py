@@ -7,7 +7,7 @@ from crossground.reporting.style import save_figure
 from crossground.reporting.verdicts.detection import detection_verdict
 from crossground.reporting.verdicts.localization import localization_verdict
 from crossground.store.atomic import write_text
-from crossground.store.tables import read_table
+from crossground.store.tables import read_table, table_notes
 
 with job(globals()) as rule:
     metrics, gains, diagnostics, detection = (
@@ -15,7 +15,8 @@ with job(globals()) as rule:
     )
     tables = missing_tables(rule.params.missing)
     tables += [*localization_tables(metrics, gains), *detection_tables(detection)]
-    verdict = localization_verdict(metrics, gains, diagnostics, rule.params.models)
+    splits = table_notes(rule.input.metrics).get("splits")
+    verdict = localization_verdict(metrics, gains, diagnostics, rule.params.models, splits)
     write_text(rule.output.verdict, verdict + detection_verdict(detection, rule.params.models))
     write_text(rule.output.markdown, "\n".join(table.markdown() for table in tables))
     write_text(rule.output.latex, "\n".join(table.latex() for table in tables))

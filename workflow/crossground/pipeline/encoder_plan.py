@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from crossground.pipeline.choices import tuned_encoders, tuned_name
 from crossground.pipeline.code import code_fingerprint
 from crossground.pipeline.plan import Job, Plan
-from crossground.pipeline.sources import tuned_encoders, tuned_name
 from crossground.specs.part_settings import EncoderSettings
 from crossground.specs.parts import EncoderPart, Role
 
@@ -69,9 +69,14 @@ class TuningPlan:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.sources = plan, plan.sources
-        self.tuned = {tuned_name(own): own for own in tuned_encoders(plan.config)}
-        for own in self.tuned.values():
-            self.sources.tuning_data(own)  # a missing folder is an error at once
+        named = {tuned_name(settings): settings for settings in tuned_encoders(self.sources.config)}
+        self.tuned = {name: named[name] for name in named if name not in self.sources.choices.kept}
+        for settings in self.tuned.values():
+            self.sources.tuning_data(settings)  # a missing folder is an error at once
+
+    def name_pattern(self) -> str:
+        """No rule may make the weights that are kept, or Snakemake could replace them."""
+        return "|".join(self.tuned) or "(?!)"
 
     def settings(self, job: Job) -> dict[str, Any]:
         return self.tuned[job["name"]].as_dict()

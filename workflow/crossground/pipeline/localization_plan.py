@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from crossground.pipeline.choices import is_untuned
 from crossground.pipeline.code import code_fingerprint
 from crossground.pipeline.plan import Job, Plan, fill, filled, flat, for_runs
 from crossground.specs.catalogue import find_part
@@ -48,6 +49,10 @@ class LocalizationPlan:
         """The runs whose layout is learned from more images than they train on."""
         subsets = (run for run in self.runs if run.data.subset_size)
         return [[run.dataset, run.features] for run in subsets if run.variants["main"].reads_layout]
+
+    def untuned(self) -> list[list[str]]:
+        """The runs whose Fast R-CNN was not tuned for detection."""
+        return [[run.dataset, run.features] for run in self.runs if is_untuned(run)]
 
     def seed(self, job: Job) -> int:
         return self.plan.run(job).training_seeds[split_repeat(job.get("variant", ""))[1]]
@@ -105,7 +110,7 @@ class LocalizationPlan:
             *paths.localization_metrics.values(),
             *for_runs(map(paths.run_figure, FIGURES), self.runs),
             *for_runs([paths.run_figure("detections")], self.detecting),
-            *for_runs([paths.exported("localization")], self.all_runs),
+            *for_runs([paths.model_description("localization")], self.all_runs),
         ]
 
     def steps(self) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from crossground.data.file_names import HUB_NAME, is_archive, slug
 from crossground.errors import InputError
+from crossground.pipeline.choices import choose, is_tuned, tuned_name
 from crossground.pipeline.layout import Layout
 from crossground.pipeline.user_paths import fit_for_outputs
 from crossground.specs.config import Config
@@ -16,7 +17,7 @@ from crossground.store.digests import content_digest, digest, files_below
 from crossground.store.place import store_folder
 
 DOWNLOAD = "download:"
-TUNED, TUNING_DATA = "tune:voc2007", "voc2007/VOCtrainval_06-Nov-2007.tar"
+TUNING_DATA = "voc2007/VOCtrainval_06-Nov-2007.tar"
 ANNOTATION_SUFFIXES = (".txt", ".xml", ".list", ".mat", ".html")
 INSTALLED_WORDNETS = (
     Path("/usr/share/wordnet/data.noun"),
@@ -25,12 +26,16 @@ INSTALLED_WORDNETS = (
 
 
 class Sources:
+    """Its `config` is the given one with the plan's `choices` filled in."""
+
     def __init__(self, config: Config) -> None:
-        self.config, self.generated = config, config.generated is not None
+        self.generated = config.generated is not None
         resources = fit_for_outputs(config.resources_dir, "resources_dir")
         self.paths = Layout(config.name, resources, self.generated)
         self.archives: dict[str, str] = {}  # by the name of the unpacked folder
         self.store = store_folder(config.feature_store)
+        self.choices = choose(config, self.paths, self.store)
+        self.config = self.choices.applied_to(config)
         self._digests: dict[str, str] = {}
 
     def roots(self, dataset: str, form: Form) -> list[str]:
@@ -114,8 +119,9 @@ class Sources:
         return self.unpacked(Path(path))
 
     def _asset(self, settings: EncoderSettings, key: str, what: str) -> str:
-        if (value := getattr(settings, key)) == TUNED and "tuning" in type(settings).model_fields:
-            return self.paths.tuned.format(name=tuned_name(settings))
+        if key == "checkpoint" and is_tuned(settings):
+            return self.paths.kept_tuned.format(name=tuned_name(settings))
+        value = getattr(settings, key)
         return self.staged(value) if what == "model" else self.file(value, key)
 
     def staged(self, model: str) -> str:
@@ -155,16 +161,6 @@ class Sources:
         if source.startswith("generated:"):
             return f"{self.paths.corpus}/models/{source.removeprefix('generated:')}"
         return source if HUB_NAME.fullmatch(source) else _existing(source, "model")
-
-
-def tuned_encoders(config: Config) -> list[EncoderSettings]:
-    used = [own for run in runs(config) for own in run.encoders.values()]
-    return [own for own in used if getattr(own, "checkpoint", None) == TUNED]
-
-
-def tuned_name(settings: EncoderSettings) -> str:
-    """Runs that tune an encoder alike share the outcome."""
-    return f"{settings.kind}-{digest(settings.as_dict())[:12]}"
 
 
 def named_by(encoders: Iterable[EncoderSettings], what: str) -> list[str]:

@@ -9,7 +9,7 @@ from PIL import ImageOps
 from crossground.data.boxes import enclose
 from crossground.data.images import load_image
 from crossground.reporting.drawing import with_boxes
-from crossground.reporting.names import METHODS, method_name
+from crossground.reporting.names import METHODS, is_untuned, method_name
 from crossground.reporting.palette import colour
 from crossground.reporting.style import legend_below, new_figure, wrapped
 
@@ -27,8 +27,9 @@ def accuracy_figure(metrics: pd.DataFrame) -> Figure:
         axes.bar_label(
             axes.barh(list(map(method_name, shown)), values[shown], color=colours), fmt=" %.1f"
         )
+        mark = ", untuned" if is_untuned(run) else ""
         axes.set(
-            title=f"{dataset}, {features}: {run['n'].iloc[0]:,} test phrases",
+            title=f"{dataset}, {features}{mark}: {run['n'].iloc[0]:,} test phrases",
             xlabel="Accuracy (%)",
             xlim=(0, 108),
         )

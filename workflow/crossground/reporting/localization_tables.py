@@ -6,7 +6,15 @@ import pandas as pd
 
 from crossground.localization.detection.summary import CHOSEN, PLAIN
 from crossground.reporting import published
-from crossground.reporting.names import GENERATED, METHODS, UNSEEN_NOTE, in_order, method_name
+from crossground.reporting.names import (
+    GENERATED,
+    METHODS,
+    UNSEEN_NOTE,
+    UNTUNED_NOTE,
+    in_order,
+    is_untuned,
+    method_name,
+)
 from crossground.reporting.tables import Table, interval, percent
 
 COLUMNS = {
@@ -18,6 +26,7 @@ COLUMNS = {
 PAPER_NOTE = (
     "Paper rows are on the whole test split; a subset's figures are not comparable with them."
 )
+CHAINS_NOTE = "Coreferent phrases were grouped by the annotated chains."
 ONE_SEED_NOTE = " They leave out the noise of training; `localization.seeds` adds it."
 PC_NOTE = "PC phrases are those in a possessive relation, as in 'a man' and 'his hat'."
 MEASURES, DETECTORS = {"ap50": "AP50", "ap": "AP", "f1": "F1"}, {PLAIN: "plain", CHOSEN: "exported"}
@@ -28,27 +37,29 @@ DETECTION_NOTE = (
 
 
 def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[Table]:
-    for (dataset, features), own in metrics.groupby(["dataset", "features"]):
-        title = f"{dataset}, {features} features"
-        generated = own["generated_data"].any()
+    for (dataset, features), run in metrics.groupby(["dataset", "features"]):
+        title = f"{dataset}, {features} features{', untuned' if is_untuned(run) else ''}"
+        generated, seeds = run["generated_data"].any(), run["seeds"].max()
         paper = dataset == "flickr30k" and not generated
-        note = f"{GENERATED} " if generated else f"{PAPER_NOTE} " * paper
-        note += "Coreferent phrases were grouped by the annotated chains. " * bool(
-            own["uses_annotated_chains"].any()
-        )
-        note += f"{UNSEEN_NOTE} " * bool(own["uses_unseen_boxes"].any())
-        seeds = own["seeds"].max()
-        note += f"Mean ± standard deviation over {seeds} training seeds. " * int(seeds > 1)
+        applies = {
+            GENERATED: generated,
+            PAPER_NOTE: paper,
+            UNTUNED_NOTE: is_untuned(run),
+            CHAINS_NOTE: run["uses_annotated_chains"].any(),
+            UNSEEN_NOTE: run["uses_unseen_boxes"].any(),
+            f"Mean ± standard deviation over {seeds} training seeds.": seeds > 1,
+        }
+        note = "".join(f"{sentence} " for sentence in applies if applies[sentence])
         columns = {
             key: name
             for key, name in COLUMNS.items()
             if dataset == "flickr30k" or key[0] != "paper"
         }
-        yield _accuracies(f"Accuracy in %: {title}", note + PC_NOTE, own, columns, paper)
-        if types := sorted(set(own["subset"]) - {"all", "pc"}):
+        yield _accuracies(f"Accuracy in %: {title}", note + PC_NOTE, run, columns, paper)
+        if types := sorted(set(run["subset"]) - {"all", "pc"}):
             columns = {("merged", name): name for name in types}
             table = _accuracies(
-                f"Accuracy in % by type: {title}", f"{note}Merged boxes.", own, columns, paper
+                f"Accuracy in % by type: {title}", f"{note}Merged boxes.", run, columns, paper
             )
             table.main = False
             yield table

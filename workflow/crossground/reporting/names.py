@@ -2,11 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 
+import pandas as pd
+
 from crossground.specs.catalogue import list_parts
 from crossground.specs.parts import BASELINE
 
 GENERATED = "Generated data: these figures say nothing about real pictures."
 UNSEEN_NOTE = "The layout was also learned from the boxes of training photos outside the subset."
+UNTUNED_NOTE = (
+    "The regions come from ImageNet's weights: Fast R-CNN was not tuned for detection, as the "
+    "paper's was."
+)
 # Image specificity is a study of its own, whose rows stand among those of the parts.
 CAPTION_MATCHER = "wordnet"
 MATCHERS = {name: part.label for name, part in list_parts("matchers").items()}
@@ -43,6 +49,11 @@ def ranking_name(matcher: str, reranker: str) -> str:
 def method_name(key: str) -> str:
     stage, _, ablation = key.partition("_")
     return METHODS.get(key) or f"{stage.capitalize()}, {ablation.replace('_', ' ')}"
+
+
+def is_untuned(metrics: pd.DataFrame) -> bool:
+    """An older run's metrics lack the column."""
+    return "untuned_regions" in metrics and bool(metrics["untuned_regions"].any())
 
 
 def glossary(matchers: Iterable[str], rerankers: Iterable[str]) -> list[tuple[str, str]]:

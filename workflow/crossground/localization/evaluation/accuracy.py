@@ -19,7 +19,9 @@ METHOD = ["dataset", "features", "method"]
 _METHOD = dict.fromkeys(METHOD, STRING)
 _PHRASE = _METHOD | {"image_id": STRING, "sentence": INT, "phrase": INT}
 _CELL = _METHOD | {"protocol": STRING, "subset": STRING}
-_FLAGS = {"uses_annotated_chains": FLAG, "uses_unseen_boxes": FLAG, "generated_data": FLAG}
+_FLAGS = dict.fromkeys(
+    ("uses_annotated_chains", "uses_unseen_boxes", "untuned_regions", "generated_data"), FLAG
+)
 PREDICTIONS = pa.schema(_PHRASE | dict.fromkeys(CORNERS, INT) | {"score": FLOAT})
 HITS = pa.schema(
     _PHRASE

@@ -1,12 +1,15 @@
-"""Rough figures for what a run needs: files, disk, memory and time."""
+"""Rough figures for what a run needs: files, disk and memory."""
 
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from crossground.data.file_names import HUB_NAME, IMAGE_SUFFIXES, is_archive
-from crossground.pipeline.sources import DOWNLOAD, TUNING_DATA, Sources, named_by, tuned_encoders
+from crossground.pipeline import costs
+from crossground.pipeline.choices import tuned_encoders, tuned_name
+from crossground.pipeline.sizes import Size, size_of
+from crossground.pipeline.sources import DOWNLOAD, TUNING_DATA, Sources, named_by
 from crossground.runtime.precision import choose_precision
 from crossground.specs.experiments import Run, runs
 from crossground.specs.part_settings import EncoderSettings
@@ -22,30 +25,22 @@ DOWNLOAD_GB = {
     "pascal50s/images": 0.1,
     TUNING_DATA: 0.95,
 }
-MODEL_GB = 0.5  # the mean of the default models
+MODEL_GB, TUNED_GB = 0.7, 0.55  # the mean of the default models, and a tuned VGG-16
 LARGEST_JOB_MB = {"retrieval": 2500, "localization": 4000, "fitting on a file": 5500}
 SPEED_UP = {"bfloat16": 1.8, "int8": 2.2}  # with every core busy
-MATCHER_SECONDS, TRAINING_SECONDS_PER_IMAGE = 7, 0.1
-TUNING_SECONDS_PER_IMAGE = 10  # VGG-16, taken as three times its pass in bfloat16
-
-
-class Estimate(NamedTuple):
-    """`network_hours` is the work that a GPU would take over. Both are processor hours.
-    `longest_hours` is how long the longest job, Fast R-CNN's tuning, takes without a GPU."""
-
-    network_hours: float
-    other_hours: float
-    feature_gb: dict[str, float]  # by role and kind, as the store's folders start
-    unsized: list[str]
-    longest_hours: float
 
 
 def _encoders(sources: Sources) -> list[EncoderSettings]:
-    return [own for run in runs(sources.config) for own in run.encoders.values()]
+    return [settings for run in runs(sources.config) for settings in run.encoders.values()]
 
 
-def _tuned(sources: Sources) -> list[Any]:
-    return list(dict.fromkeys(tuned_encoders(sources.config)))
+def still_to_tune(sources: Sources) -> list[Any]:
+    return [
+        settings
+        for settings in tuned_encoders(sources.config)
+        if tuned_name(settings) not in sources.choices.kept
+        if not Path(sources.paths.tuned.format(name=tuned_name(settings))).exists()
+    ]
 
 
 def models_used(sources: Sources) -> list[str]:
@@ -55,7 +50,8 @@ def models_used(sources: Sources) -> list[str]:
 def missing_downloads(sources: Sources) -> list[str]:
     named = named_by(_encoders(sources), "file")
     names = [name.removeprefix(DOWNLOAD) for name in named if name.startswith(DOWNLOAD)]
-    names += [TUNING_DATA] * any(not own.schedule.data for own in _tuned(sources))
+    if any(not settings.schedule.data for settings in still_to_tune(sources)):
+        names.append(TUNING_DATA)
     if sources.captioned_datasets() and not sources.has_wordnet():
         names.append("wordnet/wordnet.zip")
     for run in distinct_data(sources):
@@ -91,13 +87,8 @@ def names_in(local: Path) -> frozenset[str] | None:
     return frozenset(name for name in names if not name.startswith("."))
 
 
-def image_count(run: Run) -> int | None:
-    """For a user's table, its lines."""
-    if run.format.public:
-        return run.data.subset_size or run.format.public.images
-    tables = [Path(path).expanduser() for path in run.data.files()]
-    countable = len(tables) == 1 and tables[0].suffix.lower() in (".csv", ".tsv", ".jsonl")
-    return tables[0].read_bytes().count(b"\n") if countable else None
+def image_count(run: Run) -> int:
+    return size_of(run).images
 
 
 def images_among(names: frozenset[str]) -> int:
@@ -106,58 +97,67 @@ def images_among(names: frozenset[str]) -> int:
 
 def largest_job_mb(sources: Sources) -> int:
     kinds: list[str] = [run.format.track for run in runs(sources.config)]
-    marks = [mark for own in _encoders(sources) for mark in own.needs().values()]
+    marks = [mark for settings in _encoders(sources) for mark in settings.needs().values()]
     kinds += ["fitting on a file" for mark in marks if mark.only_to_fit]
     return max(LARGEST_JOB_MB[kind] for kind in kinds)
 
 
-def estimate(sources: Sources) -> Estimate:
-    """For a run from nothing."""
-    config, seconds, sizes, unsized = sources.config, [0.0, 0.0], dict[str, float](), []
-    for run in runs(config):
-        if (images := image_count(run)) is None:
-            unsized.append(run.dataset)
-            images = 0
-        for role in run.encoders:
-            part = run.parts.record(role)
-            count = images * (_texts_per_image(run) if role == "texts" else 1)
-            seconds[part.network is None] += encoding_seconds(run, role, images)
-            folder = f"{role}-{part.name}"
-            sizes[folder] = sizes.get(folder, 0) + count * part.cost.megabytes / 1000
-        if run.format.track == "retrieval":
-            seconds[1] += len(run.seeds) * len(run.matchers) * MATCHER_SECONDS
-        elif not run.format.every_instance:
-            seconds[0] += len(run.variants) * images * TRAINING_SECONDS_PER_IMAGE
-    tuning = [
-        own.schedule.steps * own.schedule.images * TUNING_SECONDS_PER_IMAGE
-        for own in _tuned(sources)
-    ]
-    seconds[0] += sum(tuning)
-    longest = max(tuning, default=0) / config.threads / 3600
-    return Estimate(seconds[0] / 3600, seconds[1] / 3600, sizes, sorted(set(unsized)), longest)
+def encoding_job_mb(sources: Sources) -> int:
+    """What a usual job asks for when it encodes the largest data set."""
+    largest = max(runs(sources.config), key=sources.choices.size)
+    return costs.encoding_mb(largest, sources.choices.size(largest), 1000 * MODEL_GB)
+
+
+def features_key(run: Run, role: Role) -> tuple[Any, ...]:
+    """Runs with the same key share these entries of the feature store."""
+    public = run.format.public
+    source = public.folder if public and role == "images" else run.data.for_reader()
+    boxes = run.parts.proposals if role == "regions" else None
+    return role, str(source), run.encoders[role], boxes
+
+
+def feature_gb(sources: Sources) -> dict[str, float]:
+    """By role and kind, as the names of the store's folders start."""
+    sizes: dict[str, float] = {}
+    distinct = {
+        features_key(run, role): run for run in runs(sources.config) for role in run.encoders
+    }
+    for (role, *_), run in distinct.items():
+        part, size = run.parts.record(role), sources.choices.size(run)
+        count, folder = size.texts if role == "texts" else size.images, f"{role}-{part.name}"
+        sizes[folder] = sizes.get(folder, 0) + count * part.cost.megabytes / 1000
+    return sizes
+
+
+def trained_gb(sources: Sources) -> float:
+    """The localizers' weights and the tables, in the results."""
+    total = 0.0
+    for run in runs(sources.config):
+        total += 0.02 + 1e-5 * sum(sources.choices.size(run))
+        if run.format.track == "localization" and not run.format.every_instance:
+            # CCA, the export, each variant's two stages, and a checkpoint of three times the size
+            total += (5 + 2 * len(run.variants)) * 4e-9 * costs.weight_count(run)
+    return total
 
 
 def run_seconds(run: Run) -> float:
     """The processor seconds that one experiment takes from an empty store, with any tuning."""
-    images = image_count(run) or 0
-    seconds = sum(encoding_seconds(run, role, images) for role in run.encoders)
-    if run.format.track == "retrieval":
-        return seconds + len(run.seeds) * len(run.matchers) * MATCHER_SECONDS
-    schedule = getattr(run.parts.regions, "schedule", None)
-    if schedule and run.parts.regions in tuned_encoders(run.config):
-        seconds += schedule.steps * schedule.images * TUNING_SECONDS_PER_IMAGE
-    return seconds + len(run.variants) * images * TRAINING_SECONDS_PER_IMAGE
+    work = list(costs.work_of(run, size_of(run), 1).values())
+    for settings in tuned_encoders(run.config):
+        if settings in run.encoders.values():
+            work += costs.tuning(settings).values()
+    return sum(step.seconds for step in work)
 
 
 def encoding_seconds(run: Run, role: Role, images: int) -> float:
     """On one core, with an empty store."""
+    texts = size_of(run).texts if role == "texts" else 0
+    work = costs.encoding(run, role, Size(images, texts))
+    return work.matrix_seconds / speed_up(run, role) + work.other_seconds
+
+
+def speed_up(run: Run, role: Role) -> float:
+    """Of the encoder's precision on this processor, over float32."""
     part = run.parts.record(role)
-    count = images * (_texts_per_image(run) if role == "texts" else 1)
     precision = choose_precision(run.config.precision, "cpu", part.network, part.sensitive)
-    return count * part.cost.seconds / SPEED_UP.get(precision, 1)
-
-
-def _texts_per_image(run: Run) -> int:
-    most = run.format.public.texts_per_image if run.format.public else 1
-    extra = run.config.retrieval.extra_captions
-    return min(extra + 1, most) if run.format.many_captions and extra is not None else most
+    return SPEED_UP.get(precision, 1)

@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from crossground.data.file_names import ARCHIVES
+from crossground.errors import counted
 from crossground.pipeline.checks import needs
+from crossground.pipeline.checks.duration import duration
+from crossground.pipeline.choices import TUNED, is_untuned
 from crossground.pipeline.sources import Sources
-from crossground.runtime.hardware import find_gpu, memory_mb
+from crossground.runtime.hardware import device_kind, find_gpu, memory_mb
 from crossground.runtime.precision import choose_precision
 from crossground.specs.experiments import runs
-from crossground.store.place import VARIABLE, is_writable, nearest_existing
+from crossground.store.place import VARIABLE, is_writable, nearest_existing, writable_store
 
-LONG_HOURS = 4
+LONG_HOURS, LARGE_GB = 4, 10
 
 
 class Finding(NamedTuple):
@@ -45,14 +48,14 @@ def findings(sources: Sources, machine: Machine) -> Iterator[Finding]:
             yield Finding(
                 "warning", ", ".join(run.names.values()), f"{text} Add to retrieval.matchers."
             )
+    yield from _tuning(sources)
     if sources.generated:
         text = "This run uses generated data: its figures say nothing about real pictures."
         yield Finding("warning", "Data", text)
         return
-    estimate = needs.estimate(sources)
     if not machine.submits:
         yield _memory(sources)
-    yield from _disks(sources, estimate)
+    yield from _disks(sources)
     yield from _local_copies(sources)
     if sources.config.retrieval.image_specificity == "if_installed" and not sources.has_wordnet():
         text = (
@@ -60,14 +63,14 @@ def findings(sources: Sources, machine: Machine) -> Iterator[Finding]:
             "wordnet-base, or set retrieval.image_specificity to true to download it."
         )
         yield Finding("warning", "WordNet", text)
-    yield _time(estimate, machine, gpu)
+    yield _time(sources, machine, gpu)
 
 
 def _device(sources: Sources, machine: Machine) -> tuple[Finding, bool]:
     """And whether jobs will have a GPU."""
-    asked = sources.config.device
+    asked = device_kind(sources.config.device)
     if machine.submits:
-        wanted = asked == "cuda"
+        wanted = sources.choices.gpu
         text = (
             "Jobs ask the cluster for GPUs."
             if wanted
@@ -89,6 +92,25 @@ def _device(sources: Sources, machine: Machine) -> tuple[Finding, bool]:
     return Finding("ok", "Device", f"No GPU. {processor}"), False
 
 
+def _tuning(sources: Sources) -> Iterator[Finding]:
+    """What `checkpoint: auto` has chosen."""
+    chosen = sources.choices.tunes
+    used = {run.features: run for run in runs(sources.config, "localization")}
+    for name in filter(chosen.__contains__, used):
+        if is_untuned(used[name]):
+            text = (
+                f"Without a GPU it is not tuned for detection, so the {name} regions come from "
+                "ImageNet's weights, and their results are marked. To tune it anyway, which takes "
+                f'days, set features: {{{name}: {{regions: {{checkpoint: "{TUNED}"}}}}}}.'
+            )
+            yield Finding("warning", "Fast R-CNN", text)
+        elif not sources.choices.gpu:
+            text = (
+                f"The {name} regions keep the tuned weights that this run's results were made with."
+            )
+            yield Finding("ok", "Fast R-CNN", text)
+
+
 def _memory(sources: Sources) -> Finding:
     have, need = memory_mb() / 1000, needs.largest_job_mb(sources) / 1000
     text = f"{have:.1f} GB; the largest job needs up to {need:.1f} GB."
@@ -98,39 +120,50 @@ def _memory(sources: Sources) -> Finding:
     return Finding("fault", "Memory", f"{text} {remedy}")
 
 
-def _disks(sources: Sources, estimate: needs.Estimate) -> Iterator[Finding]:
+def _disks(sources: Sources) -> Iterator[Finding]:
     """One finding for each file system that the run writes to."""
-    downloads = needs.missing_downloads(sources)
-    models = needs.MODEL_GB * len(needs.missing_models(sources))
-    features = sum(
-        max(0, size - sum(p.stat().st_size for p in sources.store.glob(f"{start}-*/[0-9]*")) / 1e9)
-        for start, size in estimate.feature_gb.items()
-    )
-    exported = 0 if Path(sources.paths.results, "models").exists() else len(runs(sources.config))
+    resources, results = Path(sources.paths.resources), Path(sources.paths.results)
+    lacking = {
+        start: max(
+            0, size - sum(p.stat().st_size for p in sources.store.glob(f"{start}-*/[0-9]*")) / 1e9
+        )
+        for start, size in needs.feature_gb(sources).items()
+    }
+    fetched = sum(needs.DOWNLOAD_GB.get(name, 0) for name in needs.missing_downloads(sources))
+    fetched += needs.TUNED_GB * len(needs.still_to_tune(sources))
+    # Weights are linked from Hugging Face's cache and into the exports, but only on one disk.
+    fetched += needs.MODEL_GB * len(needs.missing_models(sources))
+    made = needs.trained_gb(sources)
+    if _disk_of(results) != _disk_of(resources):
+        made += needs.MODEL_GB * len(runs(sources.config))
     wanted = [
-        (sources.store, features, f"feature_store or {VARIABLE}"),
-        (
-            Path(sources.paths.resources),
-            sum(needs.DOWNLOAD_GB.get(name, 0) for name in downloads) + 2 * models,
-            "resources_dir",
-        ),
-        (Path(sources.paths.results), needs.MODEL_GB * exported, "another working folder"),
+        (writable_store(sources.store), sum(lacking.values()), f"feature_store or {VARIABLE}"),
+        (resources, fetched, "resources_dir"),
+        (results, 0 if (results / "models").exists() else made, "another working folder"),
     ]
+    regions = sum(size for start, size in lacking.items() if start.startswith("regions-"))
     disks = defaultdict(list)
     for folder, size, setting in wanted:
         if size and not is_writable(folder):
             yield Finding("fault", "Disk", f"{folder} cannot be written. Use {setting}.")
         else:
-            disks[nearest_existing(folder).stat().st_dev].append((folder, size, setting))
-    for own in disks.values():
-        free = shutil.disk_usage(nearest_existing(own[0][0])).free / 1e9
-        need, places = sum(size for _, size, _ in own), ", ".join(str(row[0]) for row in own)
+            disks[_disk_of(folder)].append((folder, size, setting))
+    for rows in disks.values():
+        free = shutil.disk_usage(nearest_existing(rows[0][0])).free / 1e9
+        need, places = sum(size for _, size, _ in rows), ", ".join(str(row[0]) for row in rows)
         text = f"{free:.1f} GB free for {places}; the run needs about {need:.1f} GB more."
-        largest = max(own, key=lambda row: row[1])
-        remedy = f" Free some, or move {largest[0]} to another disk with {largest[2]}."
-        yield (
-            Finding("ok", "Disk", text) if free > need else Finding("fault", "Disk", text + remedy)
-        )
+        if regions >= LARGE_GB and wanted[0] in rows:
+            text += f" The regions' vectors are {regions:.0f} GB of that (docs/scale.md#disk)."
+        if free > need:
+            yield Finding("ok", "Disk", text)
+        else:
+            largest, _, setting = max(rows, key=lambda row: row[1])
+            remedy = f"Free some, or move {largest} to another disk with {setting}."
+            yield Finding("fault", "Disk", f"{text} {remedy}")
+
+
+def _disk_of(folder: Path) -> int:
+    return nearest_existing(folder).stat().st_dev
 
 
 def _local_copies(sources: Sources) -> Iterator[Finding]:
@@ -146,7 +179,7 @@ def _local_copies(sources: Sources) -> Iterator[Finding]:
         if (names := needs.names_in(local)) is not None:
             files = public.files[run.form]
             lacking = [n for n in files if "." in n and not n.endswith(ARCHIVES) and n not in names]
-            found, expected = needs.images_among(names), needs.image_count(run) or 0
+            found, expected = needs.images_among(names), needs.image_count(run)
             if run.form == "raw" and found < expected:
                 lacking.append(f"images: it has {found:,} of the data set's {expected:,}")
         if lacking:
@@ -156,33 +189,32 @@ def _local_copies(sources: Sources) -> Iterator[Finding]:
             yield Finding("ok", topic, f"Local copy in {local}.")
 
 
-def _time(estimate: needs.Estimate, machine: Machine, gpu: bool) -> Finding:
-    work = estimate.other_hours + estimate.network_hours * (not gpu)
-    hours = max(work / machine.cores, estimate.longest_hours * (not gpu))
-    text = f"About {_span(hours)} on {_cores(machine)}"
+def _time(sources: Sources, machine: Machine, gpu: bool) -> Finding:
+    cores = sources.config.long_job_threads if machine.submits else machine.cores
+    hours = duration(sources, cores, memory_mb(), gpu)
     if machine.submits:
-        text = f"About {_span(work)} of processor time"
-    text += ", from an empty feature store and without downloads."
+        text = f"About {_span(hours.processor)} of processor time, without downloads."
+    else:
+        text = f"About {_span(hours.total)} on {_cores(machine)}, without downloads."
     if gpu:
-        text += f" The GPU does what would take one core {_span(estimate.network_hours)} more."
-    if estimate.unsized:
-        text += f" That leaves out the encoding of {', '.join(estimate.unsized)}, of unknown size."
-    if gpu or machine.submits or hours < LONG_HOURS:
+        text += f" The GPU does what would take one core {_span(hours.gpu)}."
+    else:
+        if hours.tuning:
+            text += f" Tuning Fast R-CNN is one job of {_span(hours.tuning)}."
+        if not machine.submits and hours.at_once < cores // sources.config.threads:
+            text += f" The memory holds only {counted(hours.at_once, 'encoding job')} at once."
+    text += " It is less if the feature store holds more of this data than results/ shows."
+    if gpu or machine.submits or hours.total < LONG_HOURS:
         return Finding("ok", "Time", text)
     remedy = "config/subset.yaml (--preset subset) is the size for a small machine."
-    if estimate.longest_hours >= LONG_HOURS:
-        remedy += (
-            f" Tuning Fast R-CNN is one job of {_span(estimate.longest_hours)}; "
-            "features: {paper: {regions: {checkpoint: null}}} leaves it out."
-        )
-    return Finding("warning", "Time", f"No GPU was found. {text} {remedy}")
+    return Finding("warning", "Time", f"{text} {remedy}")
 
 
 def _cores(machine: Machine) -> str:
-    return f"{machine.cores} core{'s' * (machine.cores > 1)}"
+    return counted(machine.cores, "core")
 
 
 def _span(hours: float) -> str:
-    if hours >= 100:
-        return f"{hours / 24:.0f} days"
+    if hours >= 48:
+        return f"{hours / 24:.1f} days"
     return f"{hours:.1f} hours" if hours >= 1 else f"{max(2, round(60 * hours))} minutes"

@@ -1,10 +1,10 @@
 """The verdict on a phrase localization run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from crossground.reporting.names import UNSEEN_NOTE, method_name
+from crossground.reporting.names import UNSEEN_NOTE, UNTUNED_NOTE, is_untuned, method_name
 from crossground.reporting.tables import percent
 from crossground.reporting.verdicts.wording import NO_HELP, export_lines, joined, judged
 from crossground.specs.experiments import STAGES
@@ -13,32 +13,42 @@ PROTOCOLS, UNTRAINED = {"merged": "merged boxes", "any_box": "any box"}, ("cca",
 
 
 def localization_verdict(
-    metrics: pd.DataFrame, gains: pd.DataFrame, diagnostics: pd.DataFrame, models: Mapping[str, str]
+    metrics: pd.DataFrame,
+    gains: pd.DataFrame,
+    diagnostics: pd.DataFrame,
+    models: Mapping[str, str],
+    splits: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
-    """`models` has the folder that was exported for each "dataset/features"."""
+    """`models` has the folder that was exported for each "dataset/features", and `splits`
+    the lines that describe each data set's splits."""
     blocks = []
     for best in diagnostics.query("metric == 'exported'").itertuples():
         cell = {name: getattr(best, name) for name in ("dataset", "features", "method")}
         chosen = pd.DataFrame([cell | {"subset": "all"}])
-        own, gained = (table.merge(chosen) for table in (metrics, gains))
-        own = own.set_index("protocol")
+        scores, gained = (table.merge(chosen) for table in (metrics, gains))
+        scores = scores.set_index("protocol")
         gained = gained[gained["baseline"].isin(UNTRAINED)]
-        seeds = own["seeds"].iloc[0]
+        seeds = scores["seeds"].iloc[0]
         name = f"{method_name(best.method)}, after epoch {best.step:.0f}"
-        task = f"a box for each of {own['n']['merged']:,} test phrases"
+        task = f"a box for each of {scores['n']['merged']:,} test phrases"
         lines = [
             f"{best.dataset}, {best.features} features: {task}",
             f"Best on validation: {name}." if best.step or best.method != STAGES[0] else NO_HELP,
         ]
         for protocol, words in PROTOCOLS.items():
             gain = gained.set_index("protocol").loc[protocol]
-            value = own["value"][protocol]
+            value = scores["value"][protocol]
             plain = f"{percent(value - gain['gain'])} for {method_name(gain['baseline'])}"
             lines.append(
                 f"Test accuracy on {words} {percent(value)}, against {plain}: {judged(gain)}."
             )
-        lines += [f"That is the mean of {seeds} training seeds."] * int(seeds > 1)
-        lines += [UNSEEN_NOTE] * bool(own["uses_unseen_boxes"].any())
+        if seeds > 1:
+            lines.append(f"That is the mean of {seeds} training seeds.")
+        if is_untuned(scores):
+            lines.append(UNTUNED_NOTE)
+        if scores["uses_unseen_boxes"].any():
+            lines.append(UNSEEN_NOTE)
+        lines += (splits or {}).get(str(best.dataset), [])
         lines += export_lines(models, best, 'ground photo.jpg "a caption"')
         blocks.append("\n  ".join(lines))
     return joined(blocks, metrics)
