@@ -3,14 +3,13 @@
 # Snakemake deletes a folder that is an output, and a user's files with it. So the output is the
 # folder's model.json, which `update` keeps until the job replaces it.
 
+from crossground.pipeline.internals import rename_targets
 from crossground.pipeline.model_folders import ModelFolders
 
 FOLDERS = ModelFolders(PLAN)
 for track_plan in (RETRIEVAL, LOCALIZATION):
     track_plan.targets = lambda listed=track_plan.targets: sorted(FOLDERS.as_outputs(listed()))
-if workflow.dag_settings:
-    workflow.dag_settings.targets = FOLDERS.as_outputs(workflow.dag_settings.targets)
-    workflow.dag_settings.forcerun = FOLDERS.as_outputs(workflow.dag_settings.forcerun)
+rename_targets(workflow, FOLDERS.as_outputs)
 
 
 rule export_retrieval:
