@@ -8,7 +8,8 @@ import tempfile
 import threading
 import time
 import webbrowser
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -214,10 +215,7 @@ def run(page: Page, listening: socket.socket, browser: bool) -> None:
     reader.start()
     config = uvicorn.Config(create_app(page), log_level="warning", access_log=False)
     try:
-        with tempfile.TemporaryDirectory(prefix="crossground-") as private:
-            if browser and sys.stdout.isatty():
-                start = [forwarding_page(Path(private), address).as_uri()]
-                threading.Thread(target=webbrowser.open, args=start, daemon=True).start()
+        with _opened(address) if browser and sys.stdout.isatty() else nullcontext():
             uvicorn.Server(config).run([listening])
     except KeyboardInterrupt:
         pass
@@ -225,6 +223,14 @@ def run(page: Page, listening: socket.socket, browser: bool) -> None:
         page.stop.set()
         if page.stage == "reading":
             reader.join()  # it stores what it has encoded
+
+
+@contextmanager
+def _opened(address: str) -> Iterator[None]:
+    with tempfile.TemporaryDirectory(prefix="crossground-") as private:  # only its owner may enter
+        start = forwarding_page(Path(private), address).as_uri()
+        threading.Thread(target=webbrowser.open, args=[start], daemon=True).start()
+        yield
 
 
 def forwarding_page(folder: Path, address: str) -> Path:
