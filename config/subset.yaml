@@ -13,7 +13,6 @@ datasets:
   flickr30k:
     subset: {train: 1500, val: 247, test: 285}
     rescale_images: true
-    shards: 16
 
 retrieval:
   extra_captions: 4

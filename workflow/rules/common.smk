@@ -36,8 +36,8 @@ from crossground.specs.catalogue import ROLES
 
 try:
     check_workflow_folder(str(LIBRARY.parent))
-    CONFIG = workflow_config(workflow, config)
-    PLAN = Plan(CONFIG, users_input)
+    PLAN = Plan(workflow_config(workflow, config), users_input)
+    CONFIG = PLAN.config
     SUPERVISOR = Supervisor(workflow, PLAN, logger)
     RETRIEVAL, LOCALIZATION, TUNING = RetrievalPlan(PLAN), LocalizationPlan(PLAN), TuningPlan(PLAN)
 except InputError as error:

@@ -40,8 +40,8 @@ rule read_retrieval:
         "../../envs/data.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(30),
+        mem_mb=MACHINE.memory(2000, row_kb=3),
+        runtime=MACHINE.minutes(30, row_seconds=0.02),
     params:
         settings=RAW.settings,
         contents=RAW.contents,
@@ -67,8 +67,8 @@ rule read_published:
         "../../envs/data.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(10),
+        mem_mb=MACHINE.memory(4000, row_kb=40),
+        runtime=MACHINE.minutes(10, row_seconds=0.001),
     params:
         settings=PUBLISHED.settings,
         contents=PUBLISHED.contents,
@@ -93,8 +93,8 @@ rule split_samples:
         "../../envs/data.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        mem_mb=MACHINE.memory(1000, row_kb=2),
+        runtime=MACHINE.minutes(5, row_seconds=0.001),
     params:
         settings=RAW.split,
         code=code("split_samples"),
@@ -118,8 +118,8 @@ rule read_localization:
         "../../envs/data.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        mem_mb=MACHINE.memory(3000, row_kb=15),
+        runtime=MACHINE.minutes(30, row_seconds=0.02),
     params:
         settings=RAW.settings,
         contents=RAW.contents,

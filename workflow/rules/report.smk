@@ -73,8 +73,8 @@ rule retrieval_figures:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(10),
+        mem_mb=MACHINE.memory(2000, row_kb=10),
+        runtime=MACHINE.minutes(10, row_seconds=0.001),
     params:
         code=code("retrieval_figures"),
     script:
@@ -157,8 +157,8 @@ rule localization_figures:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(10),
+        mem_mb=MACHINE.memory(2000, row_kb=10),
+        runtime=MACHINE.minutes(10, row_seconds=0.001),
     params:
         code=code("localization_figures"),
     script:
@@ -180,8 +180,8 @@ rule report_page:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        mem_mb=MACHINE.memory(4000, row_kb=10),
+        runtime=MACHINE.minutes(15, row_seconds=0.001),
     params:
         config=REPORT.config,
         missing=PLAN.shortfall.of("report"),

@@ -1,37 +1,25 @@
 """What each of a run's jobs is expected to take, for the display."""
 
-from functools import cache
 from typing import Any
 
-from crossground.pipeline.checks.needs import encoding_seconds, image_count
+from crossground.pipeline.checks.duration import work_by_run
 from crossground.pipeline.job_progress import PlannedJob
 from crossground.pipeline.plan import Plan
-from crossground.specs.catalogue import ROLES
 
-ROLE_OF = {"propose_regions" if role == "proposals" else f"encode_{role}": role for role in ROLES}
-JOB_SECONDS = 4.0
+JOB_SECONDS = 4.0  # of a job whose work is too small to have been measured
 
 
 def planned_jobs(dag: Any, plan: Plan) -> dict[int, PlannedJob]:
     """The jobs that will run and make something, by Snakemake's numbers for them."""
-
-    @cache
-    def seconds(rule: str, dataset: str, features: str, sharded: bool) -> float:
-        if rule not in ROLE_OF:
-            return JOB_SECONDS
-        run = plan.run({"dataset": dataset, "features": features})
-        whole = encoding_seconds(run, ROLE_OF[rule], image_count(run) or 0)
-        return 2 * JOB_SECONDS + whole / (plan.shard_count(run.names) if sharded else 1)
-
-    planned = {}
+    by_run, planned = work_by_run(plan.sources), {}
     for job in dag.needrun_jobs():
-        if job.output:
-            wildcards = job.wildcards_dict
-            dataset, features, matcher = (
-                wildcards.get(key, "") for key in ("dataset", "features", "matcher")
-            )
-            expected = seconds(job.name, dataset, features, "shard" in wildcards)
-            planned[job.jobid] = PlannedJob(
-                job.name, (job.name, dataset, features, matcher), expected
-            )
+        if not job.output:
+            continue
+        dataset, features, matcher = (
+            job.wildcards_dict.get(key, "") for key in ("dataset", "features", "matcher")
+        )
+        seconds = JOB_SECONDS
+        if work := by_run.get((dataset, features), {}).get(job.name):
+            seconds = max(seconds, work.job_seconds(plan.sources.choices.gpu, plan.config.threads))
+        planned[job.jobid] = PlannedJob(job.name, (job.name, dataset, features, matcher), seconds)
     return planned

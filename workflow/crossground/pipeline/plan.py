@@ -18,9 +18,9 @@ class Plan:
     """`as_input` marks a user's path for Snakemake, so that its time does not count."""
 
     def __init__(self, config: Config, as_input: Callable[[str], str]) -> None:
-        self.config = config
         self._as_input = as_input
         self.sources = Sources(config)
+        self.config = config = self.sources.config  # with the plan's choices filled in
         self.shortfall = Shortfall.inherited()
         self.paths = self.sources.paths
         if self.shortfall.aside:
@@ -45,17 +45,15 @@ class Plan:
 
     def exported(self, track: Track) -> dict[str, str]:
         """The model folder that is made for each "dataset/features"."""
-        missing = {path.removesuffix("/model.json") for path in self.shortfall.files}
         return {
-            f"{run.dataset}/{run.features}": path
+            f"{run.dataset}/{run.features}": path.removesuffix("/model.json")
             for run in runs(self.config, track)
             if run.form == "raw"
-            for path in for_runs([self.paths.exported(track)], [run])
-            if path not in missing
+            for path in self.finished(for_runs([self.paths.model_description(track)], [run]))
         }
 
     def shard_count(self, job: Job) -> int:
-        return self.config.datasets[job["dataset"]].shards
+        return self.sources.choices.shard_count(self.run(job))
 
     def shards(self, role: str, job: Job) -> list[str]:
         return fill([self.paths.shard[role]], job, shard=range(self.shard_count(job)))

@@ -22,7 +22,7 @@ from crossground.pipeline.reruns import Reruns, our_rules
 from crossground.pipeline.resources import on_cluster
 from crossground.pipeline.sharing import SharedFiles
 from crossground.pipeline.shortfall import SO_FAR, command_for, find_shortfall
-from crossground.runtime.hardware import expects_gpu, memory_mb
+from crossground.runtime.hardware import memory_mb
 
 
 class Supervisor:
@@ -142,7 +142,7 @@ class Supervisor:
     def _share_out_cards(self) -> None:
         """One GPU job runs for each card, unless a profile or --resources sets another number."""
         device, cards = self.plan.config.device, []
-        if device != "mps" and expects_gpu(device, self.plan.sources.store):
+        if device != "mps" and self.plan.sources.choices.gpu:
             try:
                 cards = usable_cards(device)
             except InputError as error:
