@@ -36,7 +36,8 @@ features:
       model: &vgg timm/vgg16.tv_in1k@b8d8aa2dd860af9233c8c67385a8097fd6c35d3f
     texts: {kind: lda, topics: 10}
     proposals: {kind: edgeboxes, count: 100, edge_model: "download:opencv/model.yml.gz"}
-    regions: {kind: fast_rcnn, model: *vgg, checkpoint: "tune:voc2007"}
+    # `auto` tunes the network for detection only with a GPU; `tune:voc2007` always does.
+    regions: {kind: fast_rcnn, model: *vgg, checkpoint: auto}
     phrases:
       kind: fisher
       vectors: "download:word2vec/GoogleNews-vectors-negative300.bin.gz"

@@ -8,7 +8,7 @@ from typing import Any
 from crossground.data.file_names import HUB_NAME, IMAGE_SUFFIXES, is_archive
 from crossground.pipeline import costs
 from crossground.pipeline.choices import tuned_encoders, tuned_name
-from crossground.pipeline.sizes import Size, size_of
+from crossground.pipeline.sizes import size_of
 from crossground.pipeline.sources import DOWNLOAD, TUNING_DATA, Sources, named_by
 from crossground.runtime.precision import choose_precision
 from crossground.specs.experiments import Run, runs
@@ -147,13 +147,6 @@ def run_seconds(run: Run) -> float:
         if settings in run.encoders.values():
             work += costs.tuning(settings).values()
     return sum(step.seconds for step in work)
-
-
-def encoding_seconds(run: Run, role: Role, images: int) -> float:
-    """On one core, with an empty store."""
-    texts = size_of(run).texts if role == "texts" else 0
-    work = costs.encoding(run, role, Size(images, texts))
-    return work.matrix_seconds / speed_up(run, role) + work.other_seconds
 
 
 def speed_up(run: Run, role: Role) -> float:
