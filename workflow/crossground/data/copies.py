@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from crossground.data.groups import groups_of, linked
-from crossground.data.likeness import SIDE, are_copies, miniature, outlines
+from crossground.data.likeness import SIDE, are_copies, in_standard_pose, miniature, outlines
 from crossground.data.near_pairs import near_pairs
 from crossground.runtime.progress import progress
 from crossground.store.digests import file_digest
 
 REMEDY = "Keep all copies of a picture in one split."
-CANDIDATES, LEAST_COSINE = 3, 0.6
+CANDIDATES, LEAST_COSINE = 3, 0.55
 ROUNDS = 4  # a picture with many copies finds only some of them in each
 BATCH = 128
 
@@ -27,7 +27,7 @@ def vector_copies(vectors: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def picture_copies(paths: Sequence[str | Path]) -> np.ndarray:
-    """For each picture, the row of the first of its resized, recompressed or trimmed copies."""
+    """For each picture, the row of the first of its copies: resized, trimmed, turned or the like."""
     miniatures = np.empty((len(paths), 3, SIDE, SIDE), np.uint8)
     for row, path in enumerate(progress(paths, "Reading pictures to find copies")):
         miniatures[row] = miniature(path)
@@ -35,29 +35,37 @@ def picture_copies(paths: Sequence[str | Path]) -> np.ndarray:
 
 
 def miniature_copies(miniatures: np.ndarray) -> np.ndarray:
+    """A trim may change a picture's standard pose, so they are compared as they are, too."""
     distinct, place = np.unique(vector_copies(miniatures), return_inverse=True)
-    count = len(distinct)
-    if count < 2:
-        return np.asarray(distinct[place])
-    vectors = np.concatenate([outlines(miniatures[rows]) for rows in _batches(distinct)])
-    groups = np.arange(count)
-    grew = np.ones(count, bool)
+    groups = np.arange(len(distinct))
+    if len(distinct) > 1:
+        miniatures = miniatures[distinct]
+        groups = _joined(miniatures, groups)
+        for rows in _batches(np.arange(len(distinct))):
+            miniatures[rows] = in_standard_pose(miniatures[rows])
+        groups = _joined(miniatures, groups)
+    return np.asarray(distinct[groups][place])
+
+
+def _joined(miniatures: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Compares each with a few that have a like outline, and joins the groups of the copies."""
+    count = len(miniatures)
+    vectors = np.concatenate([outlines(batch) for batch in _batches(miniatures)])
+    searching = np.ones(count, bool)
     for _ in range(ROUNDS):
-        pairs = near_pairs(vectors, groups, CANDIDATES, LEAST_COSINE)
-        pairs = pairs[grew[pairs].all(axis=1)]
+        rows = np.flatnonzero(searching)
+        pairs = rows[near_pairs(vectors[rows], groups[rows], CANDIDATES, LEAST_COSINE)]
         found = [
-            batch[are_copies(*miniatures[distinct[batch.T]])]
+            batch[are_copies(*miniatures[batch.T])]
             for batch in progress(_batches(pairs), "Comparing pictures")
         ]
-        if not any(map(len, found)):
-            break
         links = np.concatenate([np.column_stack([np.arange(count), groups]), *found])
         groups = linked(count, *links.T)
         # In a small group, every member has had a candidate to spare for other groups.
-        grew = np.bincount(groups)[groups] > CANDIDATES
-        if not grew.any():
+        searching = np.bincount(groups)[groups] > CANDIDATES
+        if len(links) == count or not searching.any():
             break
-    return np.asarray(distinct[groups][place])
+    return groups
 
 
 def _batches(rows: np.ndarray) -> list[np.ndarray]:

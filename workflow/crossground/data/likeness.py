@@ -12,10 +12,15 @@ SIDE = 32
 FREQUENCIES = 6  # the outline's, along each side
 MOST_TRIM = 0.15  # of the picture, at any one edge
 STEPS = (2.0, 2.0, 1.4, 1.0, 0.7, 0.7)  # the blur at each step of lining up, in pixels
-FINE, COARSE = 0.6, 2.0  # detail is what the first blur keeps and the second loses
-MOST_DETAIL_LOST, MOST_COLOUR_LOST = 0.25, 0.15
+FINE, COARSE = 0.7, 2.0  # detail is what the first blur keeps and the second loses
+# Shares of the detail that may differ. A trim moves the pixels' grid, which costs some.
+DETAIL_LOST, TRIMMED_DETAIL_LOST, BLANK_DETAIL_LOST = 0.12, 0.22, 0.04
+SHADE_LOST = 0.15  # a share of the contrast
+MOST_TINT = 18  # in levels of 255, anywhere: a product in another colour is another picture
 LEAST_DETAIL = 0.5  # in levels of 255; under it, what differs may be all that there is
-PLAIN_SHARE, SLACK = 0.4, 0.012
+PLAIN_SHARE, BLANK_SHARE = 0.4, 0.8  # has no detail: on a plain backdrop, or if nearly blank
+SIMPLE_SHARE = 0.87  # of a simple shape's detail is in its first two singular vectors
+SLACK = 0.012  # the error of an estimated trim
 PLACES = (np.arange(SIDE, dtype=np.float32) + 0.5) / SIDE
 GREY = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -24,6 +29,18 @@ def miniature(path: str | Path) -> np.ndarray:
     """The upright picture, stretched to (3, SIDE, SIDE) bytes."""
     image = load_image(path, least_side=4 * SIDE).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
     return np.asarray(image).transpose(2, 0, 1)
+
+
+def in_standard_pose(miniatures: np.ndarray) -> np.ndarray:
+    """Each one turned and mirrored so that it darkens downwards most, and then to the right."""
+    grey, slope = _grey(miniatures.astype(np.float32))[:, 0], np.cos(np.pi * PLACES)
+    down, across = grey.sum(axis=2) @ slope, grey.sum(axis=1) @ slope
+    posed = miniatures.copy()
+    posed[down < 0] = posed[down < 0, :, ::-1]
+    posed[across < 0] = posed[across < 0, :, :, ::-1]
+    sideways = np.abs(across) > np.abs(down)
+    posed[sideways] = posed[sideways].swapaxes(2, 3)
+    return posed
 
 
 def outlines(miniatures: np.ndarray) -> np.ndarray:
@@ -40,21 +57,33 @@ def outlines(miniatures: np.ndarray) -> np.ndarray:
 def are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For two stacks of miniatures, whether each pair agrees in detail and colour once lined up."""
     first, second = first.astype(np.float32), second.astype(np.float32)
-    trims = _trims(_grey(first), _grey(second))
-    fine = _window(first, trims, FINE), _window(second, -trims, FINE)
-    whole = np.zeros_like(trims)
-    details = [grey - _window(grey, whole, COARSE) for grey in map(_grey, fine)]
-    detail = (_size(details[0]) + _size(details[1])) / 2
-    contrast = _size(fine[0] - fine[0].mean(axis=(2, 3), keepdims=True))
-    alike = (
-        (detail >= LEAST_DETAIL)
-        & (_size(details[0] - details[1]) <= MOST_DETAIL_LOST * detail)
-        & (_size(fine[0] - fine[1]) <= MOST_COLOUR_LOST * contrast + 1)
-    )
+    grey = _grey(first)
+    details = _detail(_blurred(grey, FINE))
+    flat = (np.abs(details) < 0.1 * _size(details)[:, None, None, None]).mean(axis=(1, 2, 3))
+    plain, blank = flat >= PLAIN_SHARE, flat >= BLANK_SHARE
+    trims = _trims(grey, _grey(second))
+    # Some trim turns any box or dot on a plain backdrop into any other.
+    trims[np.flatnonzero(plain)[_are_simple(details[plain])]] = 0
     # A thing that has moved on a plain backdrop looks like one trimmed on opposite sides.
     nested = (trims.min(axis=(1, 2)) > -SLACK) | (trims.max(axis=(1, 2)) < SLACK)
-    plain = (np.abs(details[0]) < 0.1 * detail[:, None, None, None]).mean(axis=(1, 2, 3))
-    return np.asarray(alike & (nested | (plain < PLAIN_SHARE)))
+    trimmed = np.abs(trims).max(axis=(1, 2)) > SLACK / 2
+    allowed = np.select([blank, trimmed], [BLANK_DETAIL_LOST, TRIMMED_DETAIL_LOST], DETAIL_LOST)
+    one, other = _window(first, trims, FINE), _window(second, -trims, FINE)
+    detail, difference = _size(_detail(_grey(one))), one - other
+    contrast = _size(one - one.mean(axis=(2, 3), keepdims=True))
+    tint = np.abs(_blurred(difference - _grey(difference), 1.5)).max(axis=(1, 2, 3))
+    return np.asarray(
+        (nested | ~plain)
+        & (detail >= LEAST_DETAIL)
+        & (_size(_detail(_grey(difference))) <= allowed * detail)
+        & (_size(difference) <= SHADE_LOST * contrast + 2)
+        & (tint <= MOST_TINT)
+    )
+
+
+def _are_simple(details: np.ndarray) -> np.ndarray:
+    energies = np.linalg.svd(details[:, 0], compute_uv=False) ** 2
+    return np.asarray(energies[:, :2].sum(axis=1) >= SIMPLE_SHARE * energies.sum(axis=1))
 
 
 def _trims(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -83,11 +112,20 @@ def _trims(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _window(pictures: np.ndarray, trims: np.ndarray, blur: float) -> np.ndarray:
     """What the positive trims leave of each picture, blurred and stretched to its full size."""
     start, end = np.maximum(trims, 0).transpose(2, 0, 1)[..., None]
-    distances = ((start + PLACES * (1 - start - end))[..., None] - PLACES) * (SIDE / blur)
+    kept = (1 - start - end)[..., None]
+    distances = (start[..., None] + kept * PLACES[:, None] - PLACES) * (SIDE / blur / kept)
     # The floor keeps the weights out of the range of tiny floats, which are slow.
     weights = np.exp(np.maximum(-0.5 * distances**2, -20))
     weights /= weights.sum(axis=-1, keepdims=True)
     return np.asarray(weights[:, :1] @ pictures @ weights[:, 1:].transpose(0, 1, 3, 2))
+
+
+def _blurred(pictures: np.ndarray, blur: float) -> np.ndarray:
+    return _window(pictures, np.zeros((1, 2, 2), np.float32), blur)
+
+
+def _detail(pictures: np.ndarray) -> np.ndarray:
+    return np.asarray(pictures - _blurred(pictures, COARSE))
 
 
 def _grey(pictures: np.ndarray) -> np.ndarray:
