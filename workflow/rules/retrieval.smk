@@ -16,7 +16,7 @@ rule fit_matcher:
     threads: MACHINE.threads
     resources:
         mem_mb=memory_for_vectors,
-        runtime=growing(60),
+        runtime=MACHINE.minutes(60),
     params:
         task=RETRIEVAL.task,
         may_standardise=RETRIEVAL.may_standardise,
@@ -44,7 +44,7 @@ rule fit_classifiers:
     threads: MACHINE.threads
     resources:
         mem_mb=memory_for_vectors,
-        runtime=growing(60),
+        runtime=MACHINE.minutes(60),
     params:
         aligned=RETRIEVAL.aligned,
         may_standardise=RETRIEVAL.may_standardise,
@@ -70,7 +70,7 @@ rule rank:
     threads: MACHINE.threads
     resources:
         mem_mb=memory_for_vectors,
-        runtime=growing(60),
+        runtime=MACHINE.minutes(60),
     params:
         task=RETRIEVAL.task,
         rerankers=RETRIEVAL.rerankers,
@@ -94,7 +94,7 @@ rule score_all_rows:
     threads: MACHINE.threads
     resources:
         mem_mb=memory_for_vectors,
-        runtime=growing(60),
+        runtime=MACHINE.minutes(60),
     params:
         task=RETRIEVAL.task,
         code=code("score_all_rows"),
@@ -147,8 +147,8 @@ rule retrieval_metrics:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        mem_mb=MACHINE.memory(3000, row_kb=10),
+        runtime=MACHINE.minutes(15, row_seconds=0.002),
     params:
         missing=PLAN.shortfall.of("retrieval"),
         formats=RETRIEVAL.formats(),
