@@ -62,7 +62,9 @@ class CcaStartSettings(TrainingSettings):
 
 class DatasetSettings(Settings):
     format: str
-    shards: Count = setting("How many jobs share the encoding", 4)
+    shards: Count | None = setting(
+        "How many jobs share the encoding. By default it [follows the data](scale.md#shards)", None
+    )
 
     @property
     def subset_size(self) -> int | None:
