@@ -136,5 +136,5 @@ def test_the_rating_page_is_blind_resumes_and_saves(tables, page, tmp_path):
     saving.value.save_as(tmp_path / "saved.csv")
     ratings = study.read_ratings([tmp_path / "saved.csv"], pairs)
     assert ratings.to_numpy().tolist() == [
-        ['\'=r "1"', p, r] for p, r in zip(pairs["pair"], (3, 10, 5), strict=False)
+        ['\'=r "1"', p, r] for p, r in zip(pairs["pair"].unique(), (3, 10, 5), strict=False)
     ]
