@@ -13,7 +13,6 @@ import re
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -51,6 +50,7 @@ PAPER_WIDTHS = {
     "flickr30k/paper/regions/0": 4096,
     "flickr30k/paper/phrases": 6000,
 }
+STARTED = r"(?m)^(?:local)?rule (\w+):\n((?:    .*\n)+)"
 GATHERING = {"all", "retrieval_metrics", "retrieval_tables", "report_page"}
 
 
@@ -65,9 +65,12 @@ def changes_to_defaults(server, vgg):
         downloads[name] = {"urls": urls}
         if source.get("sha256") and path.exists():
             downloads[name]["sha256"] = _set_checksum(path) if each else sha256_of(path)
+    # The default would tune only with a GPU.
+    tuned = {"checkpoint": "tune:voc2007", "tuning": {"steps": 4}}
     return {
+        "name": "full",
         "downloads": downloads,
-        "features": {"paper": {"images": model, "regions": model | {"tuning": {"steps": 4}}}},
+        "features": {"paper": {"images": model, "regions": model | tuned}},
         "datasets": {"flickr30k": {"subset": published.FLICKR}},
     }
 
@@ -78,23 +81,22 @@ def _set_checksum(folder):
     return hashlib.sha256(listing.encode()).hexdigest()
 
 
-def run(folder, log, cores):
+def run(folder, log, cores, targets=()):
     """Returns the exit status."""
-    command = [sys.executable, "-m", "snakemake", "--snakefile", HOME / "Snakefile"]
+    command = [sys.executable, "-m", "snakemake", *targets, "--snakefile", HOME / "Snakefile"]
     command += ["--cores", str(cores), "--configfile", "rehearsal.yaml"]
     print(f"Running; follow it in {log}", flush=True)
     with log.open("w") as output:
         return subprocess.call(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
 
 
-def peaks_in(results):
-    """Each rule's highest memory in MB, from its jobs' benchmarks."""
-    peaks = Counter()
-    for path in results.glob("benchmarks/**/*.tsv"):
-        rule = path.relative_to(results).parts[1].removesuffix(".tsv")
-        peak = pd.to_numeric(pd.read_csv(path, sep="\t")["max_rss"], errors="coerce").fillna(0)
-        peaks[rule] = max(peaks[rule], round(peak.max() * 2**20 / 10**6))
-    return peaks
+def peaks_in(log):
+    """The rule, the highest memory and the mem_mb of each job that ended, in MB."""
+    for rule, lines in re.findall(STARTED, log.read_text()):
+        named, memory = re.search("benchmark: (.*)", lines), re.search(r"mem_mb=(\d+)", lines)
+        if named and memory and (path := log.parent / named[1]).exists():
+            peak = pd.to_numeric(pd.read_csv(path, sep="\t")["max_rss"], errors="coerce").fillna(0)
+            yield rule, round(peak.max() * 2**20 / 10**6), int(memory[1])
 
 
 def most_memory_at_once(log):
@@ -112,10 +114,10 @@ def most_memory_at_once(log):
 
 
 def jobs_in(log):
-    """The rule, wildcards and mem_mb of each job that was started."""
-    for rule, lines in re.findall(r"(?m)^(?:local)?rule (\w+):\n((?:    .*\n)+)", log.read_text()):
-        wildcards, memory = re.search("wildcards: (.*)", lines), re.search(r"mem_mb=(\d+)", lines)
-        yield rule, wildcards[1] if wildcards else "", int(memory[1]) if memory else None
+    """The rule and wildcards of each job that was started."""
+    for rule, lines in re.findall(STARTED, log.read_text()):
+        wildcards = re.search("wildcards: (.*)", lines)
+        yield rule, wildcards[1] if wildcards else ""
 
 
 def measured(results):
@@ -152,15 +154,29 @@ def rehearse(server, folder, cores):
     for name, width in PAPER_WIDTHS.items():
         stored = Shards([results / f"features/{name}.safetensors"])
         yield f"{name} is {width} wide", stored.rows(stored.ids[0]).shape[1] == width
-    allowed = {}
-    for rule, _, memory in [*jobs_in(first), *jobs_in(second)]:
-        allowed[rule] = min(memory or 0, allowed.get(rule, sys.maxsize))
-    peaks = peaks_in(results)
-    yield "Memory was measured", all(peaks[own] for own in ("fit_phrase_encoder", "tune_fast_rcnn"))
-    most = max(map(most_memory_at_once, (first, second)))
+    marks = read_table(results / "metrics/localization.parquet")["untuned_regions"]
+    yield "No row is marked as untuned", not marks.any()
+    yield "The results hold the tuned weights", any(results.glob("tuned/*.safetensors"))
+    yield from memory_claims(results, [first, second])
+
+
+def rehearse_part(folder, cores, targets):
+    log = folder / "part.log"
+    yield "The targets are made", run(folder, log, cores, targets) == 0
+    yield from memory_claims(folder / "results/full", [log])
+
+
+def memory_claims(results, logs):
+    """Each job against its own `mem_mb`, which follows its model and its data."""
+    most = max(map(most_memory_at_once, logs))
     yield f"Jobs were allowed {most} MB at once, of {memory_mb()}", 0 < most <= memory_mb()
-    for rule, peak in peaks.most_common():
-        yield f"{rule} took {peak} MB of its {allowed[rule]}", peak <= allowed[rule]
+    tightest = {}
+    for log in logs:
+        for rule, peak, allowed in peaks_in(log):
+            tightest[rule] = max(tightest.get(rule, (0,)), (peak / allowed, peak, allowed))
+    yield "Memory was measured", any(share for share, *_ in tightest.values())
+    for rule, (share, peak, allowed) in tightest.items():
+        yield f"{rule} took {peak} MB of its {allowed}", share <= 1
 
 
 def main():
@@ -168,6 +184,7 @@ def main():
     parser.add_argument("data", type=Path, help="real data, laid out as docs/scale.md says")
     parser.add_argument("folder", type=Path, help="for the mirror's files and the run")
     parser.add_argument("--cores", type=int, default=8)
+    parser.add_argument("--only", nargs="+", metavar="TARGET", help="make just these, once")
     given = parser.parse_args()
     folder = given.folder.resolve()
     if not (folder / "vgg").exists():  # it is made last
@@ -182,7 +199,11 @@ def main():
     with mirror(folder / "site") as server:
         changes = changes_to_defaults(server, folder / "vgg")
         (folder / "run/rehearsal.yaml").write_text(yaml.safe_dump(changes))
-        for claim, holds in rehearse(server, folder / "run", given.cores):
+        if given.only:
+            claims = rehearse_part(folder / "run", given.cores, given.only)
+        else:
+            claims = rehearse(server, folder / "run", given.cores)
+        for claim, holds in claims:
             print(f"{'ok' if holds else 'FAILED':8}{claim}", flush=True)
             failures += not holds
     sys.exit(f"{failures} checks failed" if failures else 0)
