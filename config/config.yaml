@@ -22,11 +22,11 @@ experiments:
   - {dataset: flickr30k, features: [paper, classic, modern]}
 
 datasets:
-  wikipedia: {format: wikipedia, shards: 4, seeds: [0]}
-  pascal50s: {format: pascal50s, shards: 4, split: {test: 0.25, balanced: false}}
-  pascal_sentences: {format: pascal_sentences, shards: 4, split: {test: 0.1, val: 0.1}}
-  pascal_sentences_200: {format: pascal_sentences, shards: 4, split: {test: 0.2}}
-  flickr30k: {format: flickr30k, shards: 64}
+  wikipedia: {format: wikipedia, seeds: [0]}
+  pascal50s: {format: pascal50s, split: {test: 0.25, balanced: false}}
+  pascal_sentences: {format: pascal_sentences, split: {test: 0.1, val: 0.1}}
+  pascal_sentences_200: {format: pascal_sentences, split: {test: 0.2}}
+  flickr30k: {format: flickr30k}
 
 features:
   paper:
