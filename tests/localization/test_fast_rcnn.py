@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -163,6 +164,8 @@ def test_the_workflow_tunes_and_then_encodes_with_those_weights(network, photos,
         "plain": parts | {"regions": regions},
     }
     config = {
+        "name": "full",
+        "long_job_threads": 2,
         "datasets": {"flickr30k": {"path": str(corpus / "flickr30k"), "shards": 1}},
         "experiments": [{"dataset": "flickr30k", "features": list(features)}],
         "features": features,
@@ -175,3 +178,12 @@ def test_the_workflow_tunes_and_then_encodes_with_those_weights(network, photos,
     assert read_arrays(weights)[0].keys() > weights_of(detector(network).network).keys()
     tuned, plain = (own.rows(own.ids[0]) for own in (Shards([tmp_path / n]) for n in shards))
     assert tuned.shape == plain.shape and not np.array_equal(tuned, plain)
+
+    # The default's `auto`, with the results alone and no GPU, encodes again with those weights.
+    shutil.copytree(tmp_path / "results", tmp_path / "elsewhere/results")
+    shutil.copytree(voc, tmp_path / "elsewhere/voc")
+    features["tuned"]["regions"]["checkpoint"] = "auto"
+    (tmp_path / "elsewhere/c.json").write_text(json.dumps(config | {"device": "cpu"}))
+    forced = "-n", "--forcerun", shards[0]
+    planned = command("snakemake", shards[0], *forced, *options, cwd=tmp_path / "elsewhere").stdout
+    assert f"results/full/tuned/{weights.name}" in planned and "rule tune_fast_rcnn" not in planned

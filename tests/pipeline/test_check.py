@@ -5,16 +5,19 @@ import shutil
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import yaml
 from typer.testing import CliRunner
 
 from crossground.cli import app
-from crossground.pipeline.checks import needs
+from crossground.pipeline.checks.duration import duration, work_by_run
 from crossground.pipeline.sources import Sources
 from crossground.runtime.hardware import find_gpu
 from crossground.runtime.nvidia import advice
 from crossground.specs.loading import load_config
+from crossground.store.shards import write_shard
+from crossground.store.stamps import provenance
 from helpers import ROOT, command
 from rehearsal.mirror import mirror
 
@@ -78,24 +81,50 @@ def test_too_little_disk_and_memory_and_a_missing_gpu(check, monkeypatch):
     assert check(READY_FEATURES, "--offline")[0] == 0
 
 
+def on_a_processor(**config):
+    return Sources(load_config({"device": "cpu", "precision": "float32", **config}))
+
+
 def test_each_further_training_seed_adds_the_same_time():
     one, two, three = (
-        needs.estimate(Sources(load_config({"localization": {"seeds": list(range(count))}})))
+        duration(on_a_processor(localization={"seeds": list(range(count))}), 8, 32_000, False)
         for count in (1, 2, 3)
     )
-    added = two.network_hours - one.network_hours
-    assert added > 0 and three.network_hours - two.network_hours == pytest.approx(added)
+    added = two.processor - one.processor
+    assert added > 0 and three.processor - two.processor == pytest.approx(added)
 
 
-def test_the_expected_time_follows_the_cores(check):
-    def hours(cores):
-        untuned = {"precision": "float32", "features": {"paper": {"regions": {"checkpoint": None}}}}
-        output = check(untuned, "--offline", "--cores", cores)[1]
+def test_the_expected_time_follows_the_cores_and_the_memory(check, monkeypatch):
+    def hours(cores, memory_mb):
+        monkeypatch.setattr("crossground.pipeline.checks.notices.memory_mb", lambda: memory_mb)
+        output = check({"precision": "float32"}, "--offline", "--cores", cores)[1]
         return float(re.search(r"About ([\d.]+) hours on", output)[1])
 
-    assert hours("2") == pytest.approx(4 * hours("8"), abs=0.3)
-    tuned = check({}, "--offline", "--cores", "64")[1]  # one job, which no core shortens
-    assert "About 9 days" in tuned and "checkpoint: null" in tuned
+    night = hours("8", 32_000)
+    assert 1.7 * night < hours("4", 32_000) < 2.1 * night  # no single job holds it back
+    assert hours("8", 12_000) > 1.5 * night
+    named = {"features": {"paper": {"regions": {"checkpoint": "tune:voc2007"}}}}
+    output = check(named, "--offline", "--cores", "64")[1]
+    assert re.search(r"About [\d.]+ days .* Tuning Fast R-CNN is one job of [\d.]+ days", output)
+
+
+def test_features_that_experiments_share_or_a_run_has_are_not_counted_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sources = on_a_processor(feature_store="store")
+
+    def seconds(dataset):
+        return work_by_run(sources)[dataset, "modern"]["encode_images"].matrix_seconds
+
+    whole = seconds("pascal50s")
+    assert whole > 0 == seconds("pascal_sentences")
+    settings = sources.config.features["modern"].images.as_dict()
+    monkeypatch.setitem(provenance, "config", {"settings": settings})
+    shard = "results/earlier/features/pascal50s/modern/images/0.safetensors"
+    write_shard(shard, list(map(str, range(250))), {"vectors": np.zeros((250, 2))})
+    assert seconds("pascal50s") == whole  # the store has been emptied since
+    (tmp_path / "store/images-dual-abc").mkdir(parents=True)
+    (tmp_path / "store/images-dual-abc/1.safetensors").touch()
+    assert seconds("pascal50s") == pytest.approx(0.75 * whole)
 
 
 @pytest.mark.parametrize(
