@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 COMMIT = "a" * 40
@@ -51,7 +52,9 @@ class Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def listing(self, name, form):
-        files = {path.name: path.read_bytes() for path in self.server.models[name].iterdir()}
+        folder = self.server.models[name]
+        paths = filter(Path.is_file, folder.rglob("*"))
+        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
         if form == "tree":
             return [
                 {"type": "file", "path": file, "size": len(content), "oid": _tag(content)}

@@ -103,6 +103,16 @@ def test_safetensors_are_fetched_alone_and_lie_on_the_disk_once(hub, clip, tmp_p
     assert Path("first/model.safetensors").read_bytes() == (clip / "model.safetensors").read_bytes()
 
 
+def test_a_layer_without_safetensors_gets_its_torch_weights(hub, clip, tmp_path):
+    hub.models["acme/mixed"] = folder = as_torch_weights(clip, tmp_path / "mixed")
+    shutil.copy(clip / "model.safetensors", folder)
+    as_torch_weights(clip, folder / "2_Dense")
+    (folder / "modules.json").write_text('[{"path": ""}, {"path": "2_Dense"}]')
+    fetch_model("acme/mixed", tmp_path / "staged")
+    assert Path("staged/2_Dense/pytorch_model.bin").is_file()
+    assert "pytorch_model.bin" not in hub.downloaded
+
+
 def write_model(kind, folder):
     torch.manual_seed(0)
     if kind == "timm":

@@ -38,6 +38,9 @@ def from_hub(name: str, progress: bool = True) -> Path:
     folder = hub_files(name, MODEL_FILES, progress)
     if not any(folder.glob("*.safetensors")):
         folder = hub_files(name, TORCH_WEIGHTS, progress)
+    # A sentence encoder's last layer may have been left out when its weights were converted.
+    if layers := [layer for layer in folder.glob("[0-9]_Dense") if not weight_files(layer)]:
+        folder = hub_files(name, [f"{layer.name}/pytorch_model.bin" for layer in layers], progress)
     return folder
 
 
