@@ -14,7 +14,7 @@ from sklearn.metrics import average_precision_score
 from crossground.data.splits import SPLIT, split_samples
 from crossground.reporting.comparison_tables import RetrievalResults
 from crossground.reporting.verdicts.retrieval import retrieval_verdict
-from crossground.retrieval.collection import DIRECTIONS
+from crossground.retrieval.collection import DIRECTIONS, Collection
 from crossground.retrieval.evaluation.comparisons import comparison_table
 from crossground.retrieval.evaluation.noise import item_effects
 from crossground.retrieval.evaluation.queries import rank_queries
@@ -110,6 +110,23 @@ def test_noise_with_copies_scores_as_chance_and_seldom_gains(tmp_path, monkeypat
     figures = [re.findall(r" is (\d+\.\d)", line) for line in headlines]
     score, chance = np.array(figures, float).mean(axis=0)
     assert abs(score - chance) < 5
+
+
+def test_intervals_allow_for_the_gallery_that_all_queries_share():
+    """As in class folders, a class's texts are one vector, so its text queries share their luck."""
+    rng, rows, claims, trials = np.random.default_rng(0), np.arange(40), 0, 60
+    plain = [(find_part("rerankers", "none"), {})]
+    for _ in range(trials):
+        values = []
+        for _model in range(2):
+            images, texts = rng.normal(size=(40, 8)), rng.normal(size=(4, 8))[rows % 4]
+            test = Collection.from_arrays(images, texts, rows % 4, None)
+            gallery = Gallery(images, "t2i", ZeroShot().fit_collection(test), test)
+            queries = rank_queries(gallery, test, plain, gallery_noise=True)
+            values.append((queries["ap"] + queries["gallery_effect"]).to_numpy())
+        differences = values[0] - values[1]
+        claims += abs(differences.mean()) > 1.96 * differences.std() / np.sqrt(len(rows))
+    assert claims <= binom.ppf(0.99, trials, 2 * ONE_SIDED)
 
 
 def test_an_items_effect_is_what_the_queries_lose_without_it():

@@ -76,7 +76,7 @@ class SplitSummary:
         """A benchmark's count is given even if it is zero."""
         if self.published:
             count = counted(self.copied.get("test", 0), "test picture")
-            return [f"The published protocol is kept, with {count} of which training has a copy."]
+            return [f"The protocol is kept as it is. Training or validation has a copy of {count}."]
         wording = {
             "val": ("validation picture", "training"),
             "test": ("test picture", "training or validation"),
