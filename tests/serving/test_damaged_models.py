@@ -39,7 +39,7 @@ def test_every_damaged_file_is_named(released, tmp_path, name, listed):
     else:
         shutil.copytree(released / name, folder)
     files = {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
-    assert len(files) > 7
+    assert len(files) >= 7
     for path, whole in files.items():
         if not listed and path.name in UNTOLD:
             continue

@@ -7,8 +7,6 @@ from crossground.pipeline.internals import rename_targets
 from crossground.pipeline.model_folders import ModelFolders
 
 FOLDERS = ModelFolders(PLAN)
-for track_plan in (RETRIEVAL, LOCALIZATION):
-    track_plan.targets = lambda listed=track_plan.targets: sorted(FOLDERS.as_outputs(listed()))
 rename_targets(workflow, FOLDERS.as_outputs)
 
 
@@ -18,7 +16,7 @@ rule export_retrieval:
         unpack(RETRIEVAL.exported),
         unpack(EXPORT.files),
     output:
-        update(FOLDERS.description("retrieval")),
+        update(PATHS.model_description("retrieval")),
     log:
         PATHS.log("export_retrieval", "dataset", "features"),
     benchmark:
@@ -28,8 +26,8 @@ rule export_retrieval:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        mem_mb=MACHINE.memory(3000, row_kb=20),
+        runtime=MACHINE.minutes(15, row_seconds=0.001),
     params:
         encoders=EXPORT.settings,
         columns=FOLDERS.columns,
@@ -54,8 +52,8 @@ rule fit_phrase_finder:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        mem_mb=MACHINE.memory(3000, row_kb=15),
+        runtime=MACHINE.minutes(15, row_seconds=0.01),
     params:
         seed=CONFIG.seed,
         code=code("fit_phrase_finder"),
@@ -71,7 +69,7 @@ rule export_localization:
         regions=REGIONS.shards,
         phrases_fitted=rules.fit_phrase_encoder.output,
     output:
-        update(FOLDERS.description("localization")),
+        update(PATHS.model_description("localization")),
     log:
         PATHS.log("export_localization", "dataset", "features"),
     benchmark:

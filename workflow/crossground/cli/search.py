@@ -46,7 +46,7 @@ def search(
                 "Searching for those words; to search with a picture, use --image.", err=True
             )
         asked = _read_queries(queries) if queries else [image or text or ""]
-        _check_pictures([own for own in asked if isinstance(own, Path)])
+        _check_pictures([query for query in asked if isinstance(query, Path)])
         chosen = options.pairs("--where", where)
         columns = options.column_names(column)
         model = options.model_for(model, folder, table)
@@ -84,7 +84,7 @@ def search(
         for query, hits in answers:
             print_hits(f'"{query}"', hits, top)
     elif queries:
-        print_json([{"query": own, "hits": list(map(as_json, hits))} for own, hits in answers])
+        print_json([{"query": query, "hits": list(map(as_json, hits))} for query, hits in answers])
     else:
         print_json(list(map(as_json, answers[0][1])))
 

@@ -16,9 +16,6 @@ class ModelFolders:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
 
-    def description(self, track: Track) -> str:
-        return f"{self.plan.paths.exported(track)}/model.json"
-
     def columns(self, job: Job) -> dict[str, list[str]]:
         """The columns of a user's table that the config names, which alone are exported."""
         settings = self.plan.config.datasets[job["dataset"]].as_dict()
@@ -33,7 +30,7 @@ class ModelFolders:
         paths, outputs = self.plan.paths, {}
         for track in get_args(Track):
             for run in runs(self.plan.config, track):
-                patterns = paths.exported(track), self.description(track)
+                patterns = paths.exported(track), paths.model_description(track)
                 folder, description = for_runs(patterns, [run])
                 outputs[folder] = description
         return frozenset(outputs.get(os.path.relpath(target), target) for target in targets)

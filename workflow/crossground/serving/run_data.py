@@ -45,7 +45,7 @@ class RunData:
     def path(self, key: str) -> str | None:
         """Of a picture, unless the data has lost it since the export."""
         found = self._images.get(key)
-        return found and str(self.places["project"] / found["path"])
+        return str(self.places["project"] / found["path"]) if found else None
 
     def image_id(self, key: str) -> str | None:
         return self._images.get(key, {}).get("id")
