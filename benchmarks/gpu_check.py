@@ -62,7 +62,7 @@ ENCODERS: dict[str, tuple[Role, str, str]] = {
 # Phrases and regions. CCA at the real widths would fit so few scenes perfectly, and leave no loss.
 WIDTHS = {"linear": (64, 128), "contextual": (1154, 770)}
 # What the default config turns on.
-OPTIONS = {
+OPTIONS: dict[str, dict[str, Any]] = {
     "linear": {"margin": 0.1, "geometry": True},
     "contextual": {"layout": True, "voting": True},
 }
