@@ -11,6 +11,7 @@ import yaml
 from typer.testing import CliRunner
 
 from crossground.cli import app
+from crossground.pipeline import order
 from crossground.pipeline.checks.duration import duration, work_by_run
 from crossground.pipeline.sources import Sources
 from crossground.runtime.hardware import find_gpu
@@ -168,7 +169,8 @@ def test_gpu_jobs_go_first_with_one_core_and_their_own_partition(tmp_path):
     assert on_gpu >= {"encode_images", "encode_regions", "fit_cca", "train_bipartite"}
     assert "encode_phrases" not in on_gpu  # Fisher vectors
     for rule in on_gpu:
-        assert "priority: 10" in jobs[rule] and "threads:" not in jobs[rule]
+        assert int(re.search(r"priority: (\d+)", jobs[rule])[1]) >= order.GPU
+        assert "threads:" not in jobs[rule]
     for rule in jobs.keys() - {"all"}:
         assert f"slurm_partition={'cards' if rule in on_gpu else 'small'}" in jobs[rule], rule
     assert "every_shard=1" in jobs["encode_regions"]

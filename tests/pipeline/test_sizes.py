@@ -105,7 +105,7 @@ def test_memory_follows_the_rows_and_the_weights():
         (folder := Path(encoder.files(JOB)["model"])).mkdir(parents=True, exist_ok=True)
         with (folder / "model.safetensors").open("wb") as weights:
             weights.truncate(weights_mb * 10**6)
-        return machine.encoding_memory(encoder)(JOB, 1)
+        return machine.encoding_memory(encoder)(JOB, {"model": str(folder)}, 1)
 
     small = megabytes(100, 100)
     assert megabytes(100, 3100) > small + 3000 and megabytes(1_000_000, 100) > small + 3000

@@ -8,7 +8,7 @@ from torch.nn.functional import conv2d
 def suits(batch: torch.Tensor) -> bool:
     """Whether oneDNN would run these layers anyway, in float32 and with no gradient."""
     plain = batch.is_contiguous() and not torch.is_autocast_enabled("cpu")
-    has_onednn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    has_onednn = torch.backends.mkldnn.is_available()
     return batch.is_cpu and has_onednn and plain and not torch.is_grad_enabled()
 
 

@@ -27,7 +27,8 @@ def memory_for_vectors(wildcards: Job, input: Any, attempt: int) -> int:
 
 
 def _bytes_in(path: str) -> int:
-    size = Path(path).stat().st_size
+    # Snakemake asks again later, if the error names one of the job's inputs letter for letter.
+    size = os.stat(path).st_size  # noqa: PTH116
     return sum(file.stat().st_size for file in files_below(Path(path))) or size
 
 
@@ -67,9 +68,8 @@ class Hardware:
     def encoding_memory(self, encoder: EncoderPlan) -> Callable[..., int]:
         """A local run starts only the jobs that fit, so asking for too much would idle cores."""
 
-        def memory(wildcards: Job, attempt: int) -> int:
-            # Until an input is made, its `stat` tells Snakemake to ask again later.
-            weights = sum(map(_bytes_in, encoder.files(wildcards).values())) / 1e6
+        def memory(wildcards: Job, input: Any, attempt: int) -> int:
+            weights = sum(_bytes_in(input[key]) for key in encoder.files(wildcards)) / 1e6
             run = self.plan.run(wildcards)
             needed = costs.encoding_mb(run, self.choices.size(run), weights, self.has_gpu)
             return needed << (attempt - 1)
