@@ -11,11 +11,11 @@ from crossground.data.images import load_image
 SIDE = 32
 FREQUENCIES = 6  # the outline's, along each side
 MOST_TRIM = 0.15  # of the picture, at any one edge
-STEPS = (2.0, 2.0, 1.4, 1.0, 0.7, 0.7)  # the blur at each step of lining up, in pixels
+ROUGH_STEPS, FINE_STEPS = (2.0, 2.0), (1.4, 1.0, 0.7, 0.7)  # the blur at each, in pixels
 FINE, COARSE = 0.7, 2.0  # detail is what the first blur keeps and the second loses
 # Shares of the detail that may differ. A trim moves the pixels' grid, which costs some.
 DETAIL_LOST, TRIMMED_DETAIL_LOST, BLANK_DETAIL_LOST = 0.12, 0.22, 0.04
-SHADE_LOST = 0.15  # a share of the contrast
+ROUGH_SHADE_LOST, SHADE_LOST = 0.25, 0.15  # shares of the contrast
 MOST_TINT = 18  # in levels of 255, anywhere: a product in another colour is another picture
 LEAST_DETAIL = 0.5  # in levels of 255; under it, what differs may be all that there is
 PLAIN_SHARE, BLANK_SHARE = 0.4, 0.8  # has no detail: on a plain backdrop, or if nearly blank
@@ -57,11 +57,21 @@ def outlines(miniatures: np.ndarray) -> np.ndarray:
 def are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For two stacks of miniatures, whether each pair agrees in detail and colour once lined up."""
     first, second = first.astype(np.float32), second.astype(np.float32)
-    grey = _grey(first)
-    details = _detail(_blurred(grey, FINE))
+    greys = _grey(first), _grey(second)
+    # Most pairs are plainly different after a rough fit, and are spared the rest.
+    trims = _trims(*greys, np.zeros((len(first), 2, 2), np.float32), ROUGH_STEPS)
+    one, other = _window(greys[0], trims, COARSE), _window(greys[1], -trims, COARSE)
+    alike = _size(one - other) <= ROUGH_SHADE_LOST * _contrast(one) + 2
+    if alike.any():
+        trims = _trims(greys[0][alike], greys[1][alike], trims[alike], FINE_STEPS)
+        alike[alike] = _agree(first[alike], second[alike], trims)
+    return np.asarray(alike)
+
+
+def _agree(first: np.ndarray, second: np.ndarray, trims: np.ndarray) -> np.ndarray:
+    details = _detail(_blurred(_grey(first), FINE))
     flat = (np.abs(details) < 0.1 * _size(details)[:, None, None, None]).mean(axis=(1, 2, 3))
     plain, blank = flat >= PLAIN_SHARE, flat >= BLANK_SHARE
-    trims = _trims(grey, _grey(second))
     # Some trim turns any box or dot on a plain backdrop into any other.
     trims[np.flatnonzero(plain)[_are_simple(details[plain])]] = 0
     # A thing that has moved on a plain backdrop looks like one trimmed on opposite sides.
@@ -70,13 +80,12 @@ def are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     allowed = np.select([blank, trimmed], [BLANK_DETAIL_LOST, TRIMMED_DETAIL_LOST], DETAIL_LOST)
     one, other = _window(first, trims, FINE), _window(second, -trims, FINE)
     detail, difference = _size(_detail(_grey(one))), one - other
-    contrast = _size(one - one.mean(axis=(2, 3), keepdims=True))
     tint = np.abs(_blurred(difference - _grey(difference), 1.5)).max(axis=(1, 2, 3))
     return np.asarray(
         (nested | ~plain)
         & (detail >= LEAST_DETAIL)
         & (_size(_detail(_grey(difference))) <= allowed * detail)
-        & (_size(difference) <= SHADE_LOST * contrast + 2)
+        & (_size(difference) <= SHADE_LOST * _contrast(one) + 2)
         & (tint <= MOST_TINT)
     )
 
@@ -86,13 +95,14 @@ def _are_simple(details: np.ndarray) -> np.ndarray:
     return np.asarray(energies[:, :2].sum(axis=1) >= SIMPLE_SHARE * energies.sum(axis=1))
 
 
-def _trims(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """What to cut from each edge so that the two line up, by Gauss-Newton steps.
+def _trims(
+    first: np.ndarray, second: np.ndarray, trims: np.ndarray, blurs: tuple[float, ...]
+) -> np.ndarray:
+    """What to cut from each edge so that the two line up, by Gauss-Newton steps from `trims`.
 
     The shape is (pairs, down or across, start or end). A negative trim is cut from the second.
     """
-    trims = np.zeros((len(first), 2, 2), np.float32)
-    for blur in STEPS:
+    for blur in blurs:
         one, other = _window(first, trims, blur)[:, 0], _window(second, -trims, blur)[:, 0]
         down, across = np.gradient((one + other) * (SIDE / 2), axis=(1, 2))
         rows = PLACES[:, None]
@@ -130,6 +140,10 @@ def _detail(pictures: np.ndarray) -> np.ndarray:
 
 def _grey(pictures: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("c,nchw->nhw", GREY, pictures)[:, None])
+
+
+def _contrast(pictures: np.ndarray) -> np.ndarray:
+    return _size(pictures - pictures.mean(axis=(2, 3), keepdims=True))
 
 
 def _size(values: np.ndarray) -> np.ndarray:
