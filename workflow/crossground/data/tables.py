@@ -40,6 +40,7 @@ GALLERY_TEXTS = pa.schema(
 IMAGES = pa.schema(
     {"image_id": STRING, "split": STRING, "path": STRING, "width": INT, "height": INT}
     | {"unchecked": pa.bool_()}  # whether its boxes are still those that `label` wrote
+    | {"copied": pa.bool_()}  # whether an earlier split has a copy, so that it is not scored
 )
 SENTENCES = pa.schema(
     {"image_id": STRING, "sentence": INT, "text": STRING, "spans": pa.list_(INT)},
@@ -99,7 +100,8 @@ class LocalizationTables:
     def write(
         self, images: str | Path, sentences: str | Path, phrases: str | Path, corpus: str | Path
     ) -> None:
-        pictures = self.images.assign(unchecked=self.images.get("unchecked", False))
+        marks = {name: self.images.get(name, False) for name in ("unchecked", "copied")}
+        pictures = self.images.assign(**marks)
         write_table(images, pictures, IMAGES, **_notes(self.faults, self.splits))
         write_table(sentences, self.sentences, SENTENCES)
         write_table(phrases, self.phrases, PHRASES)
