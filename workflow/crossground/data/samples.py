@@ -170,6 +170,8 @@ def _small_classes(samples: list[Sample], kind: str, faults: Faults) -> set[Samp
             for member in members if faults.skip else members[:1]:
                 faults.bad_row(member.where, cause, "Add to small classes, or merge them.")
             small.update(members)
+    if small and not faults.skip and len(small) == sum(map(len, classes.values())):
+        faults.add(faults.subject, "no class is large enough")
     return small
 
 
