@@ -1,12 +1,16 @@
 """What the three kinds of COCO file have in common."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from crossground.data.cells import image_path, portable
 from crossground.data.json_files import MALFORMED, identifier, read_json, string, what_is_wrong
+from crossground.data.picture_finder import PictureFinder, pictures_below
+from crossground.data.split_names import split_named
 from crossground.errors import Faults, InputError
 
 
@@ -20,13 +24,29 @@ class Listed(NamedTuple):
     entry: dict[str, Any]
 
 
+def subset_name(path: Path, root: Path | None = None) -> str:
+    """A file's stem, as in `instances_val`, or its folder's name if only that states a split."""
+    if split_named(path.stem):
+        return path.stem
+    folders = path.relative_to(root).parts[:-1] if root else [path.absolute().parent.name]
+    return next(filter(split_named, reversed(folders)), path.stem)
+
+
 class CocoFile:
     """`images` has None for the id of an entry that is bad."""
 
     def __init__(
-        self, path: Path, folder: Path, encoding: str | None, faults: Faults, *lists: str
+        self,
+        path: Path,
+        folder: Path,
+        encoding: str | None,
+        faults: Faults,
+        *lists: str,
+        split: str | None = None,
     ) -> None:
         self.path = path
+        self.folder = folder
+        self._subset = f"{split}_{subset_name(path)}" if split else path.stem
         self.faults = faults
         self.content = read_json(path, encoding, faults)
         wanted = ("images", "annotations", *lists)
@@ -43,7 +63,38 @@ class CocoFile:
                 self.images[key] = None
                 name = portable(string(entry, "file_name"))
                 size = (int(entry["width"]), int(entry["height"])) if entry.get("width") else None
-                self.images[key] = Listed(where, name, image_path(folder, name), size, entry)
+                self.images[key] = Listed(where, name, self._picture(name), size, entry)
+        self._refuse_shared_pictures()
+
+    @cached_property
+    def _finder(self) -> PictureFinder:
+        """In COCO's own layout, and in CVAT's, the pictures' folders are beside `annotations`."""
+        folder = self.folder
+        if folder == self.path.parent and folder.absolute().name.lower() == "annotations":
+            folder = folder.parent if folder.name else Path("..")
+        return PictureFinder(pictures_below(folder))
+
+    def _picture(self, name: str) -> Path:
+        """The file at that path, or else the one that its name singles out."""
+        path = image_path(self.folder, name)
+        # If the path's own folder is here, a file of that name in another is another picture.
+        if os.path.lexists(path) or (path.parent != self.folder and os.path.lexists(path.parent)):
+            return path
+        found = self._finder.find(name, subset=self._subset, beside=self.path.parent)
+        return found if found and found.suffix.lower() in name.lower() else path
+
+    def _refuse_shared_pictures(self) -> None:
+        """Where two paths lead to one file by its name alone, there is no telling whose it is."""
+        names: dict[Path, set[str]] = {}
+        for listed in filter(None, self.images.values()):
+            names.setdefault(listed.path, set()).add(listed.name)
+        for key, image in self.images.items():
+            if not image or len(names[image.path]) == 1:
+                continue
+            if image.path != image_path(self.folder, image.name):
+                other = min(names[image.path] - {image.name})
+                self.faults.bad_row(image.where, f"{image.path} could be {image.name} or {other}")
+                self.images[key] = None
 
     def entries(self, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
         for number, entry in enumerate(self.content[key]):
