@@ -127,7 +127,7 @@ def test_names_in_another_encoding_get_a_notice_and_the_setting_mends_them(pictu
     for path in pictures.rglob("*"):
         if path.suffix not in ("", ".png"):
             path.write_bytes(path.read_text().encode("cp1251"))
-    assert "Windows-1252" in read_dataset(roots, settings).faults.notices[0]
+    assert "read as cp1251" in read_dataset(roots, settings).faults.notices[0]
     assert set(read_dataset(roots, settings | {"encoding": "cp1251"}).phrases["text"]) == {"чайник"}
 
 

@@ -1,16 +1,16 @@
 """Builds the localization tables from a reader's scenes, and finds what is wrong with them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from crossground.data import copies
 from crossground.data.image_checks import size_or_fault
 from crossground.data.images import MAX_PIXELS
+from crossground.data.split_summary import SplitSummary
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.errors import Faults, counted
 from crossground.runtime.progress import progress
@@ -45,13 +45,8 @@ class Scene:
     captions: list[Caption]
 
 
-def check_images(
-    scenes: list[Scene], rescale: bool, faults: Faults, own_data: bool = False
-) -> list[Scene]:
-    """The scenes whose pictures can be used. Each gets its size.
-
-    `own_data` may not have copies of a picture in two splits; a public split is as it is.
-    """
+def check_images(scenes: list[Scene], rescale: bool, faults: Faults) -> list[Scene]:
+    """The scenes whose pictures and boxes can be used. Each gets its size."""
     usable = []
     for scene in progress(_without_repeats(scenes, faults), "Checking images"):
         if (actual := size_or_fault(scene.where, scene.path, faults)) is None:
@@ -67,21 +62,28 @@ def check_images(
             if actual == scene.size[::-1]:
                 remedy = "Give boxes in the upright picture, as its EXIF tag turns it."
             faults.bad_row(scene.where, cause, remedy)
-    copied = copies.copies_across_splits([(own.path, own.split) for own in usable if own_data])
-    for number, cause in copied.items():
-        faults.bad_row(usable[number].where, cause, copies.REMEDY)
-    return [scene for number, scene in enumerate(usable) if number not in copied]
+    return [scene for scene in usable if _is_sound(scene, faults)]
 
 
 def build_tables(
-    scenes: list[Scene], faults: Faults, unseen: Sequence[Scene] = ()
+    scenes: list[Scene],
+    faults: Faults,
+    unseen: Sequence[Scene] = (),
+    *,
+    splits: SplitSummary | None = None,
+    needed: Collection[str] = SPLITS,
 ) -> LocalizationTables:
-    """`unseen` holds the training images that are left out of the run."""
+    """The tables, or an error with every fault that has been found.
+
+    Args:
+        unseen: The training images that are left out of the run.
+        needed: The splits that must have a box.
+    """
     scenes = [scene for scene in _without_repeats(scenes, faults) if _is_sound(scene, faults)]
     faults.raise_any()
     boxed = {s.split for s in scenes for c in s.captions if any(p.boxes for p in c.phrases)}
     for split in SPLITS:
-        if split not in boxed:
+        if split in needed and split not in boxed:
             faults.add(faults.subject, f"the {split} split has no phrase with a box")
     faults.raise_any()
     _clip_boxes(scenes, faults)
@@ -98,6 +100,7 @@ def build_tables(
         pd.DataFrame([row for scene in scenes for row in _phrase_rows(scene)]),
         _sentence_table({scene.id: scene.captions for scene in training}).assign(edges=edges),
         faults,
+        splits,
     )
 
 

@@ -8,6 +8,7 @@ from crossground.data.cells import image_folder
 from crossground.data.coco_files import CocoFile
 from crossground.data.files import Files
 from crossground.data.json_files import string
+from crossground.data.scene_splits import split_scenes
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.specs.part_settings import OwnLocalizationData
@@ -29,11 +30,17 @@ class CocoSettings(TextFileSettings, OwnLocalizationData):
 
 def read_coco(files: Files, settings: CocoSettings) -> LocalizationTables:
     faults, scenes = settings.faults(files), []
-    folder = image_folder(files.roots[0], settings.image_dir)
-    for split, path in zip(SPLITS, files.roots, strict=True):
-        scenes += _scenes(CocoFile(path, folder, settings.encoding, faults), split)
-    scenes = check_images(scenes, settings.rescale_images, faults, own_data=True)
-    return build_tables(scenes, faults)
+    paths = dict(zip(SPLITS, files.roots, strict=True))
+    for split, path in paths.items():
+        folder = image_folder(files.roots[0], settings.image_dir)
+        scenes += _scenes(CocoFile(path, folder, settings.encoding, faults, split=split), split)
+    if len({scene.id for scene in scenes}) < len({scene.path for scene in scenes}):
+        for scene in scenes:  # each split's folder has its own 1.jpg
+            scene.id = f"{scene.split}/{scene.id}"
+    origins = {split: f"the file {path.name}" for split, path in paths.items()}
+    scenes = check_images(scenes, settings.rescale_images, faults)
+    scenes, summary = split_scenes(scenes, origins, faults)
+    return build_tables(scenes, faults, splits=summary)
 
 
 def _scenes(file: CocoFile, split: str) -> list[Scene]:

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from crossground.data.boxes import four_pixels
 from crossground.data.files import Files
+from crossground.data.scene_splits import split_scenes
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.data.text_files import read_lines, read_text
@@ -135,16 +136,20 @@ def read_scenes(
 
 def read_flickr30k(files: Files, settings: FlickrSettings) -> LocalizationTables:
     faults = settings.faults(files)
-    _check_lists(files, settings, faults)
+    is_flickr = files.get(A_FLICKR_CAPTION_FILE) is not None
+    if is_flickr:
+        _check_lists(files, settings, faults)
     subset = settings.subset.as_dict() if settings.subset else None
     scenes, unseen = read_scenes(files, subset, faults, settings.encoding)
-    return build_tables(check_images(scenes, settings.rescale_images, faults), faults, unseen)
+    scenes = check_images(scenes, settings.rescale_images, faults)
+    origins = {split: f"the list {split}.txt" for split in SPLITS}
+    published = is_flickr or settings.path is None
+    scenes, summary = split_scenes(scenes, origins, faults, published=published)
+    return build_tables(scenes, faults, unseen, splits=summary)
 
 
 def _check_lists(files: Files, settings: FlickrSettings, faults: Faults) -> None:
     """Karpathy's lists have the same names as those of Entities, and test on other photos."""
-    if not files.get(A_FLICKR_CAPTION_FILE):
-        return
     others, total = [], 0
     for split, expected in ENTITIES_LISTS.items():
         path = files.find(f"{split}.txt")

@@ -8,8 +8,9 @@ from crossground.data.boxes import four_pixels
 from crossground.data.cells import image_folder, image_path, portable, split_name
 from crossground.data.files import Files
 from crossground.data.json_files import MALFORMED, identifier, json_rows, string, what_is_wrong
+from crossground.data.scene_splits import split_scenes
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
-from crossground.data.tables import LocalizationTables
+from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.specs.part_settings import OwnLocalizationData
 from crossground.specs.parts import FormatPart
 from crossground.specs.reading_settings import TextFileSettings
@@ -23,15 +24,20 @@ class JsonlSettings(TextFileSettings, OwnLocalizationData):
 
 
 def read_jsonl(files: Files, settings: JsonlSettings) -> LocalizationTables:
-    path, scenes = files.roots[0], []
+    path, scenes, groups = files.roots[0], [], {}
     faults = settings.faults(path)
     for where, row in json_rows(path, faults, settings.encoding):
         try:
-            scenes.append(_scene(where, row, image_folder(path, settings.image_dir)))
+            scene = _scene(where, row, image_folder(path, settings.image_dir))
+            if row.get("group") not in (None, ""):
+                groups[scene.id] = identifier(row, "group")
+            scenes.append(scene)
         except MALFORMED as error:
             faults.bad_row(where, what_is_wrong(error))
-    scenes = check_images(scenes, settings.rescale_images, faults, own_data=True)
-    return build_tables(scenes, faults)
+    scenes = check_images(scenes, settings.rescale_images, faults)
+    origins = dict.fromkeys(SPLITS, "each line's `split`")
+    scenes, summary = split_scenes(scenes, origins, faults, groups=groups)
+    return build_tables(scenes, faults, splits=summary)
 
 
 def _scene(where: str, row: dict[str, Any], folder: Path) -> Scene:
