@@ -83,7 +83,7 @@ def served(line, options):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen([*line.split(), "--port", port], **streams, **options) as server:
         try:
-            address = next(filter(None, map(re.compile(r"http://[\d.:]+").search, server.stdout)))
+            address = next(filter(None, map(re.compile(r"http://\S+").search, server.stdout)))
             return build_opener(ProxyHandler({})).open(address[0], timeout=60).read().decode()
         finally:
             server.send_signal(signal.SIGINT)
@@ -106,10 +106,9 @@ def test_audit_and_adapt_on_my_table(follow, tmp_path):
 
 
 def test_label_and_train_on_my_boxes(follow, tmp_path):
-    grounded, _, _, ran, _ = follow("label")
+    grounded, _, ran, _ = follow("label")
     assert [own["phrase"] for own in json.loads(grounded)] == ["A dog", "a red car"]
-    # The boxes are the plain model's own, so nothing can beat it.
-    assert "the plain model stays" in ran and "Test AP50 100.0" in ran
+    assert "no test score" in ran and "AP50" not in ran  # nobody has corrected the boxes
     first, second = (
         json.loads((tmp_path / name).read_text())["annotations"]
         for name in ("boxes.json", "better.json")

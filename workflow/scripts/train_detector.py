@@ -5,7 +5,7 @@ from crossground.data.named_boxes import true_boxes
 from crossground.localization.detection.head import DetectionHead
 from crossground.localization.detection.queries import name_queries
 from crossground.localization.detection.summary import CHOSEN, DETECTIONS, PLAIN
-from crossground.localization.detection.training import Pictures, detect_all, train_head
+from crossground.localization.detection.training import Pictures, choose_head, detect_all
 from crossground.pipeline.encoding import recipe_for
 from crossground.pipeline.job import job
 from crossground.specs.config import Detector
@@ -13,22 +13,27 @@ from crossground.store.shards import Shards
 from crossground.store.tables import read_table, write_table
 
 with job(globals()) as rule, recipe_for(rule, "phrases", rule.input.encoder) as recipe:
-    images = read_table(rule.input.images)
+    images = read_table(rule.input.images).query("not copied")
     regions = Shards(rule.input.regions)
     training, validation, test = (
-        Pictures(images, regions, own) for own in ("train", "val", "test")
+        Pictures(images, regions, split) for split in ("train", "val", "test")
     )
-    truth = true_boxes(read_table(rule.input.phrases)).query("image_id not in @test.ids")
+    truth = true_boxes(read_table(rule.input.phrases))
+    truth = truth[truth["image_id"].isin(training.ids + validation.ids)]
     names = sorted(set(truth["name"]))
     width = training[training.ids[0]][1].shape[1]
     torch.manual_seed(rule.params.seed)
     plain = DetectionHead(names, name_queries(recipe, names, width))
     settings = Detector(**rule.params.detector)
-    chosen, curve = train_head(plain, training, validation, truth, settings, rule.params.seed)
+    trainings = [training]
+    if images["unchecked"].any():  # a model's own boxes may help, or drown the corrected ones
+        trainings.insert(0, Pictures(images[~images["unchecked"]], regions, "train"))
+    chosen, curve = choose_head(plain, trainings, validation, truth, settings, rule.params.seed)
     print(f"AP50 on validation: {curve}")
     chosen.save(rule.output.model, curve=curve, precision=recipe.precision)
+    served = DetectionHead.load(rule.output.model)
     found = [
-        detect_all(own, test).assign(method=name)
-        for name, own in ((PLAIN, plain), (CHOSEN, chosen))
+        detect_all(head, test).assign(method=name)
+        for name, head in ((PLAIN, plain), (CHOSEN, served))
     ]
     write_table(rule.output.detections, pd.concat(found).assign(**rule.wildcards), DETECTIONS)

@@ -16,6 +16,8 @@ PANELS, WORDS = 4, {PLAIN: "Plain", CHOSEN: "Exported"}
 def detections_figure(
     images: pd.DataFrame, truth: pd.DataFrame, found: pd.DataFrame, run: str
 ) -> Figure:
+    if images.empty:
+        return _untested_figure()
     images = images.sort_values(
         "image_id", key=lambda ids: ~ids.isin(truth["image_id"]), kind="stable"
     )
@@ -45,6 +47,8 @@ def detections_figure(
 
 def precision_figure(metrics: pd.DataFrame) -> Figure:
     overall = metrics[metrics["name"].isna() & (metrics["metric"] == "ap50")]
+    if overall.empty:
+        return _untested_figure()
     values = 100 * overall.pivot_table("value", ["dataset", "features"], "method")
     figure, grid = new_figure("Boxes found", 1, 1, (3 + 1.5 * len(values), 2.6))
     grouped_bars(
@@ -54,4 +58,10 @@ def precision_figure(metrics: pd.DataFrame) -> Figure:
     )
     grid[0, 0].set(ylabel="AP50 (%)", ylim=(0, 100))
     legend_below(figure, grid[0, 0])
+    return figure
+
+
+def _untested_figure() -> Figure:
+    figure, grid = new_figure("No picture has checked boxes to test on", 1, 1, (5.5, 0.2))
+    grid[0, 0].set_axis_off()
     return figure

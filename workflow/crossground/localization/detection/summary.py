@@ -17,6 +17,8 @@ from crossground.localization.detection.average_precision import (
 
 PLAIN, CHOSEN, RESAMPLES = "zero_shot", "chosen", 500
 UNTESTED = "no_test_box"  # the metric that marks a class which cannot be scored
+# These count pictures: those that only trained, and the test pictures that were left out.
+UNCHECKED, COPIED = "unchecked_pictures", "copied_test_pictures"
 _METHOD = dict.fromkeys(("dataset", "features", "method"), pa.string())
 DETECTIONS = pa.schema(
     _METHOD
@@ -55,6 +57,20 @@ def detection_metrics(
     own += [own[0] | {"name": name, "metric": UNTESTED, "value": 1.0, "n": 0} for name in untested]
     own[0] |= {"gain": gain(None), "low": low, "high": high}
     return pd.DataFrame(rows + own)
+
+
+def with_picture_counts(
+    metrics: pd.DataFrame, unchecked: int, copied: int, trained: bool
+) -> pd.DataFrame:
+    """Adds a row for each count that is not zero. `metrics` is empty if nothing could be tested."""
+    rows = [
+        {"method": CHOSEN, "trained": trained, "metric": metric, "value": float(count), "n": count}
+        for metric, count in ((UNCHECKED, unchecked), (COPIED, copied))
+        if count
+    ]
+    table = pd.DataFrame([*metrics.to_dict("records"), *rows])
+    table = table.reindex(columns=DETECTION_METRICS.names)
+    return table.astype({"name": object})
 
 
 def _rows(matches: dict[str, Matches]) -> Iterator[dict[str, Any]]:

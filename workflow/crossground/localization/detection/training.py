@@ -1,6 +1,6 @@
 """Trains a detection head on a few boxed pictures, and keeps what validation likes best."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from itertools import islice
 from typing import Any
@@ -58,6 +58,26 @@ def detect_all(head: DetectionHead, pictures: Pictures) -> pd.DataFrame:
                     yield key, name, *boxes[place].tolist(), float(own[place])
 
     return pd.DataFrame(rows(), columns=["image_id", "name", *CORNERS, "score"])
+
+
+def choose_head(
+    plain: DetectionHead,
+    trainings: Sequence[Pictures],
+    validation: Pictures,
+    truth: pd.DataFrame,
+    settings: Detector,
+    seed: int,
+) -> tuple[DetectionHead, list[dict[str, float]]]:
+    """As `train_head`, with whichever set of training pictures does best on validation. The first
+    wins a tie. With no box to validate on, nothing can be shown to beat `plain`."""
+    if not truth["image_id"].isin(validation.ids).any():
+        return plain, []
+    results = (
+        train_head(plain, training, validation, truth, settings, seed)
+        for training in trainings
+        if training.ids
+    )
+    return max(results, key=lambda result: max(point["ap50"] for point in result[1]))
 
 
 def train_head(
