@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,10 +69,11 @@ def test_outside_readers_and_our_own_read_the_same_boxes_in_every_format(label, 
         for own in AnnotationSet.from_pascal_voc(f"voc/Annotations/{below}"):
             edges = ((b.label, b.xmin - 1, b.ymin - 1, b.xmax, b.ymax) for b in own.boxes)
             found["voc"] += [(own.image_id[0], *row) for row in edges]  # VOC counts from 1
-        images = {"image_folder": pictures / below, "image_extension": ".png"}
-        for own in AnnotationSet.from_yolo_v5(f"yolo/labels/{below}", **images):
-            edges = ((names[int(b.label)], *map(round, b.ltrb)) for b in own.boxes)
-            found["yolo"] += [(own.image_id[0], *row) for row in edges]
+    for folder in {path.parent for path in Path("yolo/labels").rglob("*.txt")}:
+        images = {"image_folder": Path("yolo/images", *folder.parts[2:]), "image_extension": ".png"}
+        for photo in AnnotationSet.from_yolo_v5(folder, **images):
+            edges = ((names[int(b.label)], *map(round, b.ltrb)) for b in photo.boxes)
+            found["yolo"] += [(photo.image_id[0], *row) for row in edges]
     assert sorted(found["voc"]) == sorted(found["yolo"]) == expected
 
     for form, path in (("coco_boxes", "boxes.json"), ("voc", "voc"), ("yolo", "yolo")):
@@ -81,7 +83,7 @@ def test_outside_readers_and_our_own_read_the_same_boxes_in_every_format(label, 
         edges = (ours[CORNERS] + [0, 0, 1, 1]).to_numpy().tolist()
         rows = zip(ours["path"].str[-5], ours["name"], edges, strict=True)
         assert sorted((stem, name, *box) for stem, name, box in rows) == expected
-        assert tables.images["split"].value_counts().to_dict() == {"train": 6, "val": 2, "test": 2}
+        assert tables.images["split"].value_counts().to_dict() == {"train": 10}
 
 
 def test_every_photo_has_an_entry_and_new_names_encode_none_again(label, pictures, monkeypatch):
@@ -100,8 +102,9 @@ def test_corrected_boxes_and_other_files_are_never_replaced(label, pictures):
     assert label("boxes.json").exit_code == 0
     out = pictures.parent / "boxes.json"
     out.write_text(corrected := out.read_text().replace('"dog"', '"cat"'))
-    assert "did not write" in label("boxes.json").stderr and out.read_text() == corrected
-    assert "did not write" in label("photos", "--format", "yolo").stderr
+    assert "has changed since" in label("boxes.json").stderr and out.read_text() == corrected
+    assert "did not write" in label("photos", "--format", "voc").stderr
+    assert "put it outside" in label("photos/yolo", "--format", "yolo").stderr
     shutil.copy(pictures / "3.png", pictures / "3.jpg")
     assert "two photos are named 3" in label("voc", "--format", "voc").stderr
 

@@ -1,10 +1,10 @@
-"""Writes found boxes as labelling tools import them. Each writer takes one photo at a time."""
+"""Writes found boxes as labelling tools import them."""
 
 import json
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 from tempfile import TemporaryFile
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
@@ -12,14 +12,25 @@ import numpy as np
 import yaml
 
 from crossground.data.boxes import to_unit
-from crossground.errors import printable
+from crossground.data.copies import picture_copies
+from crossground.data.images import load_image
+from crossground.data.label_marks import MARK, MODEL_LABELLED, YOLO_MARKS, fingerprint
+from crossground.data.scene_splits import HELD_OUT
+from crossground.data.splitter import draw_split
+from crossground.data.stated_splits import NO_SUBSET, folder_subsets
+from crossground.data.tables import SPLITS
+from crossground.runtime.progress import progress
+from crossground.serving.label_names import class_name, without_images_folders
 from crossground.serving.labeller import Labelled
+
+# Ultralytics and CVAT both read these. Any other picture is saved as a PNG.
+COMMON_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 
 def write_coco(path: Path, photos: Iterable[Labelled], names: Sequence[str], model: str) -> None:
     categories = [{"id": n, "name": name, "supercategory": ""} for n, name in enumerate(names, 1)]
     head = {
-        "info": {"description": f"Model-labelled by {model}"},
+        "info": {"description": MODEL_LABELLED + model},
         "licenses": [],
         "categories": categories,
     }
@@ -32,58 +43,119 @@ def write_coco(path: Path, photos: Iterable[Labelled], names: Sequence[str], mod
                 "file_name": photo.name,
                 "width": photo.size[0],
                 "height": photo.size[1],
+                MARK: fingerprint(box for found in photo.instances for box, _ in found),
             }
-            out.write("," * (number > 1) + f"\n{json.dumps(image)}")
+            out.write(_array_item(image, number))
             for category, instances in enumerate(photo.instances, 1):
                 for (x1, y1, x2, y2), score in instances:
-                    box, own_id = [x1, y1, x2 - x1 + 1, y2 - y1 + 1], next(ids)
-                    row = {"id": own_id, "image_id": number, "category_id": category, "bbox": box}
+                    box, box_id = [x1, y1, x2 - x1 + 1, y2 - y1 + 1], next(ids)
+                    row = {"id": box_id, "image_id": number, "category_id": category, "bbox": box}
                     row |= {"area": box[2] * box[3], "iscrowd": 0, "segmentation": []}
-                    later.write(
-                        "," * (own_id > 1) + "\n" + json.dumps(row | {"score": round(score, 5)})
-                    )
+                    later.write(_array_item(row | {"score": round(score, 5)}, box_id))
         out.write('\n], "annotations": [')
         later.seek(0)
         shutil.copyfileobj(later, out)
         out.write("\n]}\n")
 
 
+def _array_item(entry: object, number: int) -> str:
+    return ("\n" if number == 1 else ",\n") + json.dumps(entry)
+
+
 def write_yolo(folder: Path, photos: Iterable[Labelled], names: Sequence[str], model: str) -> None:
-    folder.mkdir()
-    (folder / "classes.txt").write_text("".join(f"{name}\n" for name in names), "utf-8")
-    described = {"nc": len(names), "names": list(names)}
-    (folder / "data.yaml").write_text(yaml.safe_dump(described, allow_unicode=True), "utf-8")
-    for photo in photos:
-        lines = []
-        for number, instances in enumerate(photo.instances):
-            for own in instances:
-                low, high = to_unit(np.array(own.box), *photo.size).reshape(2, 2)
-                lines.append(
-                    " ".join([str(number), *(f"{v:.6f}" for v in (*(low + high) / 2, *high - low))])
-                )
-        _place(folder / "labels", photo, ".txt").write_text("".join(f"{own}\n" for own in lines))
+    """A whole data set, since Ultralytics finds a picture's boxes by the picture's own path.
+
+    The photos are copied and not linked, so that the folder can be moved, and so that no trainer
+    that mends a JPEG writes to the user's file.
+    """
+    labelled = list(photos)
+    lists: dict[str, list[str]] = {split: [] for split in SPLITS}
+    marks = []
+    for photo, split in progress(
+        zip(labelled, _splits(labelled), strict=True), "Copying photos", len(labelled)
+    ):
+        name = PurePath(split, without_images_folders(photo.name))
+        image = _copy_photo(photo.path, _place(folder / "images" / name))
+        lists[split].append(f"./{image.relative_to(folder).as_posix()}")
+        lines, text = _yolo_lines(photo), name.with_suffix(".txt")
+        _write_lines(folder / "labels" / text, lines)
+        mark = fingerprint(map(float, line.split()[1:]) for line in lines)
+        marks.append(f"{mark}\t{text.as_posix()}")
+    _write_lines(folder / "labels" / YOLO_MARKS, marks)
+    _write_lines(folder / "classes.txt", names)
+    described: dict[str, object] = {}
+    for split in filter(lists.get, SPLITS):
+        _write_lines(folder / f"{split}.txt", lists[split])
+        described[split] = f"{split}.txt"
+    described.setdefault("val", "train.txt")  # Ultralytics needs one, even for a single photo
+    # CVAT takes any key that it does not know for a subset, so there are no others.
+    described["names"] = list(names)
+    content = yaml.safe_dump(described, allow_unicode=True, sort_keys=False)
+    (folder / "data.yaml").write_text(f"# {MODEL_LABELLED}{class_name(model)}\n{content}", "utf-8")
+
+
+def _splits(photos: Sequence[Labelled]) -> list[str]:
+    """Those that the photos' folders state. A missing `val` is drawn, with copies on one side."""
+    splits = np.full(len(photos), "train", object)
+    for subset in folder_subsets([[Path(photo.name)] for photo in photos]):
+        splits[list(subset.rows)] = subset.split
+    if "train" not in splits:
+        splits[:] = "train"
+    if "val" not in splits:
+        rows = np.flatnonzero(splits == "train")
+        groups = picture_copies([photos[row].path for row in rows.tolist()])
+        order = np.random.default_rng(0).permutation(np.unique(groups)).tolist()
+        splits[rows] = draw_split(
+            groups, [""] * len(rows), order, {"val": HELD_OUT}, least_trained=1
+        )
+    return list(splits)
+
+
+def _copy_photo(source: Path, target: Path) -> Path:
+    if target.suffix.lower() in COMMON_SUFFIXES:
+        return Path(shutil.copyfile(source, target))
+    load_image(source).save(target.with_suffix(".png"))
+    return target.with_suffix(".png")
+
+
+def _yolo_lines(photo: Labelled) -> list[str]:
+    lines = []
+    for number, instances in enumerate(photo.instances):
+        for box, _ in instances:
+            low, high = to_unit(np.array(box), *photo.size).reshape(2, 2)
+            fractions = (f"{value:.6f}" for value in (*(low + high) / 2, *high - low))
+            lines.append(" ".join([str(number), *fractions]))
+    return lines
 
 
 def write_voc(folder: Path, photos: Iterable[Labelled], names: Sequence[str], model: str) -> None:
+    listed = []
     for photo in photos:
+        boxes = [
+            (name, [edge + 1 for edge in box])
+            for name, instances in zip(names, photo.instances, strict=True)
+            for box, _ in instances
+        ]
         root = Element("annotation")
-        _fill(root, folder=printable(photo.path.parent.name), filename=printable(photo.path.name))
-        _fill(SubElement(root, "source"), annotation=f"Model-labelled by {printable(model)}")
+        _fill(root, folder=class_name(photo.path.parent.name), filename=photo.path.name)
+        source = {
+            "annotation": MODEL_LABELLED + class_name(model),
+            MARK: fingerprint(corners for _, corners in boxes),
+        }
+        _fill(SubElement(root, "source"), **source)
         _fill(SubElement(root, "size"), width=photo.size[0], height=photo.size[1], depth=3)
         _fill(root, segmented=0)
-        for name, instances in zip(names, photo.instances, strict=True):
-            for box, _ in instances:
-                _fill(
-                    own := SubElement(root, "object"),
-                    name=name,
-                    pose="Unspecified",
-                    truncated=0,
-                    difficult=0,
-                )
-                corners = zip(("xmin", "ymin", "xmax", "ymax"), box, strict=True)
-                _fill(SubElement(own, "bndbox"), **{key: edge + 1 for key, edge in corners})
+        for name, (left, top, right, bottom) in boxes:
+            entry = SubElement(root, "object")
+            _fill(entry, name=name, pose="Unspecified", truncated=0, difficult=0)
+            _fill(SubElement(entry, "bndbox"), xmin=left, ymin=top, xmax=right, ymax=bottom)
         indent(root)
-        ElementTree(root).write(_place(folder / "Annotations", photo, ".xml"), "utf-8")
+        listed.append(PurePath(photo.name).with_suffix("").as_posix())
+        ElementTree(root).write(_place(folder / "Annotations" / f"{listed[-1]}.xml"), "utf-8")
+    _write_lines(folder / "ImageSets" / "Main" / f"{NO_SUBSET}.txt", listed)
+    _write_lines(folder / "labelmap.txt", [f"{name}:::" for name in names])
+    # CVAT prefers this to the label map, in which a name cannot hold a colon.
+    _write_lines(folder / "dataset_meta.json", [json.dumps({"labels": list(names)})])
 
 
 def _fill(parent: Element, **children: object) -> None:
@@ -91,9 +163,13 @@ def _fill(parent: Element, **children: object) -> None:
         SubElement(parent, tag).text = str(value)
 
 
-def _place(folder: Path, photo: Labelled, suffix: str) -> Path:
-    (path := (folder / photo.name).with_suffix(suffix)).parent.mkdir(parents=True, exist_ok=True)
+def _place(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    _place(path).write_text("".join(f"{line}\n" for line in lines), "utf-8")
 
 
 WRITERS: dict[str, Callable[[Path, Iterable[Labelled], Sequence[str], str], None]] = {
