@@ -1,5 +1,6 @@
 """What the reading rules' scripts share."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +28,15 @@ def read_and_watch(rule: Any, form: Form = "raw") -> Any:
             error.args = (f"{error}\n  {rule.log[0]} lists them all.",)
         raise
     _list_skipped(tables.faults, rule.output.skipped)
+    for line in tables.splits.lines() if tables.splits else []:
+        print(printable(f"{rule.wildcards.dataset}: {line}"), file=sys.stderr)
     paths = Layout(config["name"], config["resources_dir"], is_generated(rule))
     used = {*files.used, *map(Path, tables.images["path"].dropna())}
-    own = [path for path in used if not paths.is_made(path)]
+    users_files = [path for path in used if not paths.is_made(path)]
     watch(
         rule.output.images,
         rule.params.used,
-        own,
+        users_files,
         store_folder(config["feature_store"]),
         by_content=True,
     )

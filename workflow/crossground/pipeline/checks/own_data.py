@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import redirect_stderr
 from typing import Any
 
-from crossground.errors import NOTICE, InputError, counted
+from crossground.errors import NOTICE, InputError, counted, printable
 from crossground.pipeline.checks.needs import distinct_data
 from crossground.pipeline.checks.notices import Finding
 from crossground.pipeline.sources import Sources
@@ -39,17 +39,23 @@ def own_data_findings(sources: Sources) -> Iterator[Finding]:
 def _read(name: str, roots: list[str], settings: dict[str, Any], form: Form) -> list[Finding]:
     from crossground.data.files import Files
     from crossground.data.reading import read_dataset
+    from crossground.data.splits import split_summary
 
     shown = io.StringIO()
     try:
         with redirect_stderr(shown):
-            faults = read_dataset(Files(roots), parse_settings("formats", settings), form).faults
+            parsed = parse_settings("formats", settings)
+            tables = read_dataset(Files(roots), parsed, form)
+            summary = split_summary(tables, parsed)
     except InputError as error:
-        found = Finding("fault", name, "\n        ".join(str(error).splitlines()[:LINES]))
+        found = [Finding("fault", name, "\n        ".join(str(error).splitlines()[:LINES]))]
     else:
-        found = Finding("ok", name, "Every row can be read.")
-        if faults and faults.skipped:
-            count = counted(len(faults.skipped), "bad row")
-            found = Finding("warning", name, f"{count} will be left out: {faults.skipped[0]}")
-    notices = [own for own in shown.getvalue().splitlines() if own.startswith(NOTICE)]
-    return [*(Finding("warning", name, own.removeprefix(NOTICE)) for own in notices), found]
+        found = [Finding("ok", name, "Every row can be read.")]
+        if tables.faults and (skipped := tables.faults.skipped):
+            count = counted(len(skipped), "bad row")
+            found = [Finding("warning", name, f"{count} will be left out: {skipped[0]}")]
+        if summary:
+            found.append(Finding("ok", name, printable(summary.count_line())))
+            found += [Finding("warning", name, printable(line)) for line in summary.copy_lines()]
+    notices = [line for line in shown.getvalue().splitlines() if line.startswith(NOTICE)]
+    return [*(Finding("warning", name, line.removeprefix(NOTICE)) for line in notices), *found]
