@@ -66,7 +66,7 @@ class Holding:
 
         Returns the bytes freed.
         """
-        abandoned = []
+        abandoned: list[Path] = []
         for path in self._scratch():
             with suppress(FileNotFoundError):  # its writer has just finished
                 abandoned += filter(is_abandoned, [path])
