@@ -80,13 +80,15 @@ def search(
             answers.append(
                 (str(query), find(**how, top=max(top, DECIDING * for_reader), where=chosen))
             )
-    if for_reader:
-        for query, hits in answers:
-            print_hits(f'"{query}"', hits, top)
-    elif queries:
-        print_json([{"query": query, "hits": list(map(as_json, hits))} for query, hits in answers])
-    else:
-        print_json(list(map(as_json, answers[0][1])))
+        if for_reader:
+            for query, hits in answers:
+                print_hits(f'"{query}"', hits, top)
+        elif queries:
+            print_json(
+                [{"query": query, "hits": list(map(as_json, hits))} for query, hits in answers]
+            )
+        else:
+            print_json(list(map(as_json, answers[0][1])))
 
 
 def _check_pictures(paths: list[Path]) -> None:
