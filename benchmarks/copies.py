@@ -8,6 +8,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -84,8 +85,8 @@ def main(folders: list[str]) -> None:
         with TemporaryDirectory() as scratch:
             kinds, rows, copies = zip(*planted(paths, Path(scratch, "copy")), strict=True)
         groups = miniature_copies(np.concatenate([photos, copies]))
-        found = Counter(np.array(kinds)[groups[len(paths) :] == groups[list(rows)]])
-        for kind, count in Counter(kinds).items():
+        found = Counter(compress(kinds, groups[len(paths) :] == groups[list(rows)]))
+        for kind, count in Counter[str](kinds).items():
             print(f"  {kind}: {found[kind]} of {count}")
 
 

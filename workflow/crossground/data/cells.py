@@ -9,12 +9,6 @@ from typing import Any
 from crossground.data.split_names import split_named
 from crossground.specs.part_settings import Columns
 
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-
 
 def image_folder(table: Path, image_dir: str | None) -> Path:
     return Path(image_dir).expanduser() if image_dir else table.parent

@@ -1,8 +1,6 @@
 """Finds the copies among pictures and among vectors, at a cost in line with their number."""
 
 import hashlib
-import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -12,9 +10,7 @@ from crossground.data.groups import groups_of, linked
 from crossground.data.likeness import SIDE, are_copies, in_standard_pose, miniature, outlines
 from crossground.data.near_pairs import near_pairs
 from crossground.runtime.progress import progress
-from crossground.store.digests import file_digest
 
-REMEDY = "Keep all copies of a picture in one split."
 CANDIDATES, LEAST_COSINE = 3, 0.55
 ROUNDS = 4  # a picture with many copies finds only some of them in each
 BATCH = 128
@@ -70,26 +66,3 @@ def _joined(miniatures: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _batches(rows: np.ndarray) -> list[np.ndarray]:
     return [rows[start : start + BATCH] for start in range(0, len(rows), BATCH)]
-
-
-def first_copies(paths: Sequence[str | Path]) -> list[int]:
-    """For each file, the place of the first one with its bytes. Only those of one size are read."""
-    sizes = list(map(os.path.getsize, paths))
-    counts = Counter(sizes)
-    first: dict[object, int] = {}
-    return [
-        first.setdefault(file_digest(path) if counts[size] > 1 else size, number)
-        for number, (path, size) in enumerate(zip(paths, sizes, strict=True))
-    ]
-
-
-def copies_across_splits(images: Sequence[tuple[Path, str | None]]) -> dict[int, str]:
-    """The fault of each image, by its place, that repeats an earlier one of another split."""
-    if len({split for _, split in images}) < 2:
-        return {}
-    firsts = (images[number] for number in first_copies([path for path, _ in images]))
-    return {
-        number: f"{own[0]} in {own[1]} is a copy of {first[0]} in {first[1]}"
-        for number, (own, first) in enumerate(zip(images, firsts, strict=True))
-        if own[1] != first[1]
-    }

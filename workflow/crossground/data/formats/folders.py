@@ -26,7 +26,7 @@ class FoldersSettings(RowSettings, RetrievalData):
 
 def read_folders(files: Files, settings: FoldersSettings) -> RetrievalTables:
     """The pictures have no texts of their own, so a class's text is paired with none of them."""
-    root, images, texts = files.roots[0], [], []
+    root, images, texts = files.roots[0], list[Sample](), list[Sample]()
     found, faults = list_photos(str(root)), settings.faults(root)
     places = _without_unlabelled(
         dict(zip(found.names, class_places(found.names), strict=True)), faults
