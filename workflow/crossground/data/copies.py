@@ -23,7 +23,7 @@ def vector_copies(vectors: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def picture_copies(paths: Sequence[str | Path]) -> np.ndarray:
-    """For each picture, the row of the first of its copies: resized, trimmed, turned or the like."""
+    """For each picture, the row of the first of its copies, even if resized or trimmed."""
     miniatures = np.empty((len(paths), 3, SIDE, SIDE), np.uint8)
     for row, path in enumerate(progress(paths, "Reading pictures to find copies")):
         miniatures[row] = miniature(path)
