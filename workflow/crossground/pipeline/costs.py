@@ -1,6 +1,6 @@
 """What each heavy rule costs for data of some size. benchmarks/costs.py checks these figures.
 
-Times are processor seconds in float32, on one core of an AMD EPYC with AVX2.
+Times are processor seconds in float32 on one core. docs/scale.md says which were measured.
 """
 
 from math import ceil
@@ -24,8 +24,8 @@ START_SECONDS, LOADING_SECONDS = 1.5, 4.0  # of any job, and of one that loads a
 GPU_SPEED_UP, THREAD_YIELD = 50, 0.6  # both are assumed, for the part that is matrix products
 LONG_JOB_SECONDS = 1000
 UNSTATED_NETWORK_SECONDS, PICTURE_SECONDS = 1.0, 0.01
-TUNING_SECONDS, TUNING_PHOTOS, TUNING_PROPOSAL_SECONDS = 15.0, 5011, 0.3
-MULTIPLY_ADDS_PER_SECOND = 4e10
+TUNING_SECONDS, TUNING_PHOTOS, TUNING_PROPOSAL_SECONDS = 20.0, 5011, 0.3
+MULTIPLY_ADDS_PER_SECOND = 3.3e10
 REGIONS, PHRASES = 108, 14  # of a training image in Flickr30K Entities
 WIDE_REGIONS = 4096  # VGG's; no default is wider
 FEWEST_SHARDS, USUAL_CORES, MOST_SHARDS = 4, 8, 256
@@ -56,7 +56,7 @@ def work_of(run: Run, size: Size, shards: int) -> dict[str, Work]:
     for role in run.encoders:
         if run.parts.record(role).fitted_per_split:
             seeds = len(run.seeds)
-            work["fit_topics"] = Work(0, seeds * (5 + 0.01 * size.texts), seeds)
+            work["fit_topics"] = Work(0, seeds * (5 + 0.015 * _pairs(run, size)), seeds)
         else:
             work[ENCODING_RULES[role]] = encoding(run, role, size, shards if role in SHARDED else 1)
     if run.format.track == "retrieval":
@@ -89,10 +89,11 @@ def threads_for(work: Work, config: Config, gpu: bool) -> int:
     return max(config.threads, config.long_job_threads if work.is_long and not gpu else 1)
 
 
-def encoding_mb(run: Run, size: Size, weights_mb: float, gpu: bool = False) -> int:
+def encoding_mb(run: Run, role: Role, size: Size, weights_mb: float, gpu: bool = False) -> int:
     """The libraries, the weights as they are loaded, a batch, and the data set's tables."""
-    libraries = 3000 if gpu else 900
-    return ceil(libraries + 1.5 * weights_mb + 30 * run.config.batch_size + 0.004 * sum(size))
+    libraries = 3000 if gpu else 1000
+    batch = run.config.batch_size * run.parts.record(role).cost.batch_megabytes
+    return ceil(libraries + 1.5 * weights_mb + batch + 0.004 * sum(size))
 
 
 def weight_count(run: Run) -> int:
@@ -111,12 +112,17 @@ def shards_for(run: Run, size: Size, gpu: bool) -> int:
     return min(max(count, FEWEST_SHARDS), MOST_SHARDS)
 
 
+def _pairs(run: Run, size: Size) -> int:
+    """A public data set has one text for each image to rank, whatever more its encoder reads."""
+    return size.images if run.format.public else size.texts
+
+
 def _retrieval(run: Run, size: Size) -> dict[str, Work]:
     """Fitting grows with the rows, and ranking with the test queries times the gallery."""
     assert isinstance(run.data, RetrievalData)
     seeds, share = len(run.seeds), run.data.split.test
     fits = seeds * len(run.matchers)
-    texts = size.images if run.format.public else size.texts  # further captions are not ranked
+    texts = _pairs(run, size)
     pair_seconds = size.images * texts * 6e-8  # in both directions
     ranking = 1 + len(run.rerankers) * (share**2 * pair_seconds + 1e-4 * texts)
     work = {
@@ -136,7 +142,7 @@ def _phrase_fitting(run: Run, size: Size) -> Work:
     if any(mark.only_to_fit for mark in settings.needs().values()):
         return Work(0, 1200)  # reading GoogleNews, and a PCA to 6,000 numbers
     images = run.format.public.images if run.format.public else size.images
-    return Work(0, LOADING_SECONDS if run.parts.record("phrases").network else 3e-3 * images)
+    return Work(0, LOADING_SECONDS if run.parts.record("phrases").network else 1.2e-3 * images)
 
 
 def _detection(run: Run, size: Size) -> dict[str, Work]:
@@ -187,7 +193,7 @@ def _pass_seconds(run: Run, settings: TrainingSettings) -> float:
     if not isinstance(settings, CcaStartSettings):
         return 0.008
     inputs = REGIONS * WIDE_REGIONS + PHRASES * _phrase_width(run)
-    return 2.4 * inputs * settings.embedding / MULTIPLY_ADDS_PER_SECOND
+    return 2.1 * inputs * settings.embedding / MULTIPLY_ADDS_PER_SECOND
 
 
 def _phrase_width(run: Run) -> int:

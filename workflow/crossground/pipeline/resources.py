@@ -71,7 +71,9 @@ class Hardware:
         def memory(wildcards: Job, input: Any, attempt: int) -> int:
             weights = sum(_bytes_in(input[key]) for key in encoder.files(wildcards)) / 1e6
             run = self.plan.run(wildcards)
-            needed = costs.encoding_mb(run, self.choices.size(run), weights, self.has_gpu)
+            needed = costs.encoding_mb(
+                run, encoder.role, self.choices.size(run), weights, self.has_gpu
+            )
             return needed << (attempt - 1)
 
         return memory

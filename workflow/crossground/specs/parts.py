@@ -90,10 +90,12 @@ class RerankerPart(Part):
 
 
 class Cost(NamedTuple):
-    """For one image or text: processor seconds in float32, and megabytes of features."""
+    """For one image or text: processor seconds in float32, megabytes of features, and megabytes
+    of memory while it is in a batch."""
 
     seconds: float = 0.0
     megabytes: float = 0.0
+    batch_megabytes: float = 70.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -70,6 +70,6 @@ PART = EncoderPart(
     settings=PretrainedSettings,
     network="transformer",
     space="dual",
-    cost=Cost(0.65, 0.003),
+    cost=Cost(0.55, 0.003, 10),
     place=2,
 )

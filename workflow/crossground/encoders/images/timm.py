@@ -31,6 +31,6 @@ PART = EncoderPart(
     summary="Any timm model's last layer before its classifier.",
     settings=PretrainedSettings,
     network="convolutional",
-    cost=Cost(0.15, 0.03),
+    cost=Cost(0.3, 0.02, 70),  # between ResNet-50 and VGG-16
     place=1,
 )

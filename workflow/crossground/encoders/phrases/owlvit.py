@@ -110,6 +110,6 @@ PART = EncoderPart(
     settings=OwlVitSettings,
     network="transformer",
     space="owlvit",
-    cost=Cost(0.1, 0.04),
+    cost=Cost(0.05, 0.04),
     place=2,
 )

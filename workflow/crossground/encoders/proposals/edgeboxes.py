@@ -73,6 +73,6 @@ PART = EncoderPart(
     label="EdgeBoxes",
     summary="Boxes that enclose many whole contours.",
     settings=EdgeBoxesSettings,
-    cost=Cost(0.17, 0.002),
+    cost=Cost(0.21, 0.002),
     place=1,
 )

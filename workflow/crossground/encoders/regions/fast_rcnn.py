@@ -130,6 +130,6 @@ PART = EncoderPart(
     summary="A timm VGG's fc7, or a ResNet's last stage, on each box's pooled map.",
     settings=FastRcnnSettings,
     network="convolutional",
-    cost=Cost(7.0, 0.87),
+    cost=Cost(5.2, 0.87, 30),
     place=2,
 )

@@ -59,6 +59,6 @@ PART = EncoderPart(
     sensitive=True,
     space="owlvit",
     proposes_boxes=True,
-    cost=Cost(1.9, 0.9),
+    cost=Cost(1.9, 0.9, 40),
     place=3,
 )

@@ -53,6 +53,6 @@ PART = EncoderPart(
     summary="A timm convolutional network's last two stages, averaged over each box.",
     settings=RoiPooledSettings,
     network="convolutional",
-    cost=Cost(0.8, 0.65),
+    cost=Cost(0.68, 0.65, 75),
     place=1,
 )

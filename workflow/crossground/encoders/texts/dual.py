@@ -57,6 +57,6 @@ PART = EncoderPart(
     network="transformer",
     space="dual",
     exportable=True,
-    cost=Cost(0.17, 0.003),
+    cost=Cost(0.15, 0.003, 0),
     place=2,
 )

@@ -103,9 +103,13 @@ def largest_job_mb(sources: Sources) -> int:
 
 
 def encoding_job_mb(sources: Sources) -> int:
-    """What a usual job asks for when it encodes the largest data set."""
-    largest = max(runs(sources.config), key=sources.choices.size)
-    return costs.encoding_mb(largest, sources.choices.size(largest), 1000 * MODEL_GB)
+    """What each job asks for in the encoding that takes the longest."""
+    size = sources.choices.size
+    encodings = [(run, role, size(run)) for run in runs(sources.config) for role in run.encoders]
+    if not encodings:
+        return LARGEST_JOB_MB["retrieval"]
+    longest = max(encodings, key=lambda encoding: costs.encoding(*encoding).seconds)
+    return costs.encoding_mb(*longest, 1000 * MODEL_GB)
 
 
 def features_key(run: Run, role: Role) -> tuple[Any, ...]:
