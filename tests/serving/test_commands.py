@@ -110,7 +110,8 @@ def test_a_wrong_model_or_folder_fails_at_once(search, tmp_path):
 def test_a_hub_model_is_announced_and_fetched_once(model, tmp_path, monkeypatch, capsys):
     def snapshot(name, files, progress, dry_run=False):
         asked.append(dry_run)
-        return [type("File", (), {"file_size": 1.5e9, "will_download": True})] if dry_run else model
+        weights = {"filename": "model.safetensors", "file_size": 1.5e9, "will_download": True}
+        return [type("File", (), weights)] if dry_run else model
 
     asked = []
     monkeypatch.setattr("crossground.sources.models._snapshot", snapshot)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from http import HTTPStatus
 
 LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
-LOCAL_COPY = "To use a local copy, give its folder as the model (docs/data.md)."
+LOCAL_COPY = "You can also name a local folder as the model (docs/data.md)."
 
 
 def hub_fault(name: str, error: BaseException) -> str:
