@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 
 from crossground.data.files import Files
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.data.reading import read_dataset
 from crossground.encoders.stored import image_vectors, text_vectors
 from crossground.retrieval.audit.copies import find_originals

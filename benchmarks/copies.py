@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from crossground.data.copies import miniature_copies
-from crossground.data.images import EXIF_ORIENTATION, load_image
-from crossground.data.likeness import miniature
-from crossground.data.photos import list_photos
+from crossground.data.pictures.images import EXIF_ORIENTATION, load_image
+from crossground.data.pictures.photos import list_photos
+from crossground.data.splitting.copies import miniature_copies
+from crossground.data.splitting.likeness import miniature
 
 PLANTED = 30  # of each kind, in each folder
 Change = Callable[[Image.Image], bytes]

@@ -14,11 +14,11 @@ import typer
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from crossground.data.annotations.named_boxes import CORNERS, Boxed
 from crossground.data.boxes import HIT, iou
 from crossground.data.files import Files
 from crossground.data.formats.voc import read_pictures
-from crossground.data.images import checked_size
-from crossground.data.named_boxes import CORNERS, Boxed
+from crossground.data.pictures.images import checked_size
 from crossground.encoders.stored import Picture
 from crossground.errors import Faults
 from crossground.localization import presence

@@ -18,7 +18,7 @@ import torch
 import typer
 from sklearn.preprocessing import normalize
 
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.encoders import stored
 from crossground.encoders.pretrained import load_timm, load_transformer
 from crossground.encoders.recipe import Recipe

@@ -11,9 +11,9 @@ import pandas as pd
 import torch
 import typer
 
+from crossground.data.annotations.named_boxes import CORNERS
 from crossground.data.files import Files
 from crossground.data.formats.voc import read_pictures
-from crossground.data.named_boxes import CORNERS
 from crossground.encoders.regions.fast_rcnn import FastRcnnRegions, FastRcnnSettings, TuningSettings
 from crossground.errors import Faults
 from crossground.localization.detection.average_precision import match_boxes, mean_precision

@@ -25,7 +25,7 @@ from torch.overrides import TorchFunctionMode
 from crossground.data.boxes import from_unit, to_unit
 from crossground.data.files import Files
 from crossground.data.formats.flickr30k import FlickrSettings
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.data.reading import read_dataset
 from crossground.data.tables import LocalizationTables
 from crossground.demo.features import write_scene_features

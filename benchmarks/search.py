@@ -18,8 +18,8 @@ import numpy as np
 import typer
 from PIL import Image
 
-from crossground.data.images import load_image
-from crossground.data.photos import list_photos
+from crossground.data.pictures.images import load_image
+from crossground.data.pictures.photos import list_photos
 from crossground.runtime.devices import CPU, encoding
 from crossground.runtime.process import keep_freed_memory, limit_threads
 from crossground.serving.index.index import Index

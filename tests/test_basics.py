@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 from scipy import stats
 
 import crossground
-from crossground.data import images
 from crossground.data.boxes import from_unit, iou, to_unit
+from crossground.data.pictures import images
 from crossground.numerics.bootstrap import paired_gain
 from crossground.runtime.devices import ShrinkingBatches, prefetch
 from helpers import refusal

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from pycocotools import mask as coco_masks
 
-from crossground.data.shapes import around_runs, around_turned
+from crossground.data.annotations.shapes import around_runs, around_turned
 from crossground.specs.catalogue import parse_settings
 from helpers import read_dataset, refusal
 

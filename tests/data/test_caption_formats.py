@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crossground.data.splits import split_samples
+from crossground.data.splitting.sample_splits import split_samples
 from crossground.specs.experiments import runs
 from crossground.specs.loading import load_config
 from helpers import read_dataset, refusal

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crossground.data import images
-from crossground.data.image_checks import size_or_fault
-from crossground.data.images import load_image
+from crossground.data.pictures import images
+from crossground.data.pictures.image_checks import size_or_fault
+from crossground.data.pictures.images import load_image
 from crossground.errors import Faults
 from crossground.shortage import ShortageError
 from helpers import command
@@ -18,7 +18,7 @@ from helpers import command
 PROBE = """
 import re, resource, sys
 from pathlib import Path
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 used = int(re.search(r"VmData:\\s+(\\d+)", Path("/proc/self/status").read_text())[1]) << 10
 resource.setrlimit(resource.RLIMIT_DATA, (used + (12 << 20), -1))
 for path in sys.argv[1:]:

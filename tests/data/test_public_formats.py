@@ -11,7 +11,7 @@ from crossground.data.files import Files
 from crossground.data.formats.flickr30k import parse_caption, read_annotation, read_scenes
 from crossground.data.formats.pascal50s import read_captions
 from crossground.data.formats.wikipedia import read_article
-from crossground.data.splits import ids_in, split_samples
+from crossground.data.splitting.sample_splits import ids_in, split_samples
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults
 from crossground.sources.unpack import unpack

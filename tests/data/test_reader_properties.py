@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from crossground.data.records import read_records
+from crossground.data.tabular.records import read_records
 from crossground.errors import Faults, InputError
 from damage import ROUNDS, damaged
 from helpers import read_dataset

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 
-from crossground.data import copies
-from crossground.data.sample_groups import group_samples
-from crossground.data.split_names import split_named
-from crossground.data.splits import split_samples, summary_of
+from crossground.data.splitting import copies
+from crossground.data.splitting.names import split_named
+from crossground.data.splitting.sample_groups import group_samples
+from crossground.data.splitting.sample_splits import split_samples, summary_of
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults
 from crossground.retrieval.collection import Collection, Samples
@@ -92,7 +92,7 @@ def test_each_of_many_near_blank_pictures_is_compared_with_only_a_few(monkeypatc
 
 
 def test_copies_are_found_among_more_pictures_than_are_compared_at_once(monkeypatch):
-    monkeypatch.setattr("crossground.data.near_pairs.LEAF", 32)
+    monkeypatch.setattr("crossground.data.splitting.near_pairs.LEAF", 32)
     photos = [photo(seed) for seed in range(100)]
     both = [*photos, *(image.crop((3, 2, 118, 88)) for image in photos)]
     miniatures = np.array([image.resize((32, 32)) for image in both]).transpose(0, 3, 1, 2)

@@ -9,8 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from crossground.data import images, json_files, scenes, values
-from crossground.data.catalogue import read_catalogue
+from crossground.data import scenes
+from crossground.data.decoding import json_files
+from crossground.data.pictures import images
+from crossground.data.tabular import values
+from crossground.data.tabular.catalogue import read_catalogue
 from crossground.errors import Faults
 from crossground.specs.loading import load_config
 from crossground.specs.table_settings import TableSettings

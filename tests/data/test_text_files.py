@@ -8,8 +8,8 @@ import zipfile
 import pyarrow as pa
 import pytest
 
-from crossground.data.records import read_records
-from crossground.data.text_files import read_text
+from crossground.data.decoding.text_files import read_text
+from crossground.data.tabular.records import read_records
 from crossground.errors import Faults
 from helpers import refusal
 

@@ -12,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 from crossground.data.boxes import from_unit, iou
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.demo.networks import write_seeded_network
 from crossground.encoders.image_extraction import image_rows
 from crossground.encoders.region_extraction import Request, encode_regions

@@ -9,7 +9,7 @@ import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from crossground.data.named_boxes import CORNERS
+from crossground.data.annotations.named_boxes import CORNERS
 from crossground.localization import presence
 from crossground.localization.detection.average_precision import (
     f1_by_cut,

@@ -9,8 +9,8 @@ from scipy.special import log_softmax
 from timm.models.vgg import VGG
 from torchvision.ops import roi_pool
 
+from crossground.data.annotations.named_boxes import CORNERS
 from crossground.data.boxes import iou
-from crossground.data.named_boxes import CORNERS
 from crossground.demo.networks import write_seeded_network
 from crossground.encoders.regions.fast_rcnn import FastRcnnRegions, FastRcnnSettings, TuningSettings
 from crossground.encoders.roi_pooling import repeatable_roi_pool

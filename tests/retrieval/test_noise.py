@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.stats import binom
 from sklearn.metrics import average_precision_score
 
-from crossground.data.splits import SPLIT, split_samples
+from crossground.data.splitting.sample_splits import SPLIT, split_samples
 from crossground.reporting.comparison_tables import RetrievalResults
 from crossground.reporting.verdicts.retrieval import retrieval_verdict
 from crossground.retrieval.collection import DIRECTIONS, Collection

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from crossground import Grounder
 from crossground.cli import app
-from crossground.data.named_boxes import CORNERS, true_boxes
+from crossground.data.annotations.named_boxes import CORNERS, true_boxes
 from crossground.encoders.regions.owlvit import OwlVitRegions
 from crossground.errors import show_notice
 from crossground.localization import presence

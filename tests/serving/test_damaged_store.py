@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from crossground import Searcher
 from crossground.cli import app
-from crossground.data import images
+from crossground.data.pictures import images
 from crossground.encoders import onnx_export
 from crossground.encoders.onnx_texts import OnnxTexts
 from crossground.store import namespace, place

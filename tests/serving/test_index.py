@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crossground.data.photos import list_photos
+from crossground.data.pictures.photos import list_photos
 from crossground.encoders.image_extraction import image_rows
 from crossground.serving import scoring
 from crossground.serving.index import pictures

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 from crossground import Searcher
 from crossground.cli import app
-from crossground.data.splits import SPLIT
+from crossground.data.splitting.sample_splits import SPLIT
 from crossground.encoders.recipe import Recipe
 from crossground.retrieval.loading import SampleFiles
 from crossground.retrieval.matchers.base import save_matcher

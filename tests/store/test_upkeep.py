@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from crossground.data.embedded import EmbeddedPictures
+from crossground.data.tabular.embedded import EmbeddedPictures
 from crossground.errors import InputError
 from crossground.pipeline.watch import watch, watch_token
 from crossground.store import locks, namespace, place

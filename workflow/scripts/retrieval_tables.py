@@ -1,4 +1,4 @@
-from crossground.data.split_summary import SplitSummary
+from crossground.data.splitting.summary import SplitSummary
 from crossground.pipeline.job import is_generated, job
 from crossground.reporting.comparison_tables import RetrievalResults, comparison_tables
 from crossground.reporting.missing import empty_figure, missing_tables

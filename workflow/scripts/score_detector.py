@@ -1,6 +1,6 @@
 import pandas as pd
 
-from crossground.data.named_boxes import true_boxes
+from crossground.data.annotations.named_boxes import true_boxes
 from crossground.localization.detection.summary import (
     DETECTION_METRICS,
     detection_metrics,

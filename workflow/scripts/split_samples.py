@@ -1,6 +1,6 @@
 from dataclasses import asdict
 
-from crossground.data.splits import SPLIT, split_samples, summary_of
+from crossground.data.splitting.sample_splits import SPLIT, split_samples, summary_of
 from crossground.data.tables import RetrievalTables
 from crossground.pipeline.job import job
 from crossground.store.tables import write_table

@@ -1,7 +1,7 @@
 import pandas as pd
 import torch
 
-from crossground.data.named_boxes import true_boxes
+from crossground.data.annotations.named_boxes import true_boxes
 from crossground.localization.detection.head import DetectionHead
 from crossground.localization.detection.queries import name_queries
 from crossground.localization.detection.summary import CHOSEN, DETECTIONS, PLAIN

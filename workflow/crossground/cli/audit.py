@@ -29,7 +29,7 @@ def audit(
 ) -> None:
     """Find the pairs of a table that are wrong, vague or repeated."""
     with plain_errors():
-        from crossground.data.catalogue import read_catalogue
+        from crossground.data.tabular.catalogue import read_catalogue
         from crossground.errors import Faults
         from crossground.serving.searcher import Searcher, table_settings
         from crossground.store.guard import Output

@@ -32,7 +32,7 @@ def ground(
             drawing.check()
         if not model and options.exported_models("localization"):
             model = str(options.only_model("localization", ", or `--model pretrained`"))
-        from crossground.data.images import checked_size
+        from crossground.data.pictures.images import checked_size
 
         checked_size(image)  # before any model is fetched
         from crossground.reporting.drawing import save_with_boxes

@@ -94,7 +94,7 @@ def search(
 def _check_pictures(paths: list[Path]) -> None:
     """Before any model is loaded."""
     if paths:
-        from crossground.data.images import checked_size
+        from crossground.data.pictures.images import checked_size
 
         faults = Faults("The query")
         for path in paths:
@@ -107,8 +107,8 @@ def _check_pictures(paths: list[Path]) -> None:
 
 def _read_queries(path: Path) -> list[str | Path]:
     """A line that ends as a picture's name is one, and its path starts beside the file."""
-    from crossground.data.cells import image_path
-    from crossground.data.text_files import read_lines
+    from crossground.data.decoding.text_files import read_lines
+    from crossground.data.tabular.cells import image_path
 
     found: list[str | Path] = []
     for number, line in read_lines(path):

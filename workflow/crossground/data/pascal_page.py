@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from crossground.data.text_files import read_text
+from crossground.data.decoding.text_files import read_text
 from crossground.errors import InputError
 
 IMAGE = re.compile(r'<img src="([\w-]+)/([\w-]+\.jpg)"')

@@ -3,7 +3,7 @@
 from typing import Any
 
 from crossground.data.files import Files
-from crossground.data.sample_groups import group_samples
+from crossground.data.splitting.sample_groups import group_samples
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults
 from crossground.specs.catalogue import find_part

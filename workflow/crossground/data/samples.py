@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from crossground.data.catalogue import Row
-from crossground.data.image_checks import size_or_fault
 from crossground.data.names import fold, notice_lookalikes
+from crossground.data.pictures.image_checks import size_or_fault
 from crossground.data.tables import GALLERY_IMAGES, GALLERY_TEXTS, SPLITS, RetrievalTables
+from crossground.data.tabular.catalogue import Row
 from crossground.errors import Faults, counted
 from crossground.runtime.progress import progress
 

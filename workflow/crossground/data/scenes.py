@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from crossground.data.image_checks import size_or_fault
-from crossground.data.images import MAX_PIXELS
-from crossground.data.split_summary import SplitSummary
+from crossground.data.pictures.image_checks import size_or_fault
+from crossground.data.pictures.images import MAX_PIXELS
+from crossground.data.splitting.summary import SplitSummary
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.errors import Faults, counted
 from crossground.runtime.progress import progress

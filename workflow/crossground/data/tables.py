@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crossground.data.split_summary import SplitSummary
+from crossground.data.splitting.summary import SplitSummary
 from crossground.errors import Faults
 from crossground.store.tables import read_table, table_notes, write_table
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from crossground.data.images import load_image, memory_for
+from crossground.data.pictures.images import load_image, memory_for
 from crossground.encoders.protocols import ImageEncoder
 from crossground.errors import InputError
 from crossground.runtime.devices import (

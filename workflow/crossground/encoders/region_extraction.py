@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from crossground.data.boxes import from_unit, to_unit
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.encoders.protocols import RegionEncoder
 from crossground.runtime.devices import (
     ShrinkingBatches,

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
 from crossground.store.arrays import Arrays

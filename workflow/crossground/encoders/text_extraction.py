@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crossground.data.splits import ids_in
+from crossground.data.splitting.sample_splits import ids_in
 
 
 def texts_to_encode(texts: pd.DataFrame, extra_captions: int | None) -> pd.DataFrame:

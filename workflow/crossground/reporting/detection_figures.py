@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from crossground.data.images import load_image
-from crossground.data.named_boxes import CORNERS
+from crossground.data.annotations.named_boxes import CORNERS
+from crossground.data.pictures.images import load_image
 from crossground.errors import counted
 from crossground.localization.detection.summary import CHOSEN, PLAIN
 from crossground.reporting.drawing import with_boxes

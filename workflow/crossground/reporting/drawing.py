@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.errors import InputError, printable
 from crossground.reporting.fonts import font_runs
 from crossground.reporting.palette import colour

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL import ImageOps
 
 from crossground.data.boxes import enclose
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.reporting.drawing import with_boxes
 from crossground.reporting.names import METHODS, is_untuned, method_name
 from crossground.reporting.palette import colour

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from crossground.data.thumbnails import jpeg_thumbnail
+from crossground.data.pictures.thumbnails import jpeg_thumbnail
 from crossground.reporting.names import GENERATED
 from crossground.specs.home import HOME
 from crossground.store.private_paths import short_path, without_folders

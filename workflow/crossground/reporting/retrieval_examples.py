@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import ImageOps
 
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.data.tables import RetrievalTables
 from crossground.reporting import published
 from crossground.reporting.names import DIRECTIONS, MATCHERS

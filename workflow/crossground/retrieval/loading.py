@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossground.data.splits import ids_in
+from crossground.data.splitting.sample_splits import ids_in
 from crossground.retrieval.collection import MODALITIES, Collection, Samples
 from crossground.specs.parts import Relevance
 from crossground.store.shards import Shards

@@ -11,13 +11,13 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 import numpy as np
 import yaml
 
+from crossground.data.annotations.label_marks import MARK, MODEL_LABELLED, YOLO_MARKS, fingerprint
 from crossground.data.boxes import to_unit
-from crossground.data.copies import picture_copies
-from crossground.data.images import load_image
-from crossground.data.label_marks import MARK, MODEL_LABELLED, YOLO_MARKS, fingerprint
-from crossground.data.scene_splits import HELD_OUT
-from crossground.data.splitter import draw_split
-from crossground.data.stated_splits import NO_SUBSET, folder_subsets
+from crossground.data.pictures.images import load_image
+from crossground.data.splitting.copies import picture_copies
+from crossground.data.splitting.scene_splits import HELD_OUT
+from crossground.data.splitting.splitter import draw_split
+from crossground.data.splitting.stated_splits import NO_SUBSET, folder_subsets
 from crossground.data.tables import SPLITS
 from crossground.runtime.progress import progress
 from crossground.serving.label_names import class_name, without_images_folders

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crossground.data.names import header
-from crossground.data.splits import ids_in
+from crossground.data.splitting.sample_splits import ids_in
 from crossground.data.tables import SPLITS
 from crossground.errors import InputError
 from crossground.retrieval.collection import MODALITIES

@@ -9,7 +9,7 @@ import torch
 from scipy.special import expit
 
 from crossground.data.boxes import enclose
-from crossground.data.images import checked_size
+from crossground.data.pictures.images import checked_size
 from crossground.data.scenes import MAX_PHRASES
 from crossground.encoders.stored import Picture
 from crossground.errors import InputError

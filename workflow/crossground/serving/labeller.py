@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossground.data.images import checked_size
 from crossground.data.names import fold
-from crossground.data.photos import list_photos
+from crossground.data.pictures.images import checked_size
+from crossground.data.pictures.photos import list_photos
 from crossground.data.words import words
 from crossground.encoders.stored import Picture
 from crossground.errors import InputError

@@ -2,16 +2,22 @@
 
 from pathlib import Path
 
-from crossground.data.array_tables import read_array_table
-from crossground.data.cells import columns_for, split_name
+from crossground.data.decoding.matrices import check_shape, finite_rows, read_matrix
 from crossground.data.files import Files
-from crossground.data.grids import require_columns
-from crossground.data.matrices import check_shape, finite_rows, read_matrix
 from crossground.data.names import fold, header
 from crossground.data.pairing import FeatureRows, Keys, pair_rows
-from crossground.data.records import Records, column_names, open_table, records_of, with_gaps
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
+from crossground.data.tabular.array_tables import read_array_table
+from crossground.data.tabular.cells import columns_for, split_name
+from crossground.data.tabular.grids import require_columns
+from crossground.data.tabular.records import (
+    Records,
+    column_names,
+    open_table,
+    records_of,
+    with_gaps,
+)
 from crossground.errors import Faults, InputError
 from crossground.specs.part_settings import Columns, RetrievalData
 from crossground.specs.parts import FormatPart

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from typing import Any
 
+from crossground.data.annotations.coco_files import CocoFile
 from crossground.data.boxes import four_pixels
-from crossground.data.cells import image_folder
-from crossground.data.coco_files import CocoFile
+from crossground.data.decoding.json_files import string
 from crossground.data.files import Files
-from crossground.data.json_files import string
-from crossground.data.scene_splits import split_scenes
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
+from crossground.data.splitting.scene_splits import split_scenes
 from crossground.data.tables import SPLITS, LocalizationTables
+from crossground.data.tabular.cells import image_folder
 from crossground.specs.part_settings import OwnLocalizationData
 from crossground.specs.parts import FormatPart
 from crossground.specs.reading_settings import TextFileSettings

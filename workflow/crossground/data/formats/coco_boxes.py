@@ -4,17 +4,17 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from crossground.data.annotations.coco_files import CocoFile, subset_name
+from crossground.data.annotations.label_marks import MARK, MODEL_LABELLED, fingerprint
+from crossground.data.annotations.named_boxes import CROWD, DIFFICULT, Boxed, box_tables
+from crossground.data.annotations.shapes import around_points, around_runs, around_turned
 from crossground.data.boxes import four_pixels, from_corner_and_size
-from crossground.data.cells import image_folder
-from crossground.data.coco_files import CocoFile, subset_name
+from crossground.data.decoding.json_files import identifier, read_json
 from crossground.data.files import Files
-from crossground.data.json_files import identifier, read_json
-from crossground.data.label_marks import MARK, MODEL_LABELLED, fingerprint
-from crossground.data.named_boxes import CROWD, DIFFICULT, Boxed, box_tables
-from crossground.data.shapes import around_points, around_runs, around_turned
-from crossground.data.split_names import split_named
-from crossground.data.stated_splits import Subset, place_pictures, subset_split
+from crossground.data.splitting.names import split_named
+from crossground.data.splitting.stated_splits import Subset, place_pictures, subset_split
 from crossground.data.tables import LocalizationTables
+from crossground.data.tabular.cells import image_folder
 from crossground.errors import Faults, InputError
 from crossground.specs.part_settings import NamedBoxData
 from crossground.specs.parts import FormatPart

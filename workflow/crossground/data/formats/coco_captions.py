@@ -1,12 +1,12 @@
 """COCO's caption files: `images`, and `annotations` that each give one of them a caption."""
 
-from crossground.data.catalogue import Row
-from crossground.data.cells import image_folder
-from crossground.data.coco_files import CocoFile
+from crossground.data.annotations.coco_files import CocoFile
 from crossground.data.files import Files
-from crossground.data.records import texts_of
 from crossground.data.samples import tables_from_rows
 from crossground.data.tables import RetrievalTables
+from crossground.data.tabular.catalogue import Row
+from crossground.data.tabular.cells import image_folder
+from crossground.data.tabular.records import texts_of
 from crossground.errors import counted
 from crossground.specs.part_settings import RetrievalData
 from crossground.specs.parts import FormatPart

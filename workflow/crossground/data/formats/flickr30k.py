@@ -6,11 +6,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from crossground.data.boxes import four_pixels
+from crossground.data.decoding.text_files import read_lines, read_text
 from crossground.data.files import Files
-from crossground.data.scene_splits import split_scenes
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
+from crossground.data.splitting.scene_splits import split_scenes
 from crossground.data.tables import SPLITS, LocalizationTables
-from crossground.data.text_files import read_lines, read_text
 from crossground.errors import Faults, InputError
 from crossground.runtime.progress import progress
 from crossground.specs.part_settings import LocalizationData

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from crossground.data.files import Files
-from crossground.data.photos import list_photos
+from crossground.data.pictures.photos import list_photos
 from crossground.data.samples import Sample, build_tables
-from crossground.data.split_folders import Place, class_places, folder_words, given_splits
+from crossground.data.splitting.folders import Place, class_places, folder_words, given_splits
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults, counted
 from crossground.specs.part_settings import RetrievalData

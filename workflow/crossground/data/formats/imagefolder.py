@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from crossground.data.catalogue import Row, read_catalogue
 from crossground.data.files import Files
-from crossground.data.photos import list_photos
-from crossground.data.records import column_names
+from crossground.data.pictures.photos import list_photos
 from crossground.data.samples import tables_from_rows
-from crossground.data.split_folders import given_splits, naming_folders
-from crossground.data.split_names import split_named
+from crossground.data.splitting.folders import given_splits, naming_folders
+from crossground.data.splitting.names import split_named
 from crossground.data.tables import SPLITS, RetrievalTables
+from crossground.data.tabular.catalogue import Row, read_catalogue
+from crossground.data.tabular.records import column_names
 from crossground.errors import Faults, InputError, counted
 from crossground.specs.part_settings import RetrievalData
 from crossground.specs.parts import FormatPart

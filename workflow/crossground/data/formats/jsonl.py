@@ -5,12 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from crossground.data.boxes import four_pixels
-from crossground.data.cells import image_folder, image_path, portable, split_name
+from crossground.data.decoding.json_files import (
+    MALFORMED,
+    identifier,
+    json_rows,
+    string,
+    what_is_wrong,
+)
 from crossground.data.files import Files
-from crossground.data.json_files import MALFORMED, identifier, json_rows, string, what_is_wrong
-from crossground.data.scene_splits import split_scenes
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
+from crossground.data.splitting.scene_splits import split_scenes
 from crossground.data.tables import SPLITS, LocalizationTables
+from crossground.data.tabular.cells import image_folder, image_path, portable, split_name
 from crossground.specs.part_settings import OwnLocalizationData
 from crossground.specs.parts import FormatPart
 from crossground.specs.reading_settings import TextFileSettings

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from crossground.data.decoding.matlab import read_mat
 from crossground.data.files import Files
-from crossground.data.matlab import read_mat
 from crossground.data.pascal_page import read_page
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables

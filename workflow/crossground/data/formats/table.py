@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from crossground.data.catalogue import read_catalogue
 from crossground.data.files import Files
-from crossground.data.records import column_names
 from crossground.data.samples import tables_from_rows
 from crossground.data.tables import RetrievalTables
+from crossground.data.tabular.catalogue import read_catalogue
+from crossground.data.tabular.records import column_names
 from crossground.specs.parts import FormatPart
 from crossground.specs.table_settings import TableSettings
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
+from crossground.data.annotations.label_marks import MARK, MODEL_LABELLED, fingerprint
+from crossground.data.annotations.named_boxes import DIFFICULT, Boxed, box_tables
+from crossground.data.annotations.shapes import around_points, around_turned
+from crossground.data.annotations.voc_lists import listed_subsets
 from crossground.data.boxes import four_pixels
-from crossground.data.cells import portable
+from crossground.data.decoding.text_files import read_text
 from crossground.data.files import Files
-from crossground.data.label_marks import MARK, MODEL_LABELLED, fingerprint
-from crossground.data.named_boxes import DIFFICULT, Boxed, box_tables
-from crossground.data.picture_finder import PictureFinder, pictures_below
-from crossground.data.shapes import around_points, around_turned
-from crossground.data.stated_splits import place_pictures
+from crossground.data.pictures.picture_finder import PictureFinder, pictures_below
+from crossground.data.splitting.stated_splits import place_pictures
 from crossground.data.tables import LocalizationTables
-from crossground.data.text_files import read_text
-from crossground.data.voc_lists import listed_subsets
+from crossground.data.tabular.cells import portable
 from crossground.errors import Faults
 from crossground.runtime.progress import progress
 from crossground.specs.part_settings import NamedBoxData

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from pydantic import model_validator
 
+from crossground.data.decoding.matlab import read_mat
+from crossground.data.decoding.matrices import check_shape, finite_rows
+from crossground.data.decoding.text_files import read_lines, read_text
 from crossground.data.files import Files
-from crossground.data.matlab import read_mat
-from crossground.data.matrices import check_shape, finite_rows
 from crossground.data.samples import Sample, build_tables
 from crossground.data.tables import RetrievalTables
-from crossground.data.text_files import read_lines, read_text
 from crossground.errors import Faults, InputError
 from crossground.specs.part_settings import PublicRetrievalData, Split
 from crossground.specs.parts import FormatPart, PublicData

@@ -3,16 +3,16 @@
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from crossground.data.annotations.label_marks import YOLO_MARKS, fingerprint
+from crossground.data.annotations.named_boxes import Boxed, box_tables
+from crossground.data.annotations.yolo_description import read_description
+from crossground.data.annotations.yolo_layout import YoloLayout
+from crossground.data.annotations.yolo_lines import LineForm, infer_form
+from crossground.data.decoding.text_files import read_lines
 from crossground.data.files import Files
-from crossground.data.image_checks import size_or_fault
-from crossground.data.label_marks import YOLO_MARKS, fingerprint
-from crossground.data.named_boxes import Boxed, box_tables
-from crossground.data.stated_splits import place_pictures
+from crossground.data.pictures.image_checks import size_or_fault
+from crossground.data.splitting.stated_splits import place_pictures
 from crossground.data.tables import LocalizationTables
-from crossground.data.text_files import read_lines
-from crossground.data.yolo_description import read_description
-from crossground.data.yolo_layout import YoloLayout
-from crossground.data.yolo_lines import LineForm, infer_form
 from crossground.errors import Faults
 from crossground.runtime.progress import progress
 from crossground.specs.part_settings import NamedBoxData

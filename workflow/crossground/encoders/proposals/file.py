@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from crossground.data.cells import portable
 from crossground.data.file_names import IMAGE_SUFFIXES
-from crossground.data.records import read_records
+from crossground.data.tabular.cells import portable
+from crossground.data.tabular.records import read_records
 from crossground.errors import Faults, InputError
 from crossground.specs.part_settings import EncoderSettings
 from crossground.specs.parts import EncoderPart

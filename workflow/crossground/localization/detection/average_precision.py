@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from crossground.data.annotations.named_boxes import CORNERS, CROWD
 from crossground.data.boxes import area, intersection, iou
-from crossground.data.named_boxes import CORNERS, CROWD
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crossground.data.named_boxes import CORNERS
+from crossground.data.annotations.named_boxes import CORNERS
 from crossground.localization.detection.average_precision import (
     Matches,
     f1_by_cut,

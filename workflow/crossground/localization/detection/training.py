@@ -12,8 +12,8 @@ from scipy.special import expit
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torchvision.ops import generalized_box_iou_loss
 
+from crossground.data.annotations.named_boxes import CORNERS
 from crossground.data.boxes import to_unit
-from crossground.data.named_boxes import CORNERS
 from crossground.localization.detection.average_precision import (
     THRESHOLDS,
     Matches,

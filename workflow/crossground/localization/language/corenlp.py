@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from crossground.data.text_files import read_text
+from crossground.data.decoding.text_files import read_text
 from crossground.encoders.protocols import Spans
 from crossground.errors import InputError
 from crossground.localization.language.possessives import PRONOUNS

@@ -11,9 +11,9 @@ from PIL import ImageOps
 from torch import nn
 from torch.nn.functional import smooth_l1_loss
 
+from crossground.data.annotations.named_boxes import CORNERS
 from crossground.data.boxes import HIT, distinct, from_unit, iou, to_unit
-from crossground.data.images import load_image
-from crossground.data.named_boxes import CORNERS
+from crossground.data.pictures.images import load_image
 from crossground.encoders.regions.fast_rcnn import FastRcnnRegions, TuningSettings
 from crossground.errors import InputError
 from crossground.localization.training.checkpoints import Checkpoint

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from crossground.data.files import Files
 from crossground.data.formats.voc import read_pictures
-from crossground.data.images import checked_size
+from crossground.data.pictures.images import checked_size
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import Picture, proposal_boxes
 from crossground.errors import Faults

@@ -39,7 +39,7 @@ def own_data_findings(sources: Sources) -> Iterator[Finding]:
 def _read(name: str, roots: list[str], settings: dict[str, Any], form: Form) -> list[Finding]:
     from crossground.data.files import Files
     from crossground.data.reading import read_dataset
-    from crossground.data.splits import split_summary
+    from crossground.data.splitting.sample_splits import split_summary
 
     shown = io.StringIO()
     try:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from crossground.data.label_marks import CHECK_THEM
+from crossground.data.annotations.label_marks import CHECK_THEM
 from crossground.errors import counted
 from crossground.localization.detection.summary import COPIED, UNCHECKED, UNTESTED
 from crossground.reporting.tables import percent

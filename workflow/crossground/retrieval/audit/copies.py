@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy.cluster.hierarchy import DisjointSet
 
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 from crossground.runtime.progress import progress
 
 # The vectors only say where to look: two colours of one shirt are as near there as two copies.

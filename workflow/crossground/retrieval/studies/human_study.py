@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 from scipy.stats import spearmanr
 
-from crossground.data.records import read_records
-from crossground.data.splits import ids_in
+from crossground.data.splitting.sample_splits import ids_in
 from crossground.data.tables import RetrievalTables
+from crossground.data.tabular.records import read_records
 from crossground.errors import Faults, counted
 from crossground.store.digests import digest, file_digest
 

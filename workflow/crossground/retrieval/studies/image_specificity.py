@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from crossground.data.splits import ids_in
+from crossground.data.splitting.sample_splits import ids_in
 from crossground.data.words import words
 from crossground.retrieval.collection import Samples
 from crossground.retrieval.evaluation.queries import judge

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossground.data.catalogue import read_catalogue
-from crossground.data.photos import Listing, list_photos
+from crossground.data.pictures.photos import Listing, list_photos
+from crossground.data.tabular.catalogue import read_catalogue
 from crossground.errors import Faults, InputError
 from crossground.serving.index.pictures import Pictures
 from crossground.serving.search_model import SearchModel

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from crossground.data.images import read_image_bytes
-from crossground.data.photos import Listing
+from crossground.data.pictures.images import read_image_bytes
+from crossground.data.pictures.photos import Listing
 from crossground.errors import InputError, show_notice
 from crossground.runtime.hardware import device_kind
 from crossground.runtime.progress import progress

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from crossground.data.photos import Listing
+from crossground.data.pictures.photos import Listing
 from crossground.shortage import ignoring_damage
 from crossground.store.arrays import Arrays
 from crossground.store.sealed import read_sealed, write_sealed

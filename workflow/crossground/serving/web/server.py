@@ -20,8 +20,8 @@ from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.staticfiles import StaticFiles
 
-from crossground.data.images import checked_size
-from crossground.data.thumbnails import jpeg_thumbnail
+from crossground.data.pictures.images import checked_size
+from crossground.data.pictures.thumbnails import jpeg_thumbnail
 from crossground.errors import InputError, printable
 from crossground.serving.gallery import GalleryItems
 from crossground.serving.index.index import Index, Where, caption_of

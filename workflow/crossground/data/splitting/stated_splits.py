@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crossground.data.names import fold
-from crossground.data.split_names import split_named
+from crossground.data.splitting.names import split_named
 from crossground.data.tables import SPLITS
 from crossground.errors import Faults, counted
 

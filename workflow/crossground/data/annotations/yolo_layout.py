@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
 
+from crossground.data.annotations.yolo_description import NAME_FILES, Description, Entry
+from crossground.data.decoding.text_files import read_lines
 from crossground.data.file_names import IMAGE_SUFFIXES
 from crossground.data.files import Files
-from crossground.data.photos import list_photos
-from crossground.data.picture_finder import (
+from crossground.data.pictures.photos import list_photos
+from crossground.data.pictures.picture_finder import (
     PICTURE_FOLDERS,
     Key,
     PictureFinder,
@@ -18,10 +20,8 @@ from crossground.data.picture_finder import (
     folder_key,
     is_mask,
 )
-from crossground.data.split_names import split_named
-from crossground.data.stated_splits import Subset, subset_split
-from crossground.data.text_files import read_lines
-from crossground.data.yolo_description import NAME_FILES, Description, Entry
+from crossground.data.splitting.names import split_named
+from crossground.data.splitting.stated_splits import Subset, subset_split
 from crossground.errors import Faults, counted
 
 BOX_LINE = re.compile(rb"\W*\d[\d.]*([ \t]+[-\d.e]+){4}")

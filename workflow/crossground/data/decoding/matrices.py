@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crossground.data.matlab import read_mat
+from crossground.data.decoding.matlab import read_mat
 from crossground.errors import Faults, InputError
 
 SPARSE_KEYS = {"format", "shape", "data"}  # what scipy.sparse.save_npz writes

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crossground.data.groups import groups_of
 from crossground.data.samples import MIN_TRAINING_PER_CLASS
-from crossground.data.split_summary import SplitSummary
-from crossground.data.splitter import draw_split, seen_before
+from crossground.data.splitting.groups import groups_of
+from crossground.data.splitting.splitter import draw_split, seen_before
+from crossground.data.splitting.summary import SplitSummary
 from crossground.data.tables import SPLITS, LocalizationTables, RetrievalTables
 from crossground.specs.part_settings import DatasetSettings, RetrievalData
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crossground.data.file_names import IMAGE_SUFFIXES
-from crossground.data.grids import (
+from crossground.data.tabular.grids import (
     TITLE_LINES,
     Table,
     likeness,

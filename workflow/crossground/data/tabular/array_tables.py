@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from crossground.data.grids import Table
-from crossground.data.matrices import ArrayFile
+from crossground.data.decoding.matrices import ArrayFile
 from crossground.data.names import header
+from crossground.data.tabular.grids import Table
 from crossground.errors import Faults, InputError
 
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from crossground.data.decoding.text_files import read_lines
 from crossground.data.file_names import IMAGE_SUFFIXES
 from crossground.data.files import Files
-from crossground.data.picture_finder import Key, file_key
-from crossground.data.split_names import split_named
-from crossground.data.stated_splits import Subset, subset_split
-from crossground.data.text_files import read_lines
+from crossground.data.pictures.picture_finder import Key, file_key
+from crossground.data.splitting.names import split_named
+from crossground.data.splitting.stated_splits import Subset, subset_split
 from crossground.errors import Faults
 
 CLASS_LINE = re.compile(r".+\s(-1|0|1)")  # `cat_train.txt` says which pictures show a cat

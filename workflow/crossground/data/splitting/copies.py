@@ -6,9 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from crossground.data.groups import groups_of, linked
-from crossground.data.likeness import SIDE, are_copies, in_standard_pose, miniature, outlines
-from crossground.data.near_pairs import near_pairs
+from crossground.data.splitting.groups import groups_of, linked
+from crossground.data.splitting.likeness import (
+    SIDE,
+    are_copies,
+    in_standard_pose,
+    miniature,
+    outlines,
+)
+from crossground.data.splitting.near_pairs import near_pairs
 from crossground.runtime.progress import progress
 
 CANDIDATES, LEAST_COSINE = 3, 0.55

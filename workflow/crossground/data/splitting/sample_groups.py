@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from crossground.data.copies import picture_copies, vector_copies
-from crossground.data.groups import groups_of, merged
 from crossground.data.names import fold
 from crossground.data.samples import MIN_TRAINING_PER_CLASS
-from crossground.data.splits import UNPAIRED, ids_in, split_samples, summary_of
+from crossground.data.splitting.copies import picture_copies, vector_copies
+from crossground.data.splitting.groups import groups_of, merged
+from crossground.data.splitting.sample_splits import UNPAIRED, ids_in, split_samples, summary_of
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults, counted
 

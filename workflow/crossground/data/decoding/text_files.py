@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from crossground.data.compressed import read_bytes
+from crossground.data.decoding.compressed import read_bytes
 from crossground.errors import Faults, InputError
 
 UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32")

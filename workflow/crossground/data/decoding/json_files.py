@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from crossground.data.compressed import format_suffix
-from crossground.data.text_files import read_text
+from crossground.data.decoding.compressed import format_suffix
+from crossground.data.decoding.text_files import read_text
 from crossground.errors import Faults, InputError
 
 MAX_NESTING = 100

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from crossground.data.cells import portable
 from crossground.data.file_names import IMAGE_SUFFIXES
+from crossground.data.tabular.cells import portable
 from crossground.errors import InputError
 from crossground.store.atomic import atomic
 from crossground.store.digests import bytes_digest

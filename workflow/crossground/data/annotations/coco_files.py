@@ -7,10 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crossground.data.cells import image_path, portable
-from crossground.data.json_files import MALFORMED, identifier, read_json, string, what_is_wrong
-from crossground.data.picture_finder import PictureFinder, pictures_below
-from crossground.data.split_names import split_named
+from crossground.data.decoding.json_files import (
+    MALFORMED,
+    identifier,
+    read_json,
+    string,
+    what_is_wrong,
+)
+from crossground.data.pictures.picture_finder import PictureFinder, pictures_below
+from crossground.data.splitting.names import split_named
+from crossground.data.tabular.cells import image_path, portable
 from crossground.errors import Faults, InputError
 
 

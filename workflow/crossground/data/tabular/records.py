@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from crossground.data.compressed import format_suffix
-from crossground.data.delimited import read_delimited
-from crossground.data.grids import Gap, Table, require_columns
-from crossground.data.json_files import json_rows
+from crossground.data.decoding.compressed import format_suffix
+from crossground.data.decoding.json_files import json_rows
+from crossground.data.decoding.text_files import read_text
 from crossground.data.names import header
-from crossground.data.text_files import read_text
-from crossground.data.values import as_texts
+from crossground.data.tabular.delimited import read_delimited
+from crossground.data.tabular.grids import Gap, Table, require_columns
+from crossground.data.tabular.values import as_texts
 from crossground.errors import Faults, InputError
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -30,12 +30,12 @@ def open_table(
     `optional` ones only help to find the header."""
     needed, optional, suffix = list(needed), list(optional), path.suffix.lower()
     if suffix in WORKBOOK_SUFFIXES:
-        from crossground.data.workbooks import read_workbook
+        from crossground.data.tabular.workbooks import read_workbook
 
         return read_workbook(path, sheet, needed, faults, optional)
     if suffix in (".parquet", ".pq"):
         # pyarrow is slow to import, and a search of a CSV file should start at once.
-        from crossground.data.parquet_files import read_parquet
+        from crossground.data.tabular.parquet_files import read_parquet
 
         table = read_parquet(path)
     elif format_suffix(path) in JSON_SUFFIXES:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from crossground.data.grids import (
+from crossground.data.tabular.grids import (
     TITLE_LINES,
     Table,
     likeness,
@@ -13,7 +13,7 @@ from crossground.data.grids import (
     require_columns,
     require_distinct,
 )
-from crossground.data.values import as_text
+from crossground.data.tabular.values import as_text
 from crossground.errors import Faults, InputError
 from crossground.specs.settings import unknown
 

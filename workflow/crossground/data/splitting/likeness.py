@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy.fft import dctn
 
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 
 SIDE = 32
 FREQUENCIES = 6  # the outline's, along each side

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from crossground.data.label_marks import CHECK_THEM
+from crossground.data.annotations.label_marks import CHECK_THEM
 from crossground.data.names import notice_lookalikes
-from crossground.data.scene_splits import split_scenes
 from crossground.data.scenes import Caption, Phrase, Scene, build_tables, check_images
+from crossground.data.splitting.scene_splits import split_scenes
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.errors import EXAMPLES, Faults, counted
 from crossground.specs.part_settings import NamedBoxData

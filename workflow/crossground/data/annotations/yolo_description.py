@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from crossground.data.decoding.json_files import MALFORMED
+from crossground.data.decoding.text_files import read_lines, read_text
 from crossground.data.files import Files
-from crossground.data.json_files import MALFORMED
-from crossground.data.split_names import split_named
-from crossground.data.stated_splits import subset_split
-from crossground.data.text_files import read_lines, read_text
+from crossground.data.splitting.names import split_named
+from crossground.data.splitting.stated_splits import subset_split
 from crossground.errors import Faults, InputError
 
 USUAL_YAML_NAMES = ("data", "dataset")

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from crossground.data.copies import picture_copies
-from crossground.data.groups import groups_of, merged
 from crossground.data.scenes import Scene
-from crossground.data.split_summary import SplitSummary
-from crossground.data.splitter import draw_split, seen_before
+from crossground.data.splitting.copies import picture_copies
+from crossground.data.splitting.groups import groups_of, merged
+from crossground.data.splitting.splitter import draw_split, seen_before
+from crossground.data.splitting.summary import SplitSummary
 from crossground.errors import Faults
 from crossground.store.digests import file_digest
 

@@ -5,12 +5,12 @@ from html.parser import HTMLParser
 from pathlib import Path
 from typing import NamedTuple
 
-from crossground.data.cells import image_folder, image_path, portable, split_name
-from crossground.data.embedded import EmbeddedPictures, unwrapped
-from crossground.data.grids import Cells
 from crossground.data.names import fold, header
-from crossground.data.records import no_rows, one_text, open_table, texts_of
-from crossground.data.values import as_text
+from crossground.data.tabular.cells import image_folder, image_path, portable, split_name
+from crossground.data.tabular.embedded import EmbeddedPictures, unwrapped
+from crossground.data.tabular.grids import Cells
+from crossground.data.tabular.records import no_rows, one_text, open_table, texts_of
+from crossground.data.tabular.values import as_text
 from crossground.errors import Faults, InputError
 from crossground.specs.settings import nearest
 from crossground.specs.table_settings import LabelPath, TableSettings

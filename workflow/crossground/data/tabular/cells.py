@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from crossground.data.split_names import split_named
+from crossground.data.splitting.names import split_named
 from crossground.specs.part_settings import Columns
 
 

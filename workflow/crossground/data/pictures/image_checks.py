@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from crossground.data.images import checked_size
-from crossground.data.path_guess import prefix_guess
+from crossground.data.pictures.images import checked_size
+from crossground.data.pictures.path_guess import prefix_guess
 from crossground.errors import Faults, InputError
 from crossground.shortage import ShortageError
 

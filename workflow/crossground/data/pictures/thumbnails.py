@@ -3,7 +3,7 @@
 import io
 from pathlib import Path
 
-from crossground.data.images import load_image
+from crossground.data.pictures.images import load_image
 
 
 def jpeg_thumbnail(

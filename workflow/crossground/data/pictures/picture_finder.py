@@ -7,8 +7,8 @@ from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
 from crossground.data.names import fold
-from crossground.data.photos import list_photos
-from crossground.data.split_names import split_named
+from crossground.data.pictures.photos import list_photos
+from crossground.data.splitting.names import split_named
 
 PICTURE_FOLDERS = frozenset({"images", "jpegimages"})
 # These say what a file is, and not which picture it belongs to.

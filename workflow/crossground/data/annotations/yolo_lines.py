@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossground.data.annotations.shapes import around_points
 from crossground.data.boxes import LARGEST_FRACTION, from_corner_and_size
-from crossground.data.shapes import around_points
 from crossground.errors import InputError
 
 Numbers = Sequence[float]  # those after the class

@@ -8,8 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from crossground.data.grids import Cells, Table, require_distinct
-from crossground.data.json_files import MALFORMED
+from crossground.data.decoding.json_files import MALFORMED
+from crossground.data.tabular.grids import Cells, Table, require_distinct
 from crossground.errors import InputError
 
 BATCH_ROWS = 256  # a row may hold a whole picture

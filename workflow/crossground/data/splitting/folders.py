@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from crossground.data.names import fold
-from crossground.data.split_names import split_named
+from crossground.data.splitting.names import split_named
 from crossground.errors import Faults, counted
 
 NAMED = 3  # folders in a message

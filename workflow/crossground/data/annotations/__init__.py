@@ -1,0 +1,1 @@
+"""Reads boxes as the labelling tools export them."""

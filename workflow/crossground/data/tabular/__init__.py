@@ -1,0 +1,1 @@
+"""Reads a user's table, in whichever form it was saved."""
