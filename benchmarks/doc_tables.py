@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 import typer
 
-from crossground.reporting import published
-from crossground.reporting.tables import interval, percent
+from crossground.reporting.tables import published
+from crossground.reporting.tables.text_table import interval, percent
 
 ROOT = Path(__file__).parents[1]
 Rows = Iterator[list[str]]  # the header comes first

@@ -22,7 +22,7 @@ from crossground.localization.detection.summary import CHOSEN, PLAIN, detection_
 from crossground.localization.detection.training import detect_all, train_head
 from crossground.localization.examples import Example, Sentence
 from crossground.localization.models.geometry import voted
-from crossground.reporting.localization_tables import detection_tables
+from crossground.reporting.tables.localization import detection_tables
 from crossground.reporting.verdicts.detection import detection_verdict
 from crossground.specs.config import Detector
 

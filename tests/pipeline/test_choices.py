@@ -17,7 +17,7 @@ from crossground.pipeline.encoder_plan import EncoderPlan, TuningPlan
 from crossground.pipeline.localization_plan import LocalizationPlan
 from crossground.pipeline.plan import Plan
 from crossground.pipeline.resources import Hardware
-from crossground.reporting.localization_tables import localization_tables
+from crossground.reporting.tables.localization import localization_tables
 from crossground.reporting.verdicts.localization import localization_verdict
 from crossground.specs.loading import load_config
 from crossground.store.shards import write_shard

@@ -3,9 +3,9 @@ import warnings
 import pandas as pd
 import pytest
 
-from crossground.reporting.fonts import font_families
-from crossground.reporting.retrieval_figures import class_figure
-from crossground.reporting.style import save_figure, wrapped
+from crossground.reporting.figures.fonts import font_families
+from crossground.reporting.figures.retrieval import class_figure
+from crossground.reporting.figures.style import save_figure, wrapped
 
 
 def figure_of(labels):

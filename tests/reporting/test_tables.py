@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from crossground.reporting.published import retrieval_protocol
-from crossground.reporting.retrieval_tables import retrieval_tables
-from crossground.reporting.tables import Table
+from crossground.reporting.tables.published import retrieval_protocol
+from crossground.reporting.tables.retrieval import retrieval_tables
+from crossground.reporting.tables.text_table import Table
 
 TABLE = Table("a_b", "5% & more", ["Name", "mAP"], [["x|<b>\\input{y}", "1.0 ± 0.1"]])
 

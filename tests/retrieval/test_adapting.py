@@ -9,7 +9,7 @@ import pytrec_eval
 import torch
 
 from crossground.numerics.familiarity import familiar_to
-from crossground.reporting.comparison_tables import RetrievalResults
+from crossground.reporting.tables.comparisons import RetrievalResults
 from crossground.reporting.verdicts.retrieval import retrieval_verdict
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.evaluation.choice import Goal, Score, candidates

@@ -12,7 +12,7 @@ from scipy.stats import binom
 from sklearn.metrics import average_precision_score
 
 from crossground.data.splitting.sample_splits import SPLIT, split_samples
-from crossground.reporting.comparison_tables import RetrievalResults
+from crossground.reporting.tables.comparisons import RetrievalResults
 from crossground.reporting.verdicts.retrieval import retrieval_verdict
 from crossground.retrieval.collection import DIRECTIONS, Collection
 from crossground.retrieval.evaluation.comparisons import comparison_table

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from crossground.data.splitting.sample_splits import split_samples
-from crossground.reporting.rating_page import rating_page
+from crossground.reporting.pages.rating import rating_page
 from crossground.retrieval.studies import human_study as study
 from crossground.retrieval.studies.image_specificity import SentenceSimilarity, rank_by_captions
 from crossground.retrieval.studies.wordnet import open_wordnet, word_similarities

@@ -20,7 +20,7 @@ from crossground.errors import show_notice
 from crossground.localization import presence
 from crossground.localization.solvers import exact
 from crossground.localization.solvers.problem import Matching
-from crossground.reporting.drawing import with_boxes
+from crossground.reporting.figures.drawing import with_boxes
 from crossground.serving import grounder as grounding
 from helpers import read_dataset, refusal
 

@@ -86,7 +86,7 @@ def test_lambda(jobs):
 
 
 def test_a_figures_code(jobs, edit):
-    edit("reporting/retrieval_examples.py", "EXAMPLES = 4\n")
+    edit("reporting/figures/retrieval_examples.py", "EXAMPLES = 4\n")
     runs = ["pascal50s/classic", "wikipedia/published"]
     assert jobs() == job_names("retrieval_figures", run_names=runs) | gathering()
 

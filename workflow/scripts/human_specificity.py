@@ -1,6 +1,6 @@
 from crossground.pipeline.job import is_generated, job
-from crossground.reporting.human_figure import human_figure
-from crossground.reporting.style import save_figure
+from crossground.reporting.figures.human_study import human_figure
+from crossground.reporting.figures.style import save_figure
 from crossground.retrieval.studies import human_study as study
 from crossground.specs.catalogue import find_part
 from crossground.store.tables import read_table, read_tables, write_table

@@ -1,6 +1,6 @@
 from crossground.pipeline.job import is_generated, job
-from crossground.reporting.localization_figures import panel_figure, training_figure
-from crossground.reporting.style import save_figure
+from crossground.reporting.figures.localization import panel_figure, training_figure
+from crossground.reporting.figures.style import save_figure
 from crossground.store.tables import read_table
 
 with job(globals()) as rule:

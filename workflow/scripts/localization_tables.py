@@ -1,9 +1,9 @@
 from crossground.pipeline.job import is_generated, job
-from crossground.reporting.detection_figures import precision_figure
-from crossground.reporting.localization_figures import accuracy_figure
-from crossground.reporting.localization_tables import detection_tables, localization_tables
-from crossground.reporting.missing import empty_figure, missing_tables
-from crossground.reporting.style import save_figure
+from crossground.reporting.figures.detection import precision_figure
+from crossground.reporting.figures.localization import accuracy_figure
+from crossground.reporting.figures.style import save_figure
+from crossground.reporting.tables.localization import detection_tables, localization_tables
+from crossground.reporting.tables.missing import empty_figure, missing_tables
 from crossground.reporting.verdicts.detection import detection_verdict
 from crossground.reporting.verdicts.localization import localization_verdict
 from crossground.store.atomic import write_text

@@ -1,6 +1,6 @@
 from crossground.data.tables import RetrievalTables
 from crossground.pipeline.job import is_generated, job
-from crossground.reporting.rating_page import rating_page
+from crossground.reporting.pages.rating import rating_page
 from crossground.retrieval.studies.human_study import PAIRS, draw_pairs
 from crossground.store.atomic import write_text
 from crossground.store.tables import read_table, write_table

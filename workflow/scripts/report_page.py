@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from crossground.pipeline.job import job
-from crossground.reporting.report_page import report_page
+from crossground.reporting.pages.report import report_page
 from crossground.store.atomic import write_text
 
 with job(globals()) as rule:

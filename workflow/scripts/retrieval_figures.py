@@ -1,8 +1,8 @@
 from crossground.data.tables import RetrievalTables
 from crossground.pipeline.job import is_generated, job
-from crossground.reporting.retrieval_examples import rank_changes, specificity_examples
-from crossground.reporting.retrieval_figures import class_figure, gains_figure
-from crossground.reporting.style import save_figure
+from crossground.reporting.figures.retrieval import class_figure, gains_figure
+from crossground.reporting.figures.retrieval_examples import rank_changes, specificity_examples
+from crossground.reporting.figures.style import save_figure
 from crossground.store.tables import read_tables
 
 with job(globals()) as rule:

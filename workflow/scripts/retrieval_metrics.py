@@ -1,5 +1,5 @@
 from crossground.pipeline.job import is_generated, job
-from crossground.reporting.published import retrieval_protocol
+from crossground.reporting.tables.published import retrieval_protocol
 from crossground.retrieval.evaluation import comparisons, summary
 from crossground.retrieval.evaluation.all_rows import ALL_ROWS
 from crossground.retrieval.evaluation.queries import QUERIES, SPECIFICITY

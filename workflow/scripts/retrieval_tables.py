@@ -1,11 +1,11 @@
 from crossground.data.splitting.summary import SplitSummary
 from crossground.pipeline.job import is_generated, job
-from crossground.reporting.comparison_tables import RetrievalResults, comparison_tables
-from crossground.reporting.missing import empty_figure, missing_tables
+from crossground.reporting.figures.retrieval import map_figure
+from crossground.reporting.figures.style import save_figure
 from crossground.reporting.names import CAPTION_MATCHER
-from crossground.reporting.retrieval_figures import map_figure
-from crossground.reporting.retrieval_tables import retrieval_tables
-from crossground.reporting.style import save_figure
+from crossground.reporting.tables.comparisons import RetrievalResults, comparison_tables
+from crossground.reporting.tables.missing import empty_figure, missing_tables
+from crossground.reporting.tables.retrieval import retrieval_tables
 from crossground.reporting.verdicts.retrieval import retrieval_verdict
 from crossground.store.atomic import write_text
 from crossground.store.tables import read_table, table_notes

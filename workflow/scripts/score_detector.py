@@ -7,8 +7,8 @@ from crossground.localization.detection.summary import (
     with_picture_counts,
 )
 from crossground.pipeline.job import is_generated, job
-from crossground.reporting.detection_figures import detections_figure
-from crossground.reporting.style import save_figure
+from crossground.reporting.figures.detection import detections_figure
+from crossground.reporting.figures.style import save_figure
 from crossground.store.arrays import array_notes
 from crossground.store.tables import read_table, write_table
 

@@ -49,7 +49,7 @@ def audit(
         )
         scores.check()
         page.check()
-        from crossground.reporting.audit_page import audit_counts, audit_page
+        from crossground.reporting.pages.audit import audit_counts, audit_page
         from crossground.serving.auditor import AUDIT, audit_table
         from crossground.store.private_paths import without_folders
         from crossground.store.tables import write_table

@@ -35,7 +35,7 @@ def ground(
         from crossground.data.pictures.images import checked_size
 
         checked_size(image)  # before any model is fetched
-        from crossground.reporting.drawing import save_with_boxes
+        from crossground.reporting.figures.drawing import save_with_boxes
         from crossground.serving.grounder import Grounder
 
         grounder = Grounder(model, device)

@@ -60,7 +60,7 @@ def label(
         )
         boxes_output.check()
         page_output.check()
-        from crossground.reporting.label_page import LabelPage
+        from crossground.reporting.pages.labels import LabelPage
         from crossground.runtime.process import keep_freed_memory
         from crossground.serving.box_files import WRITERS
         from crossground.serving.box_model import BoxModel

@@ -7,7 +7,7 @@ import pandas as pd
 from crossground.data.annotations.label_marks import CHECK_THEM
 from crossground.errors import counted
 from crossground.localization.detection.summary import COPIED, UNCHECKED, UNTESTED
-from crossground.reporting.tables import percent
+from crossground.reporting.tables.text_table import percent
 from crossground.reporting.verdicts.wording import NO_HELP, export_lines, joined, judged
 
 ENOUGH_BOXES = 50

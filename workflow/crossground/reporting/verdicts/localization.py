@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from crossground.reporting.names import UNSEEN_NOTE, UNTUNED_NOTE, is_untuned, method_name
-from crossground.reporting.tables import percent
+from crossground.reporting.tables.text_table import percent
 from crossground.reporting.verdicts.wording import NO_HELP, export_lines, joined, judged
 from crossground.specs.experiments import STAGES
 

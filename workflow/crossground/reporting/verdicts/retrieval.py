@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from crossground.reporting.comparison_tables import RetrievalResults
 from crossground.reporting.names import ranking_name
-from crossground.reporting.tables import percent
+from crossground.reporting.tables.comparisons import RetrievalResults
+from crossground.reporting.tables.text_table import percent
 from crossground.reporting.verdicts.wording import NO_HELP, joined, judged
 from crossground.retrieval.evaluation.comparisons import CHOSEN, plain_matcher
 from crossground.specs.parts import BASELINE

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from crossground.reporting.names import GENERATED
-from crossground.reporting.tables import interval
+from crossground.reporting.tables.text_table import interval
 
 NO_HELP = "Training did not help on validation, so the plain model stays."
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from crossground.reporting.style import new_figure
-from crossground.reporting.tables import Table
+from crossground.reporting.figures.style import new_figure
+from crossground.reporting.tables.text_table import Table
 
 COLUMNS = {"missing": "Missing", "step": "Failed step", "cause": "Cause", "log": "Log"}
 

@@ -13,7 +13,7 @@ from crossground.reporting.names import (
     in_order,
     ranking_name,
 )
-from crossground.reporting.tables import Table, interval, percent
+from crossground.reporting.tables.text_table import Table, interval, percent
 from crossground.retrieval.evaluation.comparisons import CHOSEN, RANKING
 
 MEASURES = {

@@ -8,10 +8,10 @@ from PIL import ImageOps
 
 from crossground.data.boxes import enclose
 from crossground.data.pictures.images import load_image
-from crossground.reporting.drawing import with_boxes
+from crossground.reporting.figures.drawing import with_boxes
+from crossground.reporting.figures.style import legend_below, new_figure, wrapped
 from crossground.reporting.names import METHODS, is_untuned, method_name
 from crossground.reporting.palette import colour
-from crossground.reporting.style import legend_below, new_figure, wrapped
 
 PANELS = 4
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from crossground.data.pictures.images import load_image
 from crossground.errors import InputError, printable
-from crossground.reporting.fonts import font_runs
+from crossground.reporting.figures.fonts import font_runs
 from crossground.reporting.palette import colour
 from crossground.store.guard import Output
 

@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from crossground.reporting.figures.style import new_figure
 from crossground.reporting.names import DIRECTIONS, MATCHERS, in_order
-from crossground.reporting.style import new_figure
 
 
 def human_figure(scores: pd.DataFrame, correlations: pd.DataFrame) -> Figure:

@@ -7,8 +7,8 @@ from crossground.data.annotations.named_boxes import CORNERS
 from crossground.data.pictures.images import load_image
 from crossground.errors import counted
 from crossground.localization.detection.summary import CHOSEN, PLAIN
-from crossground.reporting.drawing import with_boxes
-from crossground.reporting.style import grouped_bars, legend_below, new_figure
+from crossground.reporting.figures.drawing import with_boxes
+from crossground.reporting.figures.style import grouped_bars, legend_below, new_figure
 
 PANELS, WORDS = 4, {PLAIN: "Plain", CHOSEN: "Exported"}
 

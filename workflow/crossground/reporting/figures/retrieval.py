@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from crossground.reporting import published
+from crossground.reporting.figures.style import grouped_bars, legend_below, new_figure, wrapped
 from crossground.reporting.names import (
     CAPTION_MATCHER,
     DIRECTIONS,
@@ -13,7 +13,7 @@ from crossground.reporting.names import (
     in_order,
     reranker_name,
 )
-from crossground.reporting.style import grouped_bars, legend_below, new_figure, wrapped
+from crossground.reporting.tables import published
 from crossground.retrieval.evaluation.summary import with_gains
 
 MARGINS = np.array([0, 0.05, 0.10, 0.15, 0.20, 0.25, 0.30, 0.35, 1])

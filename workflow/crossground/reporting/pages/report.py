@@ -11,13 +11,13 @@ import yaml
 
 from crossground.data.file_names import SKIPPED
 from crossground.data.tables import RetrievalTables
-from crossground.reporting.browsers import grounding_browser, query_browser
-from crossground.reporting.comparison_tables import RetrievalResults, comparison_tables
-from crossground.reporting.localization_tables import detection_tables, localization_tables
 from crossground.reporting.names import CAPTION_MATCHER, GENERATED, glossary
-from crossground.reporting.pages import data_address, render
+from crossground.reporting.pages.browsers import grounding_browser, query_browser
+from crossground.reporting.pages.rendering import data_address, render
 from crossground.reporting.palette import COLOURS
-from crossground.reporting.retrieval_tables import retrieval_tables
+from crossground.reporting.tables.comparisons import RetrievalResults, comparison_tables
+from crossground.reporting.tables.localization import detection_tables, localization_tables
+from crossground.reporting.tables.retrieval import retrieval_tables
 from crossground.specs.experiments import form_of
 from crossground.specs.home import HOME
 from crossground.store.private_paths import without_paths

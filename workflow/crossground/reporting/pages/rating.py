@@ -5,7 +5,7 @@ import hashlib
 import pandas as pd
 
 from crossground.data.tables import RetrievalTables
-from crossground.reporting.pages import render, thumbnail
+from crossground.reporting.pages.rendering import render, thumbnail
 
 SIDE = 400
 

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from crossground.reporting import published
-from crossground.reporting.comparison_tables import INTERVALS
 from crossground.reporting.names import (
     DIRECTIONS,
     GENERATED,
@@ -14,7 +12,9 @@ from crossground.reporting.names import (
     in_order,
     reranker_name,
 )
-from crossground.reporting.tables import Table, interval, percent
+from crossground.reporting.tables import published
+from crossground.reporting.tables.comparisons import INTERVALS
+from crossground.reporting.tables.text_table import Table, interval, percent
 from crossground.specs.parts import BASELINE
 
 LABELS_NOTE = "* reads the true class of every gallery item."

@@ -14,7 +14,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
 from crossground.errors import printable
-from crossground.reporting.fonts import font_families
+from crossground.reporting.figures.fonts import font_families
 from crossground.reporting.names import GENERATED
 from crossground.reporting.palette import COLOURS, colour
 from crossground.store.atomic import atomic

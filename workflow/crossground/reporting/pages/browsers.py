@@ -16,7 +16,7 @@ from crossground.reporting.names import (
     method_name,
     reranker_name,
 )
-from crossground.reporting.pages import thumbnail
+from crossground.reporting.pages.rendering import thumbnail
 from crossground.specs.parts import BASELINE
 from crossground.store.digests import digest
 from crossground.store.private_paths import short_path

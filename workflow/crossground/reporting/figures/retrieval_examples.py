@@ -9,9 +9,9 @@ from PIL import ImageOps
 
 from crossground.data.pictures.images import load_image
 from crossground.data.tables import RetrievalTables
-from crossground.reporting import published
+from crossground.reporting.figures.style import new_figure, wrapped
 from crossground.reporting.names import DIRECTIONS, MATCHERS
-from crossground.reporting.style import new_figure, wrapped
+from crossground.reporting.tables import published
 from crossground.specs.parts import BASELINE
 
 EXAMPLES = 5

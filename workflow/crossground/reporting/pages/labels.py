@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from crossground.errors import printable
-from crossground.reporting.pages import render, thumbnail
+from crossground.reporting.pages.rendering import render, thumbnail
 from crossground.reporting.palette import colour
 
 MOST_SHOWN, SKIPS_SHOWN = 300, 100

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from crossground.localization.detection.summary import CHOSEN, PLAIN
-from crossground.reporting import published
 from crossground.reporting.names import (
     GENERATED,
     METHODS,
@@ -15,7 +14,8 @@ from crossground.reporting.names import (
     is_untuned,
     method_name,
 )
-from crossground.reporting.tables import Table, interval, percent
+from crossground.reporting.tables import published
+from crossground.reporting.tables.text_table import Table, interval, percent
 
 COLUMNS = {
     ("merged", "all"): "All phrases",

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from crossground.reporting.pages import render, thumbnail
+from crossground.reporting.pages.rendering import render, thumbnail
 
 SHOWN, COPIES_SHOWN, TEXT_LENGTH = 48, 6, 300
 SUSPECT = 8  # a mismatch that few right pairs reach
