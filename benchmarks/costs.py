@@ -34,10 +34,10 @@ from crossground.localization.training import fast_rcnn_tuning
 from crossground.localization.training.initial_cca import fit_initial_cca
 from crossground.localization.training.loop import train
 from crossground.localization.training.stages import new_localizer
-from crossground.pipeline import costs
 from crossground.pipeline.checks.duration import work_by_run
-from crossground.pipeline.sizes import Size, size_of
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans import costs
+from crossground.pipeline.plans.sizes import Size, size_of
+from crossground.pipeline.plans.sources import Sources
 from crossground.runtime.process import keep_freed_memory, limit_threads
 from crossground.specs.experiments import Run, runs
 from crossground.specs.home import HOME

@@ -22,7 +22,7 @@ from crossground.data.pictures.images import load_image
 from crossground.encoders import stored
 from crossground.encoders.pretrained import load_timm, load_transformer
 from crossground.encoders.recipe import Recipe
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans.sources import Sources
 from crossground.runtime.precision import has_bfloat16, has_vnni
 from crossground.runtime.process import keep_freed_memory, limit_threads
 from crossground.specs.loading import load_config

@@ -24,7 +24,7 @@ from crossground.encoders.scene_inputs import with_boxes, write_region_shard
 from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.inference import accuracies
 from crossground.localization.models.base import load_localizer
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans.sources import Sources
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.evaluation.tuning import tune
 from crossground.runtime.process import keep_freed_memory, limit_threads

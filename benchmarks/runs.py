@@ -19,7 +19,7 @@ from typing import Annotated, NamedTuple
 import pandas as pd
 import typer
 
-from crossground.pipeline.launcher import COLD_VARIABLE
+from crossground.pipeline.running.launcher import COLD_VARIABLE
 from crossground.specs.home import HOME
 
 DEMO = ("--configfile", "config/demo.yaml", "--quiet", "rules")

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from crossground.pipeline.launcher import can_fork
+from crossground.pipeline.running.launcher import can_fork
 from crossground.runtime.fork_server import ForkServer
 from helpers import ROOT
 

@@ -93,7 +93,7 @@ def test_with_nothing_to_encode_torch_is_not_imported(networks, photos, tmp_path
     (tmp_path / "again.py").write_text(
         "import pathlib, sys\n"
         "sys.modules['torch'] = None\n"
-        "from crossground.encoders import stored\nimport crossground.pipeline.encoding\n"
+        "from crossground.encoders import stored\nimport crossground.pipeline.jobs.encoding\n"
         "files = {'model': sys.argv[1]}\n"
         "from crossground.specs.catalogue import parse_settings\n"
         "settings = parse_settings('images', {'kind': 'timm'} | files)\n"

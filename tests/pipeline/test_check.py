@@ -11,9 +11,9 @@ import yaml
 from typer.testing import CliRunner
 
 from crossground.cli import app
-from crossground.pipeline import order
 from crossground.pipeline.checks.duration import duration, work_by_run
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans import order
+from crossground.pipeline.plans.sources import Sources
 from crossground.runtime.hardware import find_gpu
 from crossground.runtime.nvidia import advice
 from crossground.specs.loading import load_config

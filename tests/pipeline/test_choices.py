@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 
 from crossground.localization.evaluation import accuracy
-from crossground.pipeline import choices
 from crossground.pipeline.checks import needs
 from crossground.pipeline.checks.notices import Machine, findings
-from crossground.pipeline.encoder_plan import EncoderPlan, TuningPlan
-from crossground.pipeline.localization_plan import LocalizationPlan
-from crossground.pipeline.plan import Plan
-from crossground.pipeline.resources import Hardware
+from crossground.pipeline.plans import choices
+from crossground.pipeline.plans.encoders import EncoderPlan, TuningPlan
+from crossground.pipeline.plans.localization import LocalizationPlan
+from crossground.pipeline.plans.plan import Plan
+from crossground.pipeline.plans.resources import Hardware
 from crossground.reporting.tables.localization import localization_tables
 from crossground.reporting.verdicts.localization import localization_verdict
 from crossground.specs.loading import load_config

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans.sources import Sources
 from crossground.specs.catalogue import FOLDERS, find_part, list_parts
 from crossground.specs.loading import load_config
 from crossground.specs.manual import reference

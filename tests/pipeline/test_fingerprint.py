@@ -2,7 +2,7 @@
 
 import pytest
 
-from crossground.pipeline import code
+from crossground.pipeline.reruns import code
 
 FILES = ["__init__", "helper", "unused", "inner/__init__", "inner/near", "tools/__init__"]
 

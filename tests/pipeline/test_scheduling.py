@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from crossground.pipeline import internals
-from crossground.pipeline.cards import VISIBLE, CardPool, usable_cards
-from crossground.pipeline.job_progress import JobProgress, PlannedJob
-from crossground.pipeline.launcher import Launcher
-from crossground.pipeline.order import FEEDER, JobOrder
+from crossground.pipeline.plans.order import FEEDER, JobOrder
+from crossground.pipeline.running.cards import VISIBLE, CardPool, usable_cards
+from crossground.pipeline.running.job_progress import JobProgress, PlannedJob
+from crossground.pipeline.running.launcher import Launcher
 from crossground.pipeline.user_paths import check_workflow_folder
 from crossground.specs.loading import load_config
 from helpers import ROOT, refusal

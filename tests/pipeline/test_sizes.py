@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossground.pipeline import choices
-from crossground.pipeline.encoder_plan import EncoderPlan
-from crossground.pipeline.plan import Plan
-from crossground.pipeline.resources import Hardware
-from crossground.pipeline.sizes import size_of
+from crossground.pipeline.plans import choices
+from crossground.pipeline.plans.encoders import EncoderPlan
+from crossground.pipeline.plans.plan import Plan
+from crossground.pipeline.plans.resources import Hardware
+from crossground.pipeline.plans.sizes import size_of
 from crossground.specs.experiments import runs
 from crossground.specs.loading import load_config
 from crossground.store.shards import write_shard

@@ -17,7 +17,7 @@ from crossground import Grounder, Searcher
 from crossground.cli import app
 from crossground.demo.networks import write_seeded_network
 from crossground.pipeline.checks.reachable import address_findings
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans.sources import Sources
 from crossground.sources.models import download_size, fetch_model
 from crossground.specs.loading import load_config
 from crossground.store import large_files

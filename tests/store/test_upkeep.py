@@ -6,7 +6,7 @@ import numpy as np
 
 from crossground.data.tabular.embedded import EmbeddedPictures
 from crossground.errors import InputError
-from crossground.pipeline.watch import watch, watch_token
+from crossground.pipeline.reruns.watch import watch, watch_token
 from crossground.store import locks, namespace, place
 from crossground.store.namespace import Namespace, packs_in, read_entries
 from crossground.store.shards import Shards, loss_mark, write_pointers

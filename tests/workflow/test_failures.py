@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from crossground.pipeline.shortfall import without_force
+from crossground.pipeline.running.shortfall import without_force
 from crossground.runtime.hardware import memory_mb
 from crossground.specs.catalogue import find_part
 from crossground.store.tables import read_table

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from crossground.data.file_names import slug
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans.sources import Sources
 from crossground.specs.loading import load_config
 from crossground.store.arrays import read_arrays
 from crossground.store.tables import read_table

@@ -18,19 +18,19 @@ if (LIBRARY / "crossground").is_dir():
     os.environ.update(PYTHONPATH=os.pathsep.join([str(LIBRARY), *inherited]))
 
 from crossground.errors import InputError
-from crossground.pipeline import order
-from crossground.pipeline.code import code_fingerprint as code
-from crossground.pipeline.data_plan import FetchPlan, ReaderPlan
-from crossground.pipeline.encoder_plan import EncoderPlan, ExportPlan, TuningPlan
+from crossground.pipeline.plans import order
+from crossground.pipeline.reruns.code import code_fingerprint as code
+from crossground.pipeline.plans.data import FetchPlan, ReaderPlan
+from crossground.pipeline.plans.encoders import EncoderPlan, ExportPlan, TuningPlan
 from crossground.pipeline.internals import users_input
-from crossground.pipeline.localization_plan import LocalizationPlan
+from crossground.pipeline.plans.localization import LocalizationPlan
 from crossground.pipeline.options import workflow_config
-from crossground.pipeline.plan import Plan
-from crossground.pipeline.report_plan import ReportPlan
-from crossground.pipeline.resources import Hardware, growing, memory_for_vectors
-from crossground.pipeline.retrieval_plan import RetrievalPlan, StudyPlan
-from crossground.pipeline.shortfall import COMMAND_VARIABLE
-from crossground.pipeline.supervision import Supervisor
+from crossground.pipeline.plans.plan import Plan
+from crossground.pipeline.plans.report import ReportPlan
+from crossground.pipeline.plans.resources import Hardware, growing, memory_for_vectors
+from crossground.pipeline.plans.retrieval import RetrievalPlan, StudyPlan
+from crossground.pipeline.running.shortfall import COMMAND_VARIABLE
+from crossground.pipeline.running.supervision import Supervisor
 from crossground.pipeline.user_paths import check_workflow_folder
 from crossground.specs.catalogue import ROLES
 

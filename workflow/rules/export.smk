@@ -4,7 +4,7 @@
 # folder's model.json, which `update` keeps until the job replaces it.
 
 from crossground.pipeline.internals import rename_targets
-from crossground.pipeline.model_folders import ModelFolders
+from crossground.pipeline.plans.model_folders import ModelFolders
 
 FOLDERS = ModelFolders(PLAN)
 rename_targets(workflow, FOLDERS.as_outputs)

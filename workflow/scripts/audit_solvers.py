@@ -3,7 +3,7 @@ from crossground.localization.evaluation.solver_audit import audit_solvers
 from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.inference import scored_sentences
 from crossground.localization.models.base import load_localizer
-from crossground.pipeline.job import inputs_as, job
+from crossground.pipeline.jobs.job import inputs_as, job
 from crossground.store.tables import write_table
 
 with job(globals()) as rule:

@@ -1,7 +1,7 @@
 import sys
 from pathlib import Path
 
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.sources.download import download
 
 with job(globals()) as rule:

@@ -1,6 +1,6 @@
 from crossground.encoders.stored import image_vectors
-from crossground.pipeline.encoding import recipe_for, rows_ahead, rows_for
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.encoding import recipe_for, rows_ahead, rows_for
+from crossground.pipeline.jobs.job import job
 from crossground.store.shards import write_shard
 from crossground.store.tables import read_table
 

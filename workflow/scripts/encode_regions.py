@@ -1,7 +1,7 @@
 from crossground.encoders.scene_inputs import with_boxes, write_region_shard
 from crossground.encoders.stored import region_places
-from crossground.pipeline.encoding import recipe_for, rows_ahead, rows_for, watch_packs
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.encoding import recipe_for, rows_ahead, rows_for, watch_packs
+from crossground.pipeline.jobs.job import job
 from crossground.store.shards import Shards
 from crossground.store.tables import read_table
 

@@ -1,7 +1,7 @@
 from crossground.encoders.stored import text_vectors
 from crossground.encoders.text_extraction import texts_to_encode
-from crossground.pipeline.encoding import recipe_for, rows_ahead, rows_for
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.encoding import recipe_for, rows_ahead, rows_for
+from crossground.pipeline.jobs.job import job
 from crossground.store.shards import write_shard
 from crossground.store.tables import read_table
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from crossground.pipeline.encoding import exported_encoders
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.encoding import exported_encoders
+from crossground.pipeline.jobs.job import job
 from crossground.serving.export import export_detector, export_localization
 
 with job(globals()) as rule:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from crossground.pipeline.encoding import exported_encoders
-from crossground.pipeline.job import inputs_as, job
+from crossground.pipeline.jobs.encoding import exported_encoders
+from crossground.pipeline.jobs.job import inputs_as, job
 from crossground.retrieval.loading import SampleFiles
 from crossground.serving.export import export_retrieval
 

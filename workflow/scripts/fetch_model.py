@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.sources.models import fetch_model
 
 with job(globals()) as rule:

@@ -1,5 +1,5 @@
 from crossground.localization.language.relations import RELATIONS, relation_table
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.store.tables import read_table, write_table
 
 with job(globals()) as rule:

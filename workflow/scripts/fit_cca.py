@@ -1,6 +1,6 @@
 from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.training.initial_cca import fit_initial_cca
-from crossground.pipeline.job import device_of, inputs_as, job
+from crossground.pipeline.jobs.job import device_of, inputs_as, job
 from crossground.store.arrays import write_arrays
 
 with job(globals()) as rule:

@@ -1,4 +1,4 @@
-from crossground.pipeline.job import inputs_as, job
+from crossground.pipeline.jobs.job import inputs_as, job
 from crossground.retrieval.classifiers.evidence import ClassEvidence
 from crossground.retrieval.loading import SampleFiles, load_collection
 

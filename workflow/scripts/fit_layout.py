@@ -1,6 +1,6 @@
 from crossground.localization.models.base import weights_of
 from crossground.localization.training.layout import fit_layout
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.store.arrays import write_arrays
 from crossground.store.tables import read_table
 

@@ -1,4 +1,4 @@
-from crossground.pipeline.job import inputs_as, job
+from crossground.pipeline.jobs.job import inputs_as, job
 from crossground.retrieval.evaluation.tuning import tune, tuning_notes
 from crossground.retrieval.loading import SampleFiles, load_collection
 from crossground.retrieval.matchers.base import check_saved, save_matcher

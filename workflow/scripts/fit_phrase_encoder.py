@@ -1,6 +1,6 @@
 from crossground.encoders.phrase_extraction import phrase_texts
-from crossground.pipeline.encoding import recipe_for
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.encoding import recipe_for
+from crossground.pipeline.jobs.job import job
 from crossground.store.arrays import write_arrays
 from crossground.store.tables import read_table
 

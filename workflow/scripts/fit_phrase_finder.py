@@ -4,7 +4,7 @@ import numpy as np
 
 from crossground.localization.language.noun_phrases import find_noun_phrases
 from crossground.localization.language.phrase_finder import find_phrases, fit_phrase_finder, span_f1
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.store.arrays import write_arrays
 from crossground.store.tables import read_table
 

@@ -1,4 +1,4 @@
-from crossground.pipeline.job import is_generated, job
+from crossground.pipeline.jobs.job import is_generated, job
 from crossground.reporting.figures.human_study import human_figure
 from crossground.reporting.figures.style import save_figure
 from crossground.retrieval.studies import human_study as study

@@ -2,7 +2,7 @@ from functools import partial
 
 import pandas as pd
 
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.retrieval.evaluation.queries import QUERIES
 from crossground.retrieval.studies.image_specificity import (
     SCORES,

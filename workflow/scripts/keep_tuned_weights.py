@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.store.atomic import atomic
 from crossground.store.large_files import place_file
 

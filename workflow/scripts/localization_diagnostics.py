@@ -7,7 +7,7 @@ from crossground.localization.evaluation.diagnostics import (
     possessive_counts,
     training_rows,
 )
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.specs.experiments import REPEAT, STAGES
 from crossground.store.arrays import array_notes
 from crossground.store.tables import read_table, write_table

@@ -1,4 +1,4 @@
-from crossground.pipeline.job import is_generated, job
+from crossground.pipeline.jobs.job import is_generated, job
 from crossground.reporting.figures.localization import panel_figure, training_figure
 from crossground.reporting.figures.style import save_figure
 from crossground.store.tables import read_table

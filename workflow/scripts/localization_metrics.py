@@ -4,7 +4,7 @@ from crossground.data.tables import noted_splits
 from crossground.localization.detection.summary import DETECTION_METRICS, DETECTIONS
 from crossground.localization.evaluation import accuracy
 from crossground.localization.evaluation.diagnostics import DIAGNOSTICS
-from crossground.pipeline.job import is_generated, job
+from crossground.pipeline.jobs.job import is_generated, job
 from crossground.store.tables import read_tables, write_table
 
 with job(globals()) as rule:

@@ -1,4 +1,4 @@
-from crossground.pipeline.job import is_generated, job
+from crossground.pipeline.jobs.job import is_generated, job
 from crossground.reporting.figures.detection import precision_figure
 from crossground.reporting.figures.localization import accuracy_figure
 from crossground.reporting.figures.style import save_figure

@@ -1,7 +1,7 @@
 from crossground.localization.evaluation.accuracy import PREDICTIONS
 from crossground.localization.evaluation.methods import localize
 from crossground.localization.examples import Examples, SceneFiles
-from crossground.pipeline.job import inputs_as, job
+from crossground.pipeline.jobs.job import inputs_as, job
 from crossground.store.tables import write_table
 
 with job(globals()) as rule:

@@ -1,5 +1,5 @@
 from crossground.localization.training.voc_photos import PHOTOS, photo_table
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.specs.catalogue import parse_settings
 from crossground.store.place import store_folder
 from crossground.store.tables import write_table

@@ -2,8 +2,8 @@ import numpy as np
 
 from crossground.encoders.scene_inputs import pictures_of
 from crossground.encoders.stored import proposal_boxes
-from crossground.pipeline.encoding import recipe_for, rows_for
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.encoding import recipe_for, rows_for
+from crossground.pipeline.jobs.job import job
 from crossground.store.shards import write_shard
 from crossground.store.tables import read_table
 

@@ -1,7 +1,7 @@
 import pandas as pd
 
 from crossground.data.tables import SPLITS, noted_splits
-from crossground.pipeline.job import inputs_as, job
+from crossground.pipeline.jobs.job import inputs_as, job
 from crossground.retrieval.classifiers.evidence import ClassEvidence
 from crossground.retrieval.collection import DIRECTIONS
 from crossground.retrieval.evaluation.queries import (

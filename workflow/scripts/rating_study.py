@@ -1,5 +1,5 @@
 from crossground.data.tables import RetrievalTables
-from crossground.pipeline.job import is_generated, job
+from crossground.pipeline.jobs.job import is_generated, job
 from crossground.reporting.pages.rating import rating_page
 from crossground.retrieval.studies.human_study import PAIRS, draw_pairs
 from crossground.store.atomic import write_text

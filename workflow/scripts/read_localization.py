@@ -1,5 +1,5 @@
-from crossground.pipeline.job import job
-from crossground.pipeline.reading import read_and_watch
+from crossground.pipeline.jobs.job import job
+from crossground.pipeline.jobs.reading import read_and_watch
 
 with job(globals()) as rule:
     made = rule.output

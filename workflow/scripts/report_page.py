@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.reporting.pages.report import report_page
 from crossground.store.atomic import write_text
 

@@ -1,5 +1,5 @@
 from crossground.data.tables import RetrievalTables
-from crossground.pipeline.job import is_generated, job
+from crossground.pipeline.jobs.job import is_generated, job
 from crossground.reporting.figures.retrieval import class_figure, gains_figure
 from crossground.reporting.figures.retrieval_examples import rank_changes, specificity_examples
 from crossground.reporting.figures.style import save_figure

@@ -1,4 +1,4 @@
-from crossground.pipeline.job import is_generated, job
+from crossground.pipeline.jobs.job import is_generated, job
 from crossground.reporting.tables.published import retrieval_protocol
 from crossground.retrieval.evaluation import comparisons, summary
 from crossground.retrieval.evaluation.all_rows import ALL_ROWS

@@ -1,5 +1,5 @@
 from crossground.data.splitting.summary import SplitSummary
-from crossground.pipeline.job import is_generated, job
+from crossground.pipeline.jobs.job import is_generated, job
 from crossground.reporting.figures.retrieval import map_figure
 from crossground.reporting.figures.style import save_figure
 from crossground.reporting.names import CAPTION_MATCHER

@@ -1,4 +1,4 @@
-from crossground.pipeline.job import inputs_as, is_generated, job
+from crossground.pipeline.jobs.job import inputs_as, is_generated, job
 from crossground.retrieval.evaluation.all_rows import ALL_ROWS, score_all_rows
 from crossground.retrieval.loading import SampleFiles, load_collection
 from crossground.store.tables import write_table

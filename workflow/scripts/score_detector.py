@@ -6,7 +6,7 @@ from crossground.localization.detection.summary import (
     detection_metrics,
     with_picture_counts,
 )
-from crossground.pipeline.job import is_generated, job
+from crossground.pipeline.jobs.job import is_generated, job
 from crossground.reporting.figures.detection import detections_figure
 from crossground.reporting.figures.style import save_figure
 from crossground.store.arrays import array_notes

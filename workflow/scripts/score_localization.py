@@ -1,7 +1,7 @@
 import pandas as pd
 
 from crossground.localization.evaluation import accuracy
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.specs.experiments import REPEAT, split_repeat
 from crossground.store.shards import Shards
 from crossground.store.tables import read_table, read_tables, write_table

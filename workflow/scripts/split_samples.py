@@ -2,7 +2,7 @@ from dataclasses import asdict
 
 from crossground.data.splitting.sample_splits import SPLIT, split_samples, summary_of
 from crossground.data.tables import RetrievalTables
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.store.tables import write_table
 
 with job(globals()) as rule:

@@ -3,7 +3,7 @@ from crossground.localization.training.checkpoints import Checkpoint
 from crossground.localization.training.loop import train
 from crossground.localization.training.saving import save_trained
 from crossground.localization.training.stages import new_localizer, stage_notes
-from crossground.pipeline.job import device_of, inputs_as, job
+from crossground.pipeline.jobs.job import device_of, inputs_as, job
 from crossground.specs.catalogue import parse_settings
 from crossground.store.arrays import read_arrays
 

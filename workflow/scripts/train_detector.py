@@ -6,8 +6,8 @@ from crossground.localization.detection.head import DetectionHead
 from crossground.localization.detection.queries import name_queries
 from crossground.localization.detection.summary import CHOSEN, DETECTIONS, PLAIN
 from crossground.localization.detection.training import Pictures, choose_head, detect_all
-from crossground.pipeline.encoding import recipe_for
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.encoding import recipe_for
+from crossground.pipeline.jobs.job import job
 from crossground.specs.config import Detector
 from crossground.store.shards import Shards
 from crossground.store.tables import read_table, write_table

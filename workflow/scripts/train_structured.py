@@ -3,7 +3,7 @@ from crossground.localization.models.base import load_localizer
 from crossground.localization.training.checkpoints import Checkpoint
 from crossground.localization.training.saving import save_trained
 from crossground.localization.training.stages import train_structured
-from crossground.pipeline.job import device_of, inputs_as, job
+from crossground.pipeline.jobs.job import device_of, inputs_as, job
 from crossground.specs.catalogue import parse_settings
 
 with job(globals()) as rule:

@@ -4,7 +4,7 @@ from crossground.encoders.regions.fast_rcnn import FastRcnnRegions
 from crossground.localization.models.base import weights_of
 from crossground.localization.training import fast_rcnn_tuning as tuning
 from crossground.localization.training.checkpoints import Checkpoint
-from crossground.pipeline.job import device_of, job
+from crossground.pipeline.jobs.job import device_of, job
 from crossground.runtime.precision import choose_precision
 from crossground.specs.catalogue import parse_settings
 from crossground.store.arrays import write_arrays

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from crossground.pipeline.job import job
+from crossground.pipeline.jobs.job import job
 from crossground.sources.unpack import unpack
 
 with job(globals()) as rule:

@@ -1,5 +1,5 @@
 """Snakemake finds `--logger crossground` by this package's name."""
 
-from crossground.pipeline.display import Display as LogHandler
+from crossground.pipeline.running.display import Display as LogHandler
 
 __all__ = ["LogHandler"]

@@ -26,7 +26,7 @@ def check(
     from crossground.pipeline.checks.own_data import own_data_findings
     from crossground.pipeline.checks.reachable import address_findings
     from crossground.pipeline.options import read_options, snakemake_arguments
-    from crossground.pipeline.sources import Sources
+    from crossground.pipeline.plans.sources import Sources
     from crossground.specs.experiments import runs
 
     with plain_errors():

@@ -32,7 +32,7 @@ def run(
     from snakemake.cli import main
 
     from crossground.pipeline.options import snakemake_arguments
-    from crossground.pipeline.shortfall import COMMAND_VARIABLE
+    from crossground.pipeline.running.shortfall import COMMAND_VARIABLE
 
     with plain_errors():
         arguments = snakemake_arguments(config_files(preset, configfile), context.args)

@@ -4,12 +4,12 @@ from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crossground.pipeline import costs
 from crossground.pipeline.checks import needs
-from crossground.pipeline.choices import shard_folder, shard_notes, tuned_name
-from crossground.pipeline.costs import ENCODING_RULES, SHARDED, Work
 from crossground.pipeline.layout import Layout
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans import costs
+from crossground.pipeline.plans.choices import shard_folder, shard_notes, tuned_name
+from crossground.pipeline.plans.costs import ENCODING_RULES, SHARDED, Work
+from crossground.pipeline.plans.sources import Sources
 from crossground.specs.experiments import Run, runs
 from crossground.specs.parts import Role
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from crossground.data.file_names import HUB_NAME, IMAGE_SUFFIXES, is_archive
-from crossground.pipeline import costs
-from crossground.pipeline.choices import tuned_encoders, tuned_name
-from crossground.pipeline.sizes import size_of
-from crossground.pipeline.sources import DOWNLOAD, TUNING_DATA, Sources, named_by
+from crossground.pipeline.plans import costs
+from crossground.pipeline.plans.choices import tuned_encoders, tuned_name
+from crossground.pipeline.plans.sizes import size_of
+from crossground.pipeline.plans.sources import DOWNLOAD, TUNING_DATA, Sources, named_by
 from crossground.runtime.precision import choose_precision
 from crossground.specs.experiments import Run, runs
 from crossground.specs.part_settings import EncoderSettings

@@ -10,8 +10,8 @@ from crossground.data.file_names import ARCHIVES
 from crossground.errors import counted
 from crossground.pipeline.checks import needs
 from crossground.pipeline.checks.duration import duration
-from crossground.pipeline.choices import TUNED, is_untuned
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans.choices import TUNED, is_untuned
+from crossground.pipeline.plans.sources import Sources
 from crossground.runtime.hardware import device_kind, find_gpu, memory_mb
 from crossground.runtime.precision import choose_precision
 from crossground.specs.experiments import runs

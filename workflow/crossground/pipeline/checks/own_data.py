@@ -10,7 +10,7 @@ from typing import Any
 from crossground.errors import NOTICE, InputError, counted, printable
 from crossground.pipeline.checks.needs import distinct_data
 from crossground.pipeline.checks.notices import Finding
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans.sources import Sources
 from crossground.specs.catalogue import parse_settings
 from crossground.specs.parts import Form
 

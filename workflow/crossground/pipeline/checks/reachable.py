@@ -7,7 +7,7 @@ import requests
 
 from crossground.pipeline.checks import needs
 from crossground.pipeline.checks.notices import Finding
-from crossground.pipeline.sources import Sources
+from crossground.pipeline.plans.sources import Sources
 from crossground.sources.download import RETRY_STATUS, local_file
 from crossground.sources.hub_faults import hub_fault
 

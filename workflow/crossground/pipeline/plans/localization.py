@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from crossground.pipeline.choices import is_untuned
-from crossground.pipeline.code import code_fingerprint
-from crossground.pipeline.plan import Job, Plan, fill, filled, flat, for_runs
+from crossground.pipeline.plans.choices import is_untuned
+from crossground.pipeline.plans.plan import Job, Plan, fill, filled, flat, for_runs
+from crossground.pipeline.reruns.code import code_fingerprint
 from crossground.specs.catalogue import find_part
 from crossground.specs.experiments import runs, split_repeat
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from crossground.pipeline.cards import CardPool
+from crossground.pipeline.running.cards import CardPool
 from crossground.runtime.fork_server import ForkServer
 from crossground.specs.home import HOME
 

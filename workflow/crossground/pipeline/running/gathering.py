@@ -11,9 +11,9 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from crossground.pipeline.plan import Plan
-from crossground.pipeline.receipts import Receipts
-from crossground.pipeline.shortfall import GATHERING, PARTIAL, RESULT_RULES, Shortfall
+from crossground.pipeline.plans.plan import Plan
+from crossground.pipeline.reruns.receipts import Receipts
+from crossground.pipeline.running.shortfall import GATHERING, PARTIAL, RESULT_RULES, Shortfall
 from crossground.store.atomic import remove, write_text
 from crossground.store.private_paths import without_folders
 

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from crossground.pipeline.checks.needs import run_seconds
-from crossground.pipeline.plan import Job
+from crossground.pipeline.plans.plan import Job
 from crossground.specs.config import Config
 from crossground.specs.experiments import Run, runs
 

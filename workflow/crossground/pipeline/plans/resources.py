@@ -6,11 +6,11 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from crossground.pipeline import costs
-from crossground.pipeline.choices import tuned_encoders, tuned_name
-from crossground.pipeline.encoder_plan import EncoderPlan
-from crossground.pipeline.plan import Job, Plan
-from crossground.pipeline.sizes import Size
+from crossground.pipeline.plans import costs
+from crossground.pipeline.plans.choices import tuned_encoders, tuned_name
+from crossground.pipeline.plans.encoders import EncoderPlan
+from crossground.pipeline.plans.plan import Job, Plan
+from crossground.pipeline.plans.sizes import Size
 from crossground.specs.experiments import runs
 from crossground.store.digests import files_below
 

@@ -7,9 +7,9 @@ from typing import Any
 from crossground.data.files import Files
 from crossground.data.reading import read_dataset
 from crossground.errors import EXAMPLES, Faults, FaultsError, counted, printable, show_notice
-from crossground.pipeline.job import is_generated
+from crossground.pipeline.jobs.job import is_generated
 from crossground.pipeline.layout import Layout
-from crossground.pipeline.watch import watch
+from crossground.pipeline.reruns.watch import watch
 from crossground.specs.catalogue import parse_settings
 from crossground.specs.parts import Form
 from crossground.store.atomic import write_text

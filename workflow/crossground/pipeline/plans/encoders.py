@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from crossground.pipeline.choices import tuned_encoders, tuned_name
-from crossground.pipeline.code import code_fingerprint
-from crossground.pipeline.plan import Job, Plan
+from crossground.pipeline.plans.choices import tuned_encoders, tuned_name
+from crossground.pipeline.plans.plan import Job, Plan
+from crossground.pipeline.reruns.code import code_fingerprint
 from crossground.specs.part_settings import EncoderSettings
 from crossground.specs.parts import EncoderPart, Role
 

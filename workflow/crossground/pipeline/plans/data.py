@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from crossground.pipeline.code import code_fingerprint
-from crossground.pipeline.plan import Job, Plan
+from crossground.pipeline.plans.plan import Job, Plan
+from crossground.pipeline.reruns.code import code_fingerprint
 from crossground.specs.experiments import format_of
 from crossground.specs.part_settings import RetrievalData
 from crossground.specs.parts import Form

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import get_args
 
-from crossground.pipeline.plan import Job, Plan, for_runs
+from crossground.pipeline.plans.plan import Job, Plan, for_runs
 from crossground.specs.experiments import runs
 from crossground.specs.parts import Track
 

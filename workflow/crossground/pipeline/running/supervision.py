@@ -9,19 +9,19 @@ from typing import Any
 
 from crossground.errors import InputError
 from crossground.pipeline import internals
-from crossground.pipeline.cards import CardPool, usable_cards
 from crossground.pipeline.checks.notices import Machine, findings
-from crossground.pipeline.display import ENDED, EXPLAINED, FOR_USER, PLANNED
-from crossground.pipeline.gathering import Gathering
-from crossground.pipeline.job_costs import planned_jobs
-from crossground.pipeline.launcher import Launcher
-from crossground.pipeline.order import JobOrder
-from crossground.pipeline.plan import Plan
-from crossground.pipeline.receipts import Receipts
-from crossground.pipeline.reruns import Reruns, our_rules
-from crossground.pipeline.resources import on_cluster
-from crossground.pipeline.sharing import SharedFiles
-from crossground.pipeline.shortfall import SO_FAR, command_for, find_shortfall
+from crossground.pipeline.plans.order import JobOrder
+from crossground.pipeline.plans.plan import Plan
+from crossground.pipeline.plans.resources import on_cluster
+from crossground.pipeline.reruns.decisions import Reruns, our_rules
+from crossground.pipeline.reruns.receipts import Receipts
+from crossground.pipeline.running.cards import CardPool, usable_cards
+from crossground.pipeline.running.display import ENDED, EXPLAINED, FOR_USER, PLANNED
+from crossground.pipeline.running.gathering import Gathering
+from crossground.pipeline.running.job_costs import planned_jobs
+from crossground.pipeline.running.launcher import Launcher
+from crossground.pipeline.running.sharing import SharedFiles
+from crossground.pipeline.running.shortfall import SO_FAR, command_for, find_shortfall
 from crossground.runtime.hardware import memory_mb
 
 

@@ -6,7 +6,7 @@ Times are processor seconds in float32 on one core. docs/scale.md says which wer
 from math import ceil
 from typing import Any, NamedTuple
 
-from crossground.pipeline.sizes import Size
+from crossground.pipeline.plans.sizes import Size
 from crossground.specs.config import Config
 from crossground.specs.experiments import Run
 from crossground.specs.part_settings import CcaStartSettings, RetrievalData, TrainingSettings

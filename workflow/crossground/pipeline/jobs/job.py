@@ -10,7 +10,7 @@ from typing import Any, TextIO, TypeVar
 
 from crossground.errors import InputError
 from crossground.pipeline.layout import Layout
-from crossground.pipeline.receipts import Receipts
+from crossground.pipeline.reruns.receipts import Receipts
 from crossground.runtime.hardware import own_gpu_kind
 from crossground.runtime.process import THREAD_VARIABLES, limit_threads
 from crossground.shortage import naming_shortages

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import Any
 
-from crossground.pipeline.shortfall import PartialLayout, Shortfall
-from crossground.pipeline.sources import Sources
-from crossground.pipeline.watch import watch_token
+from crossground.pipeline.plans.sources import Sources
+from crossground.pipeline.reruns.watch import watch_token
+from crossground.pipeline.running.shortfall import PartialLayout, Shortfall
 from crossground.specs.config import Config
 from crossground.specs.experiments import Run, runs
 from crossground.specs.parts import Track

@@ -18,7 +18,7 @@ IGNORED = (
     "runtime.process",
     "runtime.hardware",
     "specs",
-    "pipeline.job",
+    "pipeline.jobs.job",
     "pipeline.layout",
 )
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from crossground.errors import InputError
-from crossground.pipeline.code import code_fingerprint
-from crossground.pipeline.plan import Job, Plan, fill, filled, flat, for_runs
+from crossground.pipeline.plans.plan import Job, Plan, fill, filled, flat, for_runs
+from crossground.pipeline.reruns.code import code_fingerprint
 from crossground.specs.catalogue import find_part
 from crossground.specs.experiments import Run, runs, seeds_of
 from crossground.specs.parts import RerankerPart

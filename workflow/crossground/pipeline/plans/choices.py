@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crossground.pipeline.costs import SHARDED, shards_for
 from crossground.pipeline.layout import Layout
-from crossground.pipeline.sizes import Size, size_of
+from crossground.pipeline.plans.costs import SHARDED, shards_for
+from crossground.pipeline.plans.sizes import Size, size_of
 from crossground.runtime.hardware import expects_gpu
 from crossground.specs.config import Config
 from crossground.specs.experiments import Run, runs

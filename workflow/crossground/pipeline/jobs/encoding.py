@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from crossground.encoders.recipe import Recipe
-from crossground.pipeline.job import device_of
-from crossground.pipeline.watch import watch
+from crossground.pipeline.jobs.job import device_of
+from crossground.pipeline.reruns.watch import watch
 from crossground.runtime.process import keep_freed_memory
 from crossground.specs.catalogue import parse_settings
 from crossground.specs.parts import Role

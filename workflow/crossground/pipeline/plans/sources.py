@@ -6,8 +6,8 @@ from typing import Any
 
 from crossground.data.file_names import HUB_NAME, is_archive, slug
 from crossground.errors import InputError
-from crossground.pipeline.choices import choose, is_tuned, tuned_name
 from crossground.pipeline.layout import Layout
+from crossground.pipeline.plans.choices import choose, is_tuned, tuned_name
 from crossground.pipeline.user_paths import fit_for_outputs
 from crossground.specs.config import Config
 from crossground.specs.experiments import format_of, runs

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from crossground.pipeline.localization_plan import LocalizationPlan
-from crossground.pipeline.plan import Job, fill, for_runs
-from crossground.pipeline.retrieval_plan import RetrievalPlan
+from crossground.pipeline.plans.localization import LocalizationPlan
+from crossground.pipeline.plans.plan import Job, fill, for_runs
+from crossground.pipeline.plans.retrieval import RetrievalPlan
 
 # These can change with no rerun.
 NOT_SHOWN = {

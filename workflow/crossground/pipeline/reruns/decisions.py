@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from crossground.pipeline.receipts import Receipt, Receipts, changes
+from crossground.pipeline.reruns.receipts import Receipt, Receipts, changes
 from crossground.specs.home import HOME
 
 # The parameters that follow a job's code, its packs in the feature store, and a user's files.

@@ -3,8 +3,8 @@
 from typing import Any
 
 from crossground.pipeline.checks.duration import work_by_run
-from crossground.pipeline.job_progress import PlannedJob
-from crossground.pipeline.plan import Plan
+from crossground.pipeline.plans.plan import Plan
+from crossground.pipeline.running.job_progress import PlannedJob
 
 JOB_SECONDS = 4.0  # of a job whose work is too small to have been measured
 

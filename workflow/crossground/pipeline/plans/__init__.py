@@ -1,0 +1,1 @@
+"""Each rule's inputs, parameters and resources. The Snakefile asks for them."""

@@ -1,0 +1,1 @@
+"""What a result was made from, and so which jobs must run again."""
