@@ -23,8 +23,8 @@ from crossground.encoders.stored import image_vectors, text_vectors
 from crossground.retrieval.audit.copies import find_originals
 from crossground.retrieval.audit.labels import label_doubts
 from crossground.retrieval.audit.pairs import mismatch, vagueness
-from crossground.serving.pretrained import DEFAULT_MODEL
-from crossground.serving.search_model import SearchModel
+from crossground.serving.models.pretrained import DEFAULT_MODEL
+from crossground.serving.search.search_model import SearchModel
 from crossground.specs.catalogue import parse_settings
 from crossground.store.place import store_folder
 

@@ -35,9 +35,9 @@ from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.language.noun_phrases import count_in, find_noun_phrases, one_of
 from crossground.localization.language.phrase_finder import span_f1
 from crossground.runtime.process import keep_freed_memory
-from crossground.serving.box_model import BoxModel
-from crossground.serving.grounder import USUAL_NAMES
-from crossground.serving.labeller import Labeller
+from crossground.serving.boxes.box_model import BoxModel
+from crossground.serving.boxes.grounder import USUAL_NAMES
+from crossground.serving.boxes.labeller import Labeller
 from crossground.store.place import store_folder
 from crossground.store.tables import read_table
 

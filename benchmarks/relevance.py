@@ -13,9 +13,9 @@ import typer
 
 from crossground.encoders.stored import image_vectors
 from crossground.serving.index.index import best_of
-from crossground.serving.pretrained import DEFAULT_MODEL
-from crossground.serving.relevance import cut_off, margins
-from crossground.serving.search_model import SearchModel
+from crossground.serving.models.pretrained import DEFAULT_MODEL
+from crossground.serving.search.relevance import cut_off, margins
+from crossground.serving.search.search_model import SearchModel
 from crossground.store.place import store_folder
 
 GALLERY, DRAWS, TOP = 200, 20, 10

@@ -25,7 +25,7 @@ from crossground.runtime.process import keep_freed_memory, limit_threads
 from crossground.serving.index.index import Index
 from crossground.serving.index.items import FolderItems, Item, Items
 from crossground.serving.index.pictures import BATCH, Pictures
-from crossground.serving.search_model import SearchModel
+from crossground.serving.search.search_model import SearchModel
 from crossground.store.place import store_folder
 
 ROUNDS, PHOTOS = 5, 24

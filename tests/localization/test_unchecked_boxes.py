@@ -13,9 +13,9 @@ from PIL import Image
 from crossground.localization.detection import training
 from crossground.localization.detection.summary import with_picture_counts
 from crossground.reporting.verdicts.detection import detection_verdict
-from crossground.serving.box_files import WRITERS
-from crossground.serving.label_names import class_name, listable_photos
-from crossground.serving.labeller import Instance, Labelled
+from crossground.serving.boxes.box_files import WRITERS
+from crossground.serving.boxes.label_names import class_name, listable_photos
+from crossground.serving.boxes.labeller import Instance, Labelled
 from helpers import read_dataset, refusal
 
 READERS = {"coco": "coco_boxes", "yolo": "yolo", "voc": "voc"}

@@ -21,7 +21,7 @@ from crossground.localization import presence
 from crossground.localization.solvers import exact
 from crossground.localization.solvers.problem import Matching
 from crossground.reporting.figures.drawing import with_boxes
-from crossground.serving import grounder as grounding
+from crossground.serving.boxes import grounder as grounding
 from helpers import read_dataset, refusal
 
 NAMES = ["dog", "red <b>ball</b> & 球"]

@@ -92,7 +92,7 @@ def test_only_hits_above_the_cut_off_are_relevant_and_all_are_given(model, photo
     own._texts = own.text_encoder()[0], rivals
     fits = np.sort(index._items.vectors @ rivals.T)
     margins = (index._items.vectors @ query - fits[:, -5:].mean(axis=1)) / fits.std(axis=1)
-    monkeypatch.setattr("crossground.serving.relevance.OTHER_CUT_OFF", np.median(margins))
+    monkeypatch.setattr("crossground.serving.search.relevance.OTHER_CUT_OFF", np.median(margins))
     expected = {index._items[n].id: above for n, above in enumerate(margins > np.median(margins))}
     assert {hit.id: hit.relevant for hit in index.search("a dog")} == expected
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from crossground.serving.folder import ModelFolder
-from crossground.serving.folder_writing import new_folder
+from crossground.serving.models.folder import ModelFolder
+from crossground.serving.models.folder_writing import new_folder
 from helpers import ROOT, refusal
 
 # A folder of the first release does not list its files, so it cannot tell these.

@@ -124,7 +124,7 @@ def test_a_picture_that_ran_out_of_memory_is_tried_again(search, photos, monkeyp
 @pytest.mark.parametrize("room", [0, 400, 5000])
 def test_a_full_disk_gives_hits_and_a_note_and_is_not_remembered(search, room, capsys, monkeypatch):
     monkeypatch.setattr(namespace, "FLUSH_SECONDS", 0)
-    monkeypatch.setattr("crossground.serving.quick_start.show_notice", print)
+    monkeypatch.setattr("crossground.serving.search.quick_start.show_notice", print)
     with size_limit(room):
         cramped = search()
     assert not cramped.is_quick and "not enough disk space" in capsys.readouterr().out

@@ -10,10 +10,10 @@ from PIL import Image
 
 from crossground.data.pictures.photos import list_photos
 from crossground.encoders.image_extraction import image_rows
-from crossground.serving import scoring
 from crossground.serving.index import pictures
 from crossground.serving.index.index import best_of
-from crossground.serving.relevance import margins
+from crossground.serving.search import scoring
+from crossground.serving.search.relevance import margins
 from crossground.store import namespace
 from helpers import refusal
 

@@ -21,9 +21,9 @@ from crossground.data.splitting.sample_splits import SPLIT
 from crossground.encoders.recipe import Recipe
 from crossground.retrieval.loading import SampleFiles
 from crossground.retrieval.matchers.base import save_matcher
-from crossground.serving.export import export_retrieval
-from crossground.serving.gallery import GalleryItems
-from crossground.serving.gallery_export import picture_names
+from crossground.serving.models.export import export_retrieval
+from crossground.serving.models.gallery_export import picture_names
+from crossground.serving.search.gallery import GalleryItems
 from crossground.serving.web import server
 from crossground.specs.catalogue import find_part, parse_settings
 from crossground.store import stamps

@@ -18,7 +18,7 @@ import pytest
 import torch
 
 from crossground.demo.pictures import draw_pictures
-from crossground.serving.pretrained import DEFAULT_DETECTOR, DEFAULT_MODEL
+from crossground.serving.models.pretrained import DEFAULT_DETECTOR, DEFAULT_MODEL
 from helpers import ROOT, planned_jobs
 from networks import save_detector, save_dual
 

@@ -7,10 +7,10 @@ from crossground.version import __version__
 
 # Imported on first use, so that the command line and the Snakefile start at once.
 _HOMES = {
-    "Searcher": "serving.searcher",
+    "Searcher": "serving.search.searcher",
     "Index": "serving.index.index",
     "Hit": "serving.index.index",
-    "Grounder": "serving.grounder",
+    "Grounder": "serving.boxes.grounder",
     "CCA": "retrieval.matchers.cca",
     "SM": "retrieval.matchers.sm",
     "C3A": "retrieval.matchers.c3a",

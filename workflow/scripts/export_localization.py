@@ -2,7 +2,7 @@ from pathlib import Path
 
 from crossground.pipeline.jobs.encoding import exported_encoders
 from crossground.pipeline.jobs.job import job
-from crossground.serving.export import export_detector, export_localization
+from crossground.serving.models.export import export_detector, export_localization
 
 with job(globals()) as rule:
     files, target, encoders = rule.input, Path(rule.output[0]).parent, exported_encoders(rule)

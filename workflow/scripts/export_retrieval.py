@@ -3,7 +3,7 @@ from pathlib import Path
 from crossground.pipeline.jobs.encoding import exported_encoders
 from crossground.pipeline.jobs.job import inputs_as, job
 from crossground.retrieval.loading import SampleFiles
-from crossground.serving.export import export_retrieval
+from crossground.serving.models.export import export_retrieval
 
 with job(globals()) as rule:
     files, folder = inputs_as(SampleFiles, rule), Path(rule.output[0]).parent

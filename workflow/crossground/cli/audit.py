@@ -31,7 +31,7 @@ def audit(
     with plain_errors():
         from crossground.data.tabular.catalogue import read_catalogue
         from crossground.errors import Faults
-        from crossground.serving.searcher import Searcher, table_settings
+        from crossground.serving.search.searcher import Searcher, table_settings
         from crossground.store.guard import Output
 
         columns = {"text": "text"} | options.column_names(column)

@@ -36,7 +36,7 @@ def ground(
 
         checked_size(image)  # before any model is fetched
         from crossground.reporting.figures.drawing import save_with_boxes
-        from crossground.serving.grounder import Grounder
+        from crossground.serving.boxes.grounder import Grounder
 
         grounder = Grounder(model, device)
         if sys.stderr.isatty() or not model:

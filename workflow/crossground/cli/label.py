@@ -36,7 +36,7 @@ def label(
         if out.name in ("", ".."):
             raise InputError(f"{out}: give --out a name of its own")
         from crossground.data.names import fold
-        from crossground.serving.label_names import class_name, listable_photos
+        from crossground.serving.boxes.label_names import class_name, listable_photos
         from crossground.store.guard import Output
         from crossground.store.private_paths import without_folders
 
@@ -62,10 +62,10 @@ def label(
         page_output.check()
         from crossground.reporting.pages.labels import LabelPage
         from crossground.runtime.process import keep_freed_memory
-        from crossground.serving.box_files import WRITERS
-        from crossground.serving.box_model import BoxModel
-        from crossground.serving.labeller import Labeller, readable_photos
-        from crossground.serving.searcher import name_skipped
+        from crossground.serving.boxes.box_files import WRITERS
+        from crossground.serving.boxes.box_model import BoxModel
+        from crossground.serving.boxes.labeller import Labeller, readable_photos
+        from crossground.serving.search.searcher import name_skipped
         from crossground.store.place import store_folder
 
         photos, skipped = readable_photos(folder)

@@ -10,7 +10,7 @@ import typer
 from crossground.errors import printable
 
 if TYPE_CHECKING:
-    from crossground.serving.grounder import Grounding
+    from crossground.serving.boxes.grounder import Grounding
     from crossground.serving.index.index import Hit
 
 NEAREST = 3  # shown when nothing matches

@@ -51,7 +51,7 @@ def search(
         columns = options.column_names(column)
         model = options.model_for(model, folder, table)
         from crossground.runtime.process import keep_freed_memory
-        from crossground.serving.searcher import Searcher
+        from crossground.serving.search.searcher import Searcher
 
         keep_freed_memory()
         searcher = Searcher(model, device, matcher=matcher)

@@ -34,8 +34,8 @@ def serve(
         columns = options.column_names(column)
         model = options.model_for(model, folder, table)
         from crossground.runtime.process import keep_freed_memory
-        from crossground.serving.gallery import GalleryItems
-        from crossground.serving.searcher import Searcher, table_settings
+        from crossground.serving.search.gallery import GalleryItems
+        from crossground.serving.search.searcher import Searcher, table_settings
         from crossground.serving.web.server import Page, listen, run
 
         keep_freed_memory()

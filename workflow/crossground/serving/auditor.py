@@ -11,7 +11,7 @@ from crossground.retrieval.audit.copies import find_originals
 from crossground.retrieval.audit.labels import label_doubts
 from crossground.retrieval.audit.pairs import mismatch, vagueness
 from crossground.serving.index.items import TableItems
-from crossground.serving.search_model import SearchModel
+from crossground.serving.search.search_model import SearchModel
 from crossground.specs.table_settings import TableSettings
 
 AUDIT = pa.schema(

@@ -10,8 +10,8 @@ import numpy as np
 from crossground.data.names import fold, header
 from crossground.errors import InputError
 from crossground.serving.index.items import Items
-from crossground.serving.scoring import Scorer
-from crossground.serving.search_model import SearchModel
+from crossground.serving.search.scoring import Scorer
+from crossground.serving.search.search_model import SearchModel
 from crossground.specs.settings import nearest
 
 CAPTION_COLUMNS = ("name", "title", "caption", "text", "description")

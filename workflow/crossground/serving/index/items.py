@@ -11,7 +11,7 @@ from crossground.data.pictures.photos import Listing, list_photos
 from crossground.data.tabular.catalogue import read_catalogue
 from crossground.errors import Faults, InputError
 from crossground.serving.index.pictures import Pictures
-from crossground.serving.search_model import SearchModel
+from crossground.serving.search.search_model import SearchModel
 from crossground.specs.table_settings import TableSettings
 
 

@@ -22,7 +22,7 @@ from crossground.errors import InputError, show_notice
 from crossground.runtime.hardware import device_kind
 from crossground.runtime.progress import progress
 from crossground.serving.index.record import Record
-from crossground.serving.search_model import SearchModel
+from crossground.serving.search.search_model import SearchModel
 from crossground.shortage import ShortageError, ignoring_damage
 from crossground.store.arrays import Arrays
 from crossground.store.digests import SETTLED_NS, bytes_digest, digest

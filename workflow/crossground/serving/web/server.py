@@ -23,11 +23,11 @@ from fastapi.staticfiles import StaticFiles
 from crossground.data.pictures.images import checked_size
 from crossground.data.pictures.thumbnails import jpeg_thumbnail
 from crossground.errors import InputError, printable
-from crossground.serving.gallery import GalleryItems
 from crossground.serving.index.index import Index, Where, caption_of
 from crossground.serving.index.items import Items
-from crossground.serving.search_model import SearchModel
-from crossground.serving.searcher import name_skipped
+from crossground.serving.search.gallery import GalleryItems
+from crossground.serving.search.search_model import SearchModel
+from crossground.serving.search.searcher import name_skipped
 from crossground.shortage import ShortageError, naming_shortages
 
 HOSTS, USUAL_PORT = ("127.0.0.1", "localhost"), 8765
@@ -112,7 +112,7 @@ class Page:
         """The detector is loaded when it is first asked for."""
         path = self.items[self.indexed(number)].content
         with self.model.loading:
-            from crossground.serving.grounder import Grounder
+            from crossground.serving.boxes.grounder import Grounder
 
             images = self.model.images
             self._grounder = self._grounder or Grounder(self.detector, images.device, images.store)

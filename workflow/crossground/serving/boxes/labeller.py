@@ -16,7 +16,7 @@ from crossground.localization.detection.head import DetectionHead
 from crossground.localization.detection.instances import OVERLAP, instances_of, pretrained_scores
 from crossground.localization.detection.queries import name_queries
 from crossground.runtime.progress import progress
-from crossground.serving.box_model import BoxModel
+from crossground.serving.boxes.box_model import BoxModel
 from crossground.store.namespace import read_entries
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from crossground.errors import InputError, printable, show_notice
-from crossground.serving.gallery import GalleryItems
 from crossground.serving.index.index import Hit, Index, Where, check_path, check_query
 from crossground.serving.index.items import FolderItems, Items, TableItems
-from crossground.serving.search_model import SearchModel
+from crossground.serving.search.gallery import GalleryItems
+from crossground.serving.search.search_model import SearchModel
 from crossground.specs.settings import checked
 from crossground.specs.table_settings import TableSettings
 from crossground.store.place import store_folder

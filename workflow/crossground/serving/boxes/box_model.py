@@ -11,8 +11,13 @@ from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import Picture, proposal_boxes, region_places
 from crossground.errors import InputError
 from crossground.runtime.hardware import device_kind, device_named
-from crossground.serving.folder import ModelFolder
-from crossground.serving.pretrained import DEFAULT_DETECTOR, PRETRAINED, is_exported, local_model
+from crossground.serving.models.folder import ModelFolder
+from crossground.serving.models.pretrained import (
+    DEFAULT_DETECTOR,
+    PRETRAINED,
+    is_exported,
+    local_model,
+)
 from crossground.specs.catalogue import parse_settings
 from crossground.store.shards import Place
 

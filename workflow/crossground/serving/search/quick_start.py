@@ -10,7 +10,7 @@ import numpy as np
 from crossground.encoders.protocols import TextEncoder
 from crossground.encoders.recipe import Recipe
 from crossground.errors import show_notice
-from crossground.serving.relevance import RIVALS
+from crossground.serving.search.relevance import RIVALS
 from crossground.shortage import ignoring_damage, lacking
 from crossground.store.digests import digest
 from crossground.store.locks import LOCK

@@ -24,9 +24,9 @@ from crossground.localization.language.relations import find_relations
 from crossground.localization.models.base import Scored, load_localizer
 from crossground.localization.solvers.exact import BudgetedSolver
 from crossground.localization.solvers.problem import UNMATCHED, Solver, solve_problem
-from crossground.serving.box_model import BoxModel
-from crossground.serving.labeller import Labeller
-from crossground.serving.relevance import RIVALS
+from crossground.serving.boxes.box_model import BoxModel
+from crossground.serving.boxes.labeller import Labeller
+from crossground.serving.search.relevance import RIVALS
 from crossground.store.arrays import array_notes, read_arrays
 from crossground.store.namespace import read_entries
 from crossground.store.place import store_folder

@@ -15,7 +15,7 @@ from crossground.data.tables import SPLITS
 from crossground.errors import InputError
 from crossground.retrieval.collection import MODALITIES
 from crossground.retrieval.loading import SampleFiles, load_collection
-from crossground.serving.run_data import sample_key
+from crossground.serving.models.run_data import sample_key
 from crossground.specs.settings import unknown
 from crossground.store.arrays import write_arrays
 from crossground.store.digests import digest

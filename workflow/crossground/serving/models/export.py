@@ -7,9 +7,9 @@ from crossground.encoders.recipe import Recipe
 from crossground.localization.evaluation.diagnostics import best_stage
 from crossground.retrieval.evaluation.choice import candidates
 from crossground.retrieval.loading import SampleFiles
-from crossground.serving.folder_writing import new_folder
-from crossground.serving.gallery_export import write_galleries
-from crossground.serving.run_data import way_to_run
+from crossground.serving.models.folder_writing import new_folder
+from crossground.serving.models.gallery_export import write_galleries
+from crossground.serving.models.run_data import way_to_run
 from crossground.specs.experiments import STAGES
 from crossground.store.arrays import array_notes
 from crossground.store.atomic import copy

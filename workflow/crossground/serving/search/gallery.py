@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from crossground.serving.folder import ModelFolder
 from crossground.serving.index.items import Item, Items
-from crossground.serving.run_data import RunData
+from crossground.serving.models.folder import ModelFolder
+from crossground.serving.models.run_data import RunData
 
 SOUGHT = 50  # if none of so many pictures is found, the folder lies away from them
 

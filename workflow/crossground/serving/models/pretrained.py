@@ -8,7 +8,7 @@ from pathlib import Path
 from crossground.data.file_names import HUB_NAME, slug
 from crossground.encoders.towers import family_of
 from crossground.errors import InputError
-from crossground.serving.folder import DESCRIPTION
+from crossground.serving.models.folder import DESCRIPTION
 from crossground.sources.models import check_weights, download_size, from_hub, hub_files
 from crossground.store.atomic import write_text
 from crossground.store.digests import LEDGERS

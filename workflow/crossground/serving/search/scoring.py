@@ -10,7 +10,7 @@ from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import text_vectors
 from crossground.numerics.familiarity import familiar_to
 from crossground.numerics.neighbours import nearest_mean
-from crossground.serving.folder import ModelFolder
+from crossground.serving.models.folder import ModelFolder
 from crossground.specs.catalogue import find_part
 from crossground.specs.parts import BASELINE
 from crossground.store.digests import digest

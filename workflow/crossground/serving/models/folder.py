@@ -9,7 +9,7 @@ from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
 from crossground.runtime.hardware import device_named
 from crossground.runtime.precision import precision_to_repeat
-from crossground.serving.folder_checks import check_files, fitted_name, naming
+from crossground.serving.models.folder_checks import check_files, fitted_name, naming
 from crossground.specs.catalogue import find_part, list_parts
 from crossground.specs.parts import Role, Track
 from crossground.specs.settings import unknown

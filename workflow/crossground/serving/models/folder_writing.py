@@ -10,8 +10,8 @@ from typing import Any
 
 from crossground.encoders.recipe import Recipe
 from crossground.errors import InputError
-from crossground.serving.folder import DESCRIPTION
-from crossground.serving.folder_checks import file_mark, fitted_name, list_contents
+from crossground.serving.models.folder import DESCRIPTION
+from crossground.serving.models.folder_checks import file_mark, fitted_name, list_contents
 from crossground.specs.parts import Track
 from crossground.store.arrays import array_notes
 from crossground.store.atomic import atomic, copy, write_text

@@ -11,11 +11,16 @@ from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import image_vectors
 from crossground.errors import InputError
 from crossground.runtime.hardware import device_named
-from crossground.serving.folder import ModelFolder
-from crossground.serving.pretrained import DEFAULT_MODEL, PRETRAINED, is_exported, local_model
-from crossground.serving.quick_start import quick_start
-from crossground.serving.relevance import cut_off, margins
-from crossground.serving.scoring import PlainScoring, Scorer, TrainedScoring
+from crossground.serving.models.folder import ModelFolder
+from crossground.serving.models.pretrained import (
+    DEFAULT_MODEL,
+    PRETRAINED,
+    is_exported,
+    local_model,
+)
+from crossground.serving.search.quick_start import quick_start
+from crossground.serving.search.relevance import cut_off, margins
+from crossground.serving.search.scoring import PlainScoring, Scorer, TrainedScoring
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Role
 

@@ -1,0 +1,1 @@
+"""Finds boxes for a caption's phrases, or for the names of classes."""

@@ -1,0 +1,1 @@
+"""Writes and opens model folders, and finds pretrained models."""

@@ -1,0 +1,1 @@
+"""Searches pictures and texts."""
