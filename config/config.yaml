@@ -80,7 +80,7 @@ features:
 
   modern:
     images: &siglip
-      kind: siglip
+      kind: dual
       # We have fetched this revision.
       model: google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed
     texts: *siglip

@@ -60,7 +60,7 @@ def recipe(role, kind, store, model=None, precision="float32", **settings):
 
 def test_a_key_follows_content_settings_weights_and_precision_alone(networks, photos, tmp_path):
     def tally(paths, model=networks / "siglip", **options):
-        own = recipe("images", "siglip", tmp_path / "store", model, **options)
+        own = recipe("images", "dual", tmp_path / "store", model, **options)
         return stored.image_vectors(own, paths, 2), own.tally()
 
     first, counts = tally(photos)

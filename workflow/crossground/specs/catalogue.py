@@ -49,9 +49,7 @@ def find_part(group: str, name: str) -> Part:
     own = _own(group, name) if name.isidentifier() else None
     if own and own.name == name:
         return own
-    known = {
-        own: part for part in list_parts(group).values() for own in (part.name, *part.also_named)
-    }
+    known = list_parts(group)
     if name not in known:
         raise InputError("; ".join([unknown("value", name, known), *_installed()[1]]))
     return known[name]

@@ -64,7 +64,6 @@ def _parts(group: str, key: str, *shared: type[Settings]) -> Iterator[str]:
     for name, part in list_parts(group).items():
         yield f"### `{key}: {name}`"
         notes = [note for flag, note in ABILITIES.items() if getattr(part, flag, False)]
-        notes += [f"It also answers to `{other}`." for other in part.also_named]
         yield " ".join([f"**{part.label}.** {part.summary}", *notes])
         if rows := [row for row in _rows(part.settings) if row[0] not in known]:
             yield _table(iter(rows))

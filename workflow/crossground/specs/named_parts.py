@@ -51,7 +51,7 @@ class SettingsIn:
         return {
             "anyOf": [
                 {
-                    "properties": {key: {"enum": [name, *part.also_named]}},
+                    "properties": {key: {"enum": [name]}},
                     "allOf": [_schema_of(part, handler)],
                 }
                 for name, part in list_parts(self.group).items()

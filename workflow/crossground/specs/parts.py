@@ -28,7 +28,6 @@ class Part:
 
     Attributes:
         name: Its name in the config, and in the files that it writes.
-        also_named: Other names that it answers to, such as a release's.
         code: The name of its class or function, in the module that holds this record.
         label: Its name for readers.
         summary: A sentence on what it does.
@@ -42,7 +41,6 @@ class Part:
     summary: str
     settings: type[Settings] = Settings
     place: int = 100
-    also_named: tuple[str, ...] = ()
     group: str = field(default="", init=False)  # the list or role of the config that names it
     module: str = ""  # set by the catalogue
 

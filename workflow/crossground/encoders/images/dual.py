@@ -63,7 +63,6 @@ def _patches_outermost(head: torch.nn.Module, inputs: tuple[torch.Tensor]) -> to
 PART = EncoderPart(
     role="images",
     name="dual",
-    also_named=("siglip",),
     code="DualImages",
     label="Dual encoder",
     summary="The image tower of any SigLIP, SigLIP 2 or CLIP model.",

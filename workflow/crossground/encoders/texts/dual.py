@@ -49,7 +49,6 @@ class DualTexts(torch.nn.Module):
 PART = EncoderPart(
     role="texts",
     name="dual",
-    also_named=("siglip",),
     code="DualTexts",
     label="Dual encoder",
     summary="The text tower of such a model. Long texts are split into chunks and averaged.",

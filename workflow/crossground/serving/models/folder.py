@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from crossground.retrieval.matchers.base import Matcher
 
 DESCRIPTION = "model.json"
+STORED_KINDS = {"siglip": "dual"}  # what earlier releases wrote, and the part's name today
 
 
 class ModelFolder:
@@ -39,6 +40,8 @@ class ModelFolder:
                 raise InputError(
                     f"{path}: is a {self.notes['task']} model; this needs a {task} model"
                 )
+            for settings in self.notes["encoders"].values():
+                settings["kind"] = STORED_KINDS.get(settings["kind"], settings["kind"])
             check_files(self.path, self.notes)
 
     def recipe(self, role: Role, store: Path | None = None) -> Recipe:
