@@ -113,7 +113,6 @@ retrieval:
   keep_recall: true
   folds: 3
   grids: {}
-  specificity_c: [0.01, 0.1, 1, 10, 100]
   extra_captions: null
   image_specificity: true
   wordnet: null

@@ -109,7 +109,9 @@ def test_the_configuration_page_is_up_to_date():
 
 
 def test_a_dumped_config_loads_as_itself_and_yamls_text_for_a_number_is_a_number():
-    given = yaml.safe_load("retrieval: {specificity_c: [1e-4], grids: {sm: {text_c: [2]}}}")
+    given = yaml.safe_load(
+        "retrieval: {grids: {cross_specificity: {c: [1e-4]}, sm: {text_c: [2]}}}"
+    )
     config = load_config(load_config(given).as_dict())
     assert config == load_config(given)
     assert config.retrieval.grid_of(find_part("rerankers", "cross_specificity")).c == (0.0001,)

@@ -115,7 +115,6 @@ class Retrieval(Settings):
     grids: Annotated[dict[str, Grid], Grids()] = setting(
         "For a matcher or a re-ranker, the values to try of each setting"
     )
-    specificity_c: Values[Positive] = setting("The default of `grids.cross_specificity.c`")
     extra_captions: Whole | None = setting(
         "How many further captions of each image a pretrained encoder reads; `null` for all"
     )
@@ -126,10 +125,9 @@ class Retrieval(Settings):
     human_study: HumanStudy | None = setting("`null` leaves it out")
 
     def grid_of(self, part: Part) -> Grid:
-        released_key = {"cross_specificity": {"c": self.specificity_c}}
         grid = self.grids.get(part.name)
         given = grid.model_dump(exclude_unset=True) if grid else {}
-        return part.settings.model_validate(released_key.get(part.name, {}) | given)  # type: ignore[return-value]
+        return part.settings.model_validate(given)  # type: ignore[return-value]
 
     def reranker_records(self) -> list[RerankerPart]:
         always = [name for name, part in list_parts("rerankers").items() if part.always]
