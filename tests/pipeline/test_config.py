@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -118,9 +117,16 @@ def test_a_dumped_config_loads_as_itself_and_yamls_text_for_a_number_is_a_number
 
 
 @pytest.mark.parametrize("group", FOLDERS)
-def test_a_record_read_from_the_source_is_the_modules_own(group):
+def test_every_part_is_named_as_its_file_and_has_its_code(group):
     for name, part in list_parts(group).items():
-        own = part.load("PART")
         assert part.module.endswith(f".{name}") and callable(part.load())
-        assert replace(part, module="", settings=own.settings) == own
-        assert part.settings.model_json_schema() == own.settings.model_json_schema()
+
+
+@pytest.mark.parametrize("group", FOLDERS)
+def test_listing_the_parts_imports_no_heavy_library(group, tmp_path):
+    (tmp_path / "listing.py").write_text(
+        "import sys\nfrom crossground.specs.catalogue import list_parts\n"
+        f"list_parts({group!r})\nprint(*sys.modules)"
+    )
+    imported = set(command("listing", cwd=tmp_path).stdout.split())
+    assert not imported & {"torch", "pandas", "pyarrow", "scipy", "sklearn", "cv2", "requests"}

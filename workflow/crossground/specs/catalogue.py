@@ -1,9 +1,10 @@
 """Finds parts: ours in their folders, and other packages' through their entry points."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+from importlib import import_module
 from typing import Any, Literal, get_args, overload
 
 from crossground.errors import InputError
@@ -17,7 +18,6 @@ from crossground.specs.parts import (
     RerankerPart,
     Role,
 )
-from crossground.specs.records import read_record
 from crossground.specs.settings import unknown
 
 ENTRY_POINTS = "crossground.parts"
@@ -45,10 +45,10 @@ def find_part(group: Role, name: str) -> EncoderPart: ...
 @overload
 def find_part(group: str, name: str) -> Part: ...
 def find_part(group: str, name: str) -> Part:
-    """One of ours is found by its file's name, so that a job reads no other part."""
-    own = _own(group, name) if name.isidentifier() else None
-    if own and own.name == name:
-        return own
+    """One of ours is found by its file's name, so that a job imports no other part."""
+    part = _built_in(group, name) if name.isidentifier() else None
+    if part and part.name == name:
+        return part
     known = list_parts(group)
     if name not in known:
         raise InputError("; ".join([unknown("value", name, known), *_installed()[1]]))
@@ -60,11 +60,11 @@ def list_parts(group: str) -> dict[str, Any]:
     """A group's records by name, in the order in which they are shown."""
     files = PACKAGE.joinpath(*FOLDERS[group].split(".")).glob("*.py")
     found: dict[str, Part] = {}
-    for part in [*(_own(group, path.stem) for path in sorted(files)), *_installed()[0]]:
+    for part in [*(_built_in(group, path.stem) for path in sorted(files)), *_installed()[0]]:
         if part and part.group == group and found.setdefault(part.name, part) != part:
             first = found[part.name].module
             raise InputError(f"{part.module}: the name '{part.name}' is taken by {first}")
-    return dict(sorted(found.items(), key=lambda own: (own[1].place, own[0])))
+    return dict(sorted(found.items(), key=lambda named: (named[1].place, named[0])))
 
 
 def parse_settings(group: str, given: Mapping[str, Any]) -> Any:
@@ -78,9 +78,19 @@ def naming_key(group: str) -> str:
     return "format" if group == "formats" else "kind"
 
 
-def _own(group: str, stem: str) -> Part | None:
+@cache
+def _built_in(group: str, stem: str) -> Part | None:
+    """Only a file that has a record is imported, since the others may import heavy libraries."""
     path = PACKAGE.joinpath(*FOLDERS[group].split("."), f"{stem}.py")
-    return read_record(path, f"crossground.{FOLDERS[group]}.{stem}") if path.is_file() else None
+    if not path.is_file() or not re.search(rb"(?m)^PART\b", path.read_bytes()):
+        return None
+    return _record(f"crossground.{FOLDERS[group]}.{stem}")
+
+
+@cache
+def _record(module: str, name: str = "PART") -> Part | None:
+    record = getattr(import_module(module), name, None)
+    return replace(record, module=module) if isinstance(record, Part) else None
 
 
 @cache
@@ -91,11 +101,12 @@ def _installed() -> tuple[list[Part], list[str]]:
     parts, faults = [], []
     for entry in entry_points(group=ENTRY_POINTS):
         try:
-            spec, name = find_spec(entry.module), entry.attr or "PART"
-            part = read_record(Path(str(spec.origin)), entry.module, name) if spec else None
+            part = _record(entry.module, entry.attr or "PART")
         except Exception as error:  # another package's code may raise anything
             faults.append(f"the record in {entry.value} cannot be read ({error})")
+            continue
+        if part:
+            parts.append(part)
         else:
-            parts += [part] if part else []
-            faults += [] if part else [f"the entry point {entry.value} names no part"]
+            faults.append(f"the entry point {entry.value} names no part")
     return parts, faults

@@ -28,7 +28,8 @@ class Part:
 
     Attributes:
         name: Its name in the config, and in the files that it writes.
-        code: The name of its class or function, in the module that holds this record.
+        code: The name of its class or function. If that cannot be defined without a heavy import,
+            it may lie in another module, and is then given as `package.module:name`.
         label: Its name for readers.
         summary: A sentence on what it does.
         settings: The model of its settings.
@@ -45,8 +46,14 @@ class Part:
     module: str = ""  # set by the catalogue
 
     def load(self, code: str | None = None) -> Any:
-        """Imports the part's module, and returns its class or function."""
-        return getattr(importlib.import_module(self.module), code or self.code)
+        """Imports the part's class or function."""
+        module, _, name = (code or self.code).rpartition(":")
+        return getattr(importlib.import_module(module or self.module), name)
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """The one that holds this record, and any other that holds its code."""
+        return tuple(filter(None, [self.module, self.code.rpartition(":")[0]]))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,4 +54,4 @@ class ReaderPlan:
 
     def code(self, script: str) -> Any:
         config = self.plan.config
-        return lambda job: code_fingerprint(script, format_of(config, job["dataset"]).module)
+        return lambda job: code_fingerprint(script, *format_of(config, job["dataset"]).modules)

@@ -40,7 +40,7 @@ class EncoderPlan:
         return self.plan.shards(self.role, job) if used else []
 
     def code(self, script: str) -> Callable[[Job], str]:
-        return lambda job: code_fingerprint(script, self.record(job).module)
+        return lambda job: code_fingerprint(script, *self.record(job).modules)
 
     def _typed(self, job: Job) -> EncoderSettings:
         return self.plan.run(job).parts.encoders()[self.role]

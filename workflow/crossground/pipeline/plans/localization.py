@@ -94,9 +94,9 @@ class LocalizationPlan:
         return self.plan.finished(for_runs(patterns, self.runs))
 
     def code(self, script: str, solves: bool = False) -> Callable[[Job], str]:
-        solver = [find_part("solvers", self.settings.solver).module] * solves
+        solver = find_part("solvers", self.settings.solver).modules if solves else ()
         return lambda job: code_fingerprint(
-            script, self.plan.run(job).parts.localizer_record().module, *solver
+            script, *self.plan.run(job).parts.localizer_record().modules, *solver
         )
 
     def targets(self) -> list[str]:

@@ -61,11 +61,11 @@ class RetrievalPlan:
 
     def fit_code(self, job: Job) -> str:
         parts = [find_part("matchers", job["matcher"]), *self._validated(job)]
-        return code_fingerprint("fit_matcher", *(part.module for part in parts))
+        return code_fingerprint("fit_matcher", *(name for part in parts for name in part.modules))
 
     def rank_code(self, job: Job) -> str:
         parts = [find_part("matchers", job["matcher"]), *self.plan.run(job).rerankers]
-        return code_fingerprint("rank", *(part.module for part in parts))
+        return code_fingerprint("rank", *(name for part in parts for name in part.modules))
 
     def results(self, name: str) -> Callable[[Job], list[str]]:
         return lambda job: _results([self.paths.ranked[name]], self.plan.run(job))
