@@ -7,22 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from crossground.encoders.protocols import TextEncoder
-from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import image_vectors
+from crossground.encoders.towers import family_of
 from crossground.errors import InputError
-from crossground.runtime.hardware import device_named
 from crossground.serving.models.folder import ModelFolder
-from crossground.serving.models.pretrained import (
-    DEFAULT_MODEL,
-    PRETRAINED,
-    is_exported,
-    local_model,
-)
+from crossground.serving.models.opening import open_model
+from crossground.serving.models.pretrained import DEFAULT_MODEL, is_exported
 from crossground.serving.search.quick_start import quick_start
 from crossground.serving.search.relevance import cut_off, margins
 from crossground.serving.search.scoring import PlainScoring, Scorer, TrainedScoring
-from crossground.specs.part_settings import PretrainedSettings
-from crossground.specs.parts import Role
 
 
 class SearchModel:
@@ -38,26 +31,20 @@ class SearchModel:
         self._scoring: PlainScoring | TrainedScoring
         self.loading = threading.RLock()  # two threads must not import torch at once
         self._texts: tuple[TextEncoder, np.ndarray | None] | None = None
-        if model is not None and is_exported(Path(model)):
-            self.folder = ModelFolder(model, "retrieval", device)
-            self.images, self.texts = (
-                self.folder.recipe(own, store) for own in ("images", "texts")
-            )
-            self._scoring = TrainedScoring(self.folder, matcher)
-            self.name = f"{model} ({self._scoring.name})"
-            return
-        if matcher:
+        if matcher and not (model and is_exported(Path(model))):  # before any download
             raise InputError("a matcher can be chosen only for a model that a run exported")
-        source = DEFAULT_MODEL if model in (None, PRETRAINED) else str(model)
-        files = {"model": str(local_model(source, store))}
-        settings = PretrainedSettings(kind="dual", model=source)
-        where = device_named(device, store)
-        roles: tuple[Role, Role] = ("images", "texts")
-        self.images, self.texts = (
-            Recipe(own, settings, store, files, where, "auto") for own in roles
-        )
-        self.name = f"{source.partition('@')[0]} (pretrained)"
-        self._scoring = PlainScoring(self.texts)
+        opened = open_model(model, "retrieval", device, store, DEFAULT_MODEL, family_of)
+        if isinstance(opened, ModelFolder):
+            self.folder = opened
+            self.images = opened.recipe("images", store)
+            self.texts = opened.recipe("texts", store)
+            self._scoring = TrainedScoring(opened, matcher)
+            self.name = f"{model} ({self._scoring.name})"
+        else:
+            self.images = opened.recipe("images", "dual", store)
+            self.texts = opened.recipe("texts", "dual", store)
+            self._scoring = PlainScoring(self.texts)
+            self.name = opened.name
 
     def text_encoder(self) -> tuple[TextEncoder, np.ndarray | None]:
         """And the rival words' vectors, where texts and images share a space."""
