@@ -26,7 +26,7 @@ def settled(monkeypatch):
 
 @pytest.fixture(scope="module")
 def program(model, tmp_path_factory):
-    texts = Searcher(model, "cpu", tmp_path_factory.mktemp("store"))._model.texts
+    texts = Searcher(model, "cpu", tmp_path_factory.mktemp("store")).model.texts
     texts.asked_precision = "float32"
     return onnx_export._converted(texts.encoder)
 
@@ -46,8 +46,8 @@ class Search:
         searcher = Searcher(model, "cpu", store)
         self.index = searcher.index(photos)
         self.scores = {hit.id: hit.score for hit in self.index.search("a red dog", top=99)}
-        self.encoded = searcher._model.images.namespace.encoded
-        self.is_quick = isinstance(searcher._model.text_encoder()[0], OnnxTexts)
+        self.encoded = searcher.model.images.namespace.encoded
+        self.is_quick = isinstance(searcher.model.text_encoder()[0], OnnxTexts)
 
 
 @pytest.fixture

@@ -27,13 +27,13 @@ def reads(monkeypatch):
 
 
 def encoded(searcher):
-    store = searcher._model.images.namespace
+    store = searcher.model.images.namespace
     count, store.encoded = store.encoded, 0
     return count
 
 
 def assert_is_current(searcher, folder):
-    recipe, items = searcher._model.images, searcher.index(folder)._items
+    recipe, items = searcher.model.images, searcher.index(folder).items
     paths = [items[n].content for n in range(len(items))]
     assert sorted(paths) == sorted(map(str, folder.rglob("*.png"))) and items.ready.all()
     fresh = np.array(list(image_rows(recipe.encoder, paths, "cpu", 4, recipe.precision)))
@@ -79,7 +79,7 @@ def test_an_unchanged_file_is_not_read_even_if_it_is_bad_and_nothing_is_left_the
 
 @pytest.mark.parametrize("killed", [False, True])
 def test_an_interrupted_pass_goes_on(searcher, photos, monkeypatch, killed):
-    encode = searcher._model.encode_files
+    encode = searcher.model.encode_files
 
     def interrupted(files, batch_size):
         rows = encode(files, 1)
@@ -87,7 +87,7 @@ def test_an_interrupted_pass_goes_on(searcher, photos, monkeypatch, killed):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(searcher._model, "encode_files", interrupted)
+        patch.setattr(searcher.model, "encode_files", interrupted)
         if killed:  # only the packs that were written on the way remain
             patch.setattr(namespace, "FLUSH_SECONDS", 0)
             patch.setattr(pictures.Record, "save", lambda *_: None)
@@ -101,7 +101,7 @@ def test_an_interrupted_pass_goes_on(searcher, photos, monkeypatch, killed):
 @pytest.mark.parametrize("damage", ["remove", "cut", "overwrite"])
 def test_a_damaged_store_costs_only_time(searcher, photos, pattern, damage):
     searcher.index(photos)
-    (path,) = searcher._model.images.namespace.folder.glob(pattern)
+    (path,) = searcher.model.images.namespace.folder.glob(pattern)
     content = path.read_bytes()
     path.unlink()
     if damage != "remove":

@@ -117,7 +117,7 @@ def test_a_model_folder_holds_no_other_cell_stray_file_or_path(home):
     held = everything_in(MODEL)
     assert "a dog" in held
     assert not [word for word in ("SECRET", "public", USER, home.parent.name) if word in held]
-    exported = Searcher(MODEL, "cpu")._model.images
+    exported = Searcher(MODEL, "cpu").model.images
     original = recipes(home)[0]
     original.asked_precision = exported.asked_precision
     assert exported.namespace.folder == original.namespace.folder
@@ -148,7 +148,7 @@ def test_it_finds_all_its_pictures_in_its_run_and_says_what_a_copy_needs(home, c
 def test_a_picture_has_one_id_and_a_search_looks_at_all(home, ids):
     export(home, **ids)
     searcher = Searcher(MODEL, "cpu")
-    searcher._model._texts = searcher._model.texts.encoder, None  # spares the quick start
+    searcher.model._texts = searcher.model.texts.encoder, None  # spares the quick start
     in_table = {hit.content: hit.id for hit in searcher.index(table="t.csv").search("a", top=99)}
     assert {hit.content: hit.id for hit in searcher.search("a", top=99)} == in_table
     tested = {hit.content: hit.id for hit in searcher.search("a", top=99, gallery="test")}
@@ -193,7 +193,7 @@ def test_a_rerun_replaces_an_earlier_export_and_keeps_the_users_files(home, rele
 def served(home):
     """The server's root, and the state of a page that shows the public pictures."""
     export(home)
-    model = Searcher(MODEL, "cpu")._model
+    model = Searcher(MODEL, "cpu").model
     state = server.Page(model, GalleryItems(model.folder, "images", True), {"status": "public"})
     state.stage = "ready"
     with server.listen(0) as socket:

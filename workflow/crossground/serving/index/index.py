@@ -41,10 +41,15 @@ class Hit:
 
 
 class Index:
-    """Items with their vectors in memory, for many searches. `Searcher.index` makes one."""
+    """Items with their vectors in memory, for many searches. `Searcher.index` makes one.
+
+    Attributes:
+        model: The model that encodes the queries and ranks the items.
+        items: The pictures or texts that are searched, with their vectors.
+    """
 
     def __init__(self, model: SearchModel, items: Items) -> None:
-        self._model, self._items = model, items
+        self.model, self.items = model, items
         self._scorers: dict[str | None, tuple[int, Scorer]] = {}
         self._allowed: dict[str, np.ndarray] = {}
 
@@ -55,7 +60,7 @@ class Index:
     @property
     def skipped(self) -> dict[str, str]:
         """The files and rows that were left out, each with its cause."""
-        return self._items.skipped()
+        return self.items.skipped()
 
     def search(
         self,
@@ -78,8 +83,8 @@ class Index:
     ) -> list[tuple[int, Hit]]:
         """Hits with their items' numbers. A query is a text, a picture's file or its bytes, or the
         number of an item; with none, the first items are given."""
-        items = self._items
-        model = self._model
+        items = self.items
+        model = self.model
         usable = self.usable(where)
         if query is None or not usable.any():
             return [(n, self._hit(n, 0, True)) for n in np.flatnonzero(usable)[:top].tolist()]
@@ -105,24 +110,24 @@ class Index:
         return [(hit[0], self._hit(*hit)) for hit in hits][:top]
 
     def _hit(self, number: int, score: float, relevant: bool) -> Hit:
-        item = self._items[number]
+        item = self.items[number]
         return Hit(item.id, item.label, item.content, score, relevant, dict(item.columns))
 
     def _rows(self, numbers: np.ndarray) -> np.ndarray:
-        return numbers if self._items.rows is None else self._items.rows[numbers]
+        return numbers if self.items.rows is None else self.items.rows[numbers]
 
     def _scorer(self, direction: str | None) -> Scorer:
         """While a first pass adds items, it is made again."""
-        items = self._items
-        count = int(np.count_nonzero(self._items.ready))
+        items = self.items
+        count = int(np.count_nonzero(self.items.ready))
         if self._scorers.get(direction, (None,))[0] != count:
-            scorer = self._model.scorer(items.vectors, direction, items.captions())
+            scorer = self.model.scorer(items.vectors, direction, items.captions())
             self._scorers[direction] = count, scorer
         return self._scorers[direction][1]
 
     def usable(self, where: Where | None) -> np.ndarray:
         """Whether each item can be found."""
-        items = self._items
+        items = self.items
         usable = items.ready.copy() if items.rows is None else items.ready[items.rows]
         for column, values in (where or {}).items():
             if (key := repr((column, values))) not in self._allowed:

@@ -52,6 +52,10 @@ class Items:
     def skipped(self) -> dict[str, str]:
         return {}
 
+    def lost_pictures(self) -> str | None:
+        """What to tell the user, if the items can be ranked but their pictures cannot be found."""
+        return None
+
     def column_names(self) -> Sequence[str]:
         return []
 

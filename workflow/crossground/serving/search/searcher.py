@@ -15,7 +15,7 @@ from crossground.specs.table_settings import TableSettings
 from crossground.store.place import store_folder
 
 NAMED_SKIPS = 20
-Gallery = Literal["test", "all"]
+GalleryPart = Literal["test", "all"]
 
 
 class Searcher:
@@ -27,6 +27,9 @@ class Searcher:
         device: `auto`, `cpu`, `mps`, `cuda`, or one card such as `cuda:1`.
         feature_store: Where vectors and indexes are kept, if not in the default store.
         matcher: Another of an exported model's matchers than the one chosen on validation.
+
+    Attributes:
+        model: The opened model, with its encoders.
     """
 
     def __init__(
@@ -36,13 +39,14 @@ class Searcher:
         feature_store: str | Path | None = None,
         matcher: str | None = None,
     ) -> None:
-        self._model = SearchModel(model, device, store_folder(feature_store), matcher)
+        self.model = SearchModel(model, device, store_folder(feature_store), matcher)
+        self._model = self.model
         self._galleries: dict[tuple[str, str, str | Path | None], Index] = {}
 
     @property
     def name(self) -> str:
         """The model that answers."""
-        return self._model.name
+        return self.model.name
 
     def search(
         self,
@@ -51,7 +55,7 @@ class Searcher:
         image: str | Path | None = None,
         folder: str | Path | None = None,
         top: int = 10,
-        gallery: Gallery = "all",
+        gallery: GalleryPart = "all",
         where: Where | None = None,
         image_dir: str | Path | None = None,
     ) -> list[Hit]:
@@ -80,7 +84,7 @@ class Searcher:
         image_dir: str | Path | None = None,
         strip_html: bool = False,
         where: Where | None = None,
-        gallery: Gallery = "all",
+        gallery: GalleryPart = "all",
     ) -> Index:
         """The pictures of a folder, of a table, or else of an exported model's own data.
 
@@ -93,14 +97,40 @@ class Searcher:
             strip_html: Whether the table's cells are HTML.
             where: Read only the table's rows with these values.
         """
+        items = self.items(
+            folder,
+            table=table,
+            columns=columns,
+            image_dir=image_dir,
+            strip_html=strip_html,
+            where=where,
+            gallery=gallery,
+        )
+        return self._indexed(items)
+
+    def items(
+        self,
+        folder: str | Path | None = None,
+        *,
+        table: str | Path | None = None,
+        columns: Mapping[str, str | Sequence[str]] | None = None,
+        image_dir: str | Path | None = None,
+        strip_html: bool = False,
+        where: Where | None = None,
+        gallery: GalleryPart = "all",
+    ) -> Items:
+        """Lists what `index` would search, for the same arguments, and encodes nothing yet.
+
+        Their `update` encodes them, and may run in another thread while an `Index` is searched.
+        """
         settings = table_settings(table, columns, image_dir, strip_html, where)
-        return self._indexed(self._items(folder, settings, gallery, image_dir))
+        return self._items(folder, settings, gallery, image_dir)
 
     def _indexed(self, items: Items) -> Index:
-        if isinstance(items, GalleryItems) and (lost := items.lost_pictures()):
+        if lost := items.lost_pictures():
             show_notice(lost)  # the model has their vectors, so it can still rank them
         items.update()
-        index = Index(self._model, items)
+        index = Index(self.model, items)
         name_skipped(index.skipped)
         if not len(index):
             raise InputError(f"{items.title}: holds no photo that can be read")
@@ -117,26 +147,26 @@ class Searcher:
         if folder is not None and table:
             raise InputError("give either a folder or a table")
         if table:
-            return TableItems(self._model, table)
+            return TableItems(self.model, table)
         if folder is None:
             return self._gallery("images", gallery, image_dir)
-        return FolderItems(self._model, folder)
+        return FolderItems(self.model, folder)
 
     def _gallery(self, modality: str, gallery: str, image_dir: str | Path | None) -> Items:
         check_path("image_dir", image_dir)
         if gallery not in ("test", "all"):
             raise InputError(f"the gallery is test or all, not '{gallery}'")
-        if self._model.folder is None:
+        if self.model.folder is None:
             raise InputError(
                 "a pretrained model has no pictures of its own; give a folder or a table"
             )
         whole = gallery == "all"
-        if whole and not self._model.folder.has_all_data():
+        if whole and not self.model.folder.has_all_data():
             show_notice(
-                f"{self._model.folder.path}: holds only its test split; run again to export all."
+                f"{self.model.folder.path}: holds only its test split; run again to export all."
             )
             whole = False
-        return GalleryItems(self._model.folder, modality, whole, image_dir)
+        return GalleryItems(self.model.folder, modality, whole, image_dir)
 
 
 def table_settings(
