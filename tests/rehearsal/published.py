@@ -43,7 +43,7 @@ def pascal(source, site):
             shutil.copyfile(
                 source / "images" / entry.name, site / "images" / entry.category / entry.name
             )
-    names = [name.encode() for own in chosen.values() for name in own]
+    names = [name.encode() for split_ids in chosen.values() for name in split_ids]
     head, *rows = re.split(rb'(?=<img src=")', (source / "index.html").read_bytes())
     kept = [row for row in rows if any(name in row for name in names)]
     (site / "index.html").write_bytes(b"".join([head, *kept]))
@@ -61,7 +61,7 @@ def wikipedia(source, site, lender):
         name = f"{split}set_txt_img_cat.list"
         rows = [line.split() for line in (source / name).read_text().splitlines()]
         rows.sort(key=lambda row: f"{row[0]}.xml" not in real)
-        rows = [own for n in range(1, 11) for own in [r for r in rows if r[2] == str(n)][:count]]
+        rows = [row for n in range(1, 11) for row in [r for r in rows if r[2] == str(n)][:count]]
         files[name] = "".join("\t".join(row) + "\n" for row in rows).encode()
         for text, image, label in rows:
             category, entry = categories[int(label) - 1], next(lent)
@@ -77,12 +77,12 @@ def voc(source, site, lender):
     """PASCAL-50S's photos and their boxes stand in for VOC2007's."""
     with tarfile.open(source / "annotations.tar.xz") as archive:
         members = [member for member in archive if member.name.endswith(".xml")][:VOC_PHOTOS]
-        boxes = {Path(own.name).stem: archive.extractfile(own).read() for own in members}
+        boxes = {Path(member.name).stem: archive.extractfile(member).read() for member in members}
     files = {f"Annotations/{key}.xml": content for key, content in boxes.items()}
     files |= {f"JPEGImages/{key}.jpg": (lender / f"images/{key}.jpg").read_bytes() for key in boxes}
     keys = list(boxes)
-    for name, own in {"train": keys[::2], "val": keys[1::2], "trainval": keys}.items():
-        files[f"ImageSets/Main/{name}.txt"] = "\n".join(own).encode()
+    for name, listed in {"train": keys[::2], "val": keys[1::2], "trainval": keys}.items():
+        files[f"ImageSets/Main/{name}.txt"] = "\n".join(listed).encode()
     _write_tar(site / "VOCtrainval_06-Nov-2007.tar", "w", "VOCdevkit/VOC2007", files)
 
 
@@ -122,8 +122,8 @@ def flickr(source, site):
                     with archive.open(name, "w") as photo:
                         Image.open(reduced.open(name)).resize(size).save(photo, "JPEG", quality=92)
                 archive.writestr(f"__MACOSX/flickr30k-images/._{key}.jpg", b"\0\5\26\7")
-    captions = (own for name, own in annotations.items() if name.startswith("Sentences/"))
-    return {word for own in captions for word in words(own.decode())}
+    captions = (content for name, content in annotations.items() if name.startswith("Sentences/"))
+    return {word for caption in captions for word in words(caption.decode())}
 
 
 def _size(annotation):

@@ -30,7 +30,9 @@ from crossground.store.tables import read_table
 
 DEFAULTS = load_config({}).as_dict()
 EXPERIMENTS = {
-    (own["dataset"], name) for own in DEFAULTS["experiments"] for name in own["features"]
+    (experiment["dataset"], name)
+    for experiment in DEFAULTS["experiments"]
+    for name in experiment["features"]
 }
 RAW_WIKIPEDIA = "wikipedia/wiki_top10cats.tar.gz"
 # Each file's mirrors, in order; the others have one that behaves.
@@ -132,13 +134,13 @@ def rehearse(server, folder, cores):
     """Yields each thing that must hold, and whether it does."""
     results = folder / "results/full"
     first, second = folder / "without-wikipedia.log", folder / "complete.log"
-    lost = {own for own in EXPERIMENTS if own[0] == "wikipedia" and own[1] != "published"}
+    lost = {names for names in EXPERIMENTS if names[0] == "wikipedia" and names[1] != "published"}
 
     server.gone = {RAW_WIKIPEDIA}
     yield "Without raw Wikipedia, the run fails", run(folder, first, cores) != 0
     yield "Its metrics hold all other experiments", measured(results) == EXPERIMENTS - lost
     report = (results / "report.html").read_text()
-    said = [*(", ".join(own) for own in lost), "HTTP 404", "--configfile rehearsal.yaml"]
+    said = [*(", ".join(names) for names in lost), "HTTP 404", "--configfile rehearsal.yaml"]
     yield "Its report says what is missing, why, and the command", all(s in report for s in said)
     shutil.copy(results / "report.html", results / "report-without-wikipedia.html")
 

@@ -20,7 +20,9 @@ def write_vgg(folder):
 def write_word_vectors(path, words, shape=GOOGLE_NEWS):
     """word2vec's binary format: these words, then made-up ones."""
     known = sorted(set(words) - set(NOT_IN_GOOGLE_NEWS)) + [w.title() for w in NOT_IN_GOOGLE_NEWS]
-    made_up = ("zq" + "".join(own) for own in itertools.product(string.ascii_lowercase, repeat=5))
+    made_up = (
+        "zq" + "".join(letters) for letters in itertools.product(string.ascii_lowercase, repeat=5)
+    )
     names, rng = (
         itertools.islice(itertools.chain(known, made_up), shape[0]),
         np.random.default_rng(0),

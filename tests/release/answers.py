@@ -23,8 +23,10 @@ def write_vgg_weights(folder):
     """Even a small VGG has 40 MB of weights, so they are drawn from a seed and not stored."""
     rng, network = np.random.RandomState(0), timm.create_model(f"local-dir:{folder}")
     weights = {
-        name: rng.normal(0, (2 / own[0].numel()) ** 0.5 * (own.ndim > 1), own.shape).astype("f4")
-        for name, own in sorted(network.state_dict().items())
+        name: rng.normal(
+            0, (2 / tensor[0].numel()) ** 0.5 * (tensor.ndim > 1), tensor.shape
+        ).astype("f4")
+        for name, tensor in sorted(network.state_dict().items())
     }
     safetensors.numpy.save_file(weights, folder / "model.safetensors")
 
@@ -59,10 +61,10 @@ def groundings():
     photos = read_table(RUN / "data/flickr30k/images.parquet")["path"][-2:]
     return {
         folder.name: [
-            [own.phrase, own.start, own.end, list(own.box), own.score]
+            [found.phrase, found.start, found.end, list(found.box), found.score]
             for photo in photos
             for caption in CAPTIONS
-            for own in grounder.ground(photo, caption)
+            for found in grounder.ground(photo, caption)
         ]
         for folder in sorted(RUN.glob("models/localization/*/*"))
         for grounder in [Grounder(folder, device="cpu")]

@@ -99,5 +99,5 @@ def test_only_new_rows_are_encoded_under_a_new_name_order_place_and_shard_count(
     snakemake(project, *shards)
     logs = project.glob("results/second/logs/encode_images/*/*/*")
     counts = [re.search(r"encoded (\d+), reused (\d+)\n\Z", log.read_text()) for log in logs]
-    assert [sum(int(own[n]) for own in counts) for n in (1, 2)] == [1, len(rows) - 1]
+    assert [sum(int(match[n]) for match in counts) for n in (1, 2)] == [1, len(rows) - 1]
     assert read_arrays(project / shards[0])[1]["provenance"]["precision"] in ("float32", "bfloat16")

@@ -106,13 +106,16 @@ def test_ground_agrees_with_the_workflow(run, demo, tmp_path):
     agree = []
     for row in data.query("split == 'test'")[:20].itertuples():
         found = grounder.ground(demo / row.path, row.text)
-        assert [(own.start, own.end) for own in found] == span_pairs(row.spans)
-        if all(own.present for own in found):  # the benchmark gives an absent phrase a region too
+        assert [(grounding.start, grounding.end) for grounding in found] == span_pairs(row.spans)
+        if all(
+            grounding.present for grounding in found
+        ):  # the benchmark gives an absent phrase a region too
             expected = boxes.loc[row.image_id, row.sentence].to_numpy().tolist()
-            agree.append([list(own.box) for own in found] == expected)
+            agree.append([list(grounding.box) for grounding in found] == expected)
     assert len(agree) > 10 and all(agree)
     assert [
-        own.phrase for own in grounder.ground(demo / row.path, "A [man] and [his red hat]")
+        grounding.phrase
+        for grounding in grounder.ground(demo / row.path, "A [man] and [his red hat]")
     ] == ["man", "his red hat"]
     assert "found no phrase" in refusal(grounder.ground, demo / row.path, " ")
 
@@ -133,7 +136,7 @@ def test_the_commands_print_json_and_draw(run, demo, tmp_path):
         tmp_path / "o.png",
         cwd=demo,
     )
-    assert [own["phrase"] for own in json.loads(done.stdout)] == ["A man", "his hat"]
+    assert [grounding["phrase"] for grounding in json.loads(done.stdout)] == ["A man", "his hat"]
     assert Image.open(tmp_path / "o.png").size == (480, 360)
     failed = command("crossground", "search", "a dog", cwd=tmp_path, check=False)
     assert failed.returncode == 1 and failed.stdout.startswith(
@@ -191,13 +194,13 @@ def test_snakemakes_own_report_builds(demo, tmp_path):
 
 def test_a_bad_image_costs_its_track_and_the_report_holds_the_other(demo, tmp_path, page):
     copy = shutil.copytree(demo, tmp_path / "copy")
-    run, own = copy / "results/demo", copy / "own"
+    run, local = copy / "results/demo", copy / "local"
     for archive in run.glob("corpus/flickr30k/*.zip"):
-        shutil.unpack_archive(archive, own)
+        shutil.unpack_archive(archive, local)
     for listing in run.glob("corpus/flickr30k/*.txt"):
-        shutil.copy(listing, own)
-    (bad := min(own.rglob("*.jpg"))).write_bytes(b"not a photo")
-    (copy / "c.yaml").write_text("datasets: {flickr30k: {path: own}}")
+        shutil.copy(listing, local)
+    (bad := min(local.rglob("*.jpg"))).write_bytes(b"not a photo")
+    (copy / "c.yaml").write_text("datasets: {flickr30k: {path: local}}")
     assert command("snakemake", "-c1", *DEMO, "c.yaml", cwd=copy, check=False).returncode == 1
     page.goto((run / "report.html").as_uri())
     assert all(text in page.inner_text("#outdated") for text in ("out of date", bad.name))

@@ -77,7 +77,7 @@ def test_two_runs_at_once_share_their_downloads(server, tmp_path):
 
     with ThreadPoolExecutor() as pool:
         outputs = list(pool.map(run, ["one", "two"]))
-    assert sum("Waiting for another run" in own for own in outputs) == 1
+    assert sum("Waiting for another run" in output for output in outputs) == 1
     assert set(server.asked.values()) == {2}  # told to wait, then served
 
 

@@ -43,9 +43,9 @@ def test_the_documented_configs_for_own_data_are_valid():
     pages = "".join((ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("own-data", "boxes"))
     blocks = re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)
     formats = {
-        own.format
+        data.format
         for block in blocks
-        for own in load_config(yaml.safe_load(block)).datasets.values()
+        for data in load_config(yaml.safe_load(block)).datasets.values()
     }
     assert formats >= {"table", "arrays", "jsonl", "coco", "voc", "yolo", "coco_boxes"}
 
@@ -62,11 +62,11 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
     pd.DataFrame(rows).set_axis(["image", "text", "note"], axis=1).to_csv(folder / "bare.csv")
     scenes, lines = read_dataset([corpus / "flickr30k"], {"format": "flickr30k"}), []
     for image in scenes.images.merge(scenes.sentences.query("sentence == 0")).itertuples():
-        own = scenes.phrases[
+        first = scenes.phrases[
             (scenes.phrases["image_id"] == image.image_id) & (scenes.phrases["sentence"] == 0)
         ]
         phrases = [
-            {"text": p.text, "boxes": [p.boxes] if p.boxes else []} for p in own.itertuples()
+            {"text": p.text, "boxes": [p.boxes] if p.boxes else []} for p in first.itertuples()
         ]
         sentence = {"text": f"{image.text} {MARKUP}", "phrases": phrases}
         shutil.copy(image.path, folder)
@@ -134,7 +134,7 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
         .groupby(["dataset", "relevance"])["matcher"]
         .unique()
     )
-    assert {key: set(own) for key, own in kinds.items()} == {
+    assert {key: set(matchers) for key, matchers in kinds.items()} == {
         ("bare", "pair"): {"zero_shot", "adapted"},
         ("shop", "class"): {"zero_shot", "adapted", "posterior"},
     }
@@ -144,7 +144,7 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
     stage = json.loads((run / "models/localization/scenes/modern/model.json").read_text())["stage"]
     predictions = read_table(run / "predictions/localization.parquet")
     expected = predictions[predictions["method"] == stage][["x1", "y1", "x2", "y2"]][-len(found) :]
-    assert [list(own.box) for own in found] == expected.to_numpy().tolist()
+    assert [list(grounding.box) for grounding in found] == expected.to_numpy().tolist()
     seeds = read_table(run / "metrics/localization.parquet").groupby("method")["seeds"].max()
     assert seeds[["zero_shot", "bipartite", "structured"]].tolist() == [1, 2, 2]
     page.goto((run / "report.html").as_uri())

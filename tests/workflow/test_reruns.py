@@ -22,7 +22,7 @@ MATCHERS = ("cca", "sm", "c3a", "mva", "bitr", "posterior")
 
 def job_names(rule, run="", **choices):
     """As their logs are named."""
-    return {"/".join(filter(None, [rule, run, *own])) for own in product(*choices.values())}
+    return {"/".join(filter(None, [rule, run, *point])) for point in product(*choices.values())}
 
 
 def gathering(*rules):
@@ -106,8 +106,8 @@ def test_an_encoders_code(jobs, edit):
 
 
 def test_a_new_seed_keeps_what_exists(jobs):
-    own = {"split_samples/pascal50s/raw/2", "image_specificity/pascal50s"}
-    assert jobs(retrieval={"seeds": [0, 1, 2]}) == after_topics("2") | own
+    added = {"split_samples/pascal50s/raw/2", "image_specificity/pascal50s"}
+    assert jobs(retrieval={"seeds": [0, 1, 2]}) == after_topics("2") | added
 
 
 def test_deleting_any_output_rebuilds_it(demo, plan, tmp_path):

@@ -100,20 +100,20 @@ def test_audit_and_adapt_on_my_table(follow, tmp_path):
     _, checked, ran, *searches = follow("adapt")
     assert len(pd.read_parquet(tmp_path / "audit/audit.parquet")) == 24
     assert "Every row can be read" in checked and "Best on validation" in ran
-    assert all(json.loads(own) for own in searches)
+    assert all(json.loads(output) for output in searches)
     logs = list(tmp_path.glob("results/mine/logs/encode_*/*/*/*"))
     assert logs and all("encoded 0," in log.read_text() for log in logs)
 
 
 def test_label_and_train_on_my_boxes(follow, tmp_path):
     grounded, _, ran, _ = follow("label")
-    assert [own["phrase"] for own in json.loads(grounded)] == ["A dog", "a red car"]
+    assert [grounding["phrase"] for grounding in json.loads(grounded)] == ["A dog", "a red car"]
     assert "no test score" in ran and "AP50" not in ran  # nobody has corrected the boxes
     first, second = (
         json.loads((tmp_path / name).read_text())["annotations"]
         for name in ("boxes.json", "better.json")
     )
-    assert first and [own["bbox"] for own in first] == [own["bbox"] for own in second]
+    assert first and [box["bbox"] for box in first] == [box["bbox"] for box in second]
 
 
 def test_reproduce_the_papers(follow, demo, tmp_path):

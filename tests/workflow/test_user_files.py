@@ -75,7 +75,7 @@ def config():
     features |= dict.fromkeys(["rows", "photos", "scenes"], "classic")
     return {
         "feature_store": f"{AWKWARD} store",
-        "experiments": [{"dataset": name, "features": [own]} for name, own in features.items()],
+        "experiments": [{"dataset": name, "features": [kind]} for name, kind in features.items()],
         "datasets": {
             "ready": arrays("{a}.npy", "still.csv"),
             "labelled": arrays("still.npy", "labels.csv"),

@@ -18,14 +18,14 @@ class Bilinear(Localizer):
         self.weights = torch.nn.Parameter(torch.zeros(phrases, regions))
 
     def logits(self, example, sentence):
-        phrases, regions = (self.tensor(own.vectors).float() for own in (sentence, example))
+        phrases, regions = (self.tensor(side.vectors).float() for side in (sentence, example))
         return self.settings.scale * phrases @ self.weights @ regions.T
 
     def score(self, example, relations=True):
-        logits = [self.logits(example, own).numpy() for own in example.sentences]
+        logits = [self.logits(example, sentence).numpy() for sentence in example.sentences]
         return [
-            Scored(MatchingProblem(own), np.broadcast_to(example.boxes, (*own.shape, 4)))
-            for own in logits
+            Scored(MatchingProblem(weights), np.broadcast_to(example.boxes, (*weights.shape, 4)))
+            for weights in logits
         ]
 
     def losses(self, batch):

@@ -53,7 +53,7 @@ class Download(Settings):
 
 def spell_out_towers(parts: dict[str, Any]) -> dict[str, Any]:
     """`dual: MODEL` stands for that model's two towers."""
-    others = {key: own for key, own in parts.items() if key != "dual"}
+    others = {key: part for key, part in parts.items() if key != "dual"}
     return others | {role: {"kind": "dual", "model": parts["dual"]} for role in ("images", "texts")}
 
 
@@ -71,7 +71,7 @@ class FeatureSet(Settings):
         return spell_out_towers(given) if isinstance(given, dict) and "dual" in given else given
 
     def encoders(self, roles: tuple[Role, ...] = ROLES) -> dict[Role, EncoderSettings]:
-        return {role: own for role in roles if (own := getattr(self, role))}
+        return {role: encoder for role in roles if (encoder := getattr(self, role))}
 
     def record(self, role: Role) -> EncoderPart:
         return find_part(role, self.encoders()[role].kind)

@@ -116,9 +116,9 @@ class Run:
             *self.config.retrieval.reranker_records(),
         ]
         names = [part.label for part in parts if part.needs_classes and not self.has_classes]
-        return [f"The data has no classes, so these were left out: {', '.join(names)}."] * bool(
-            names
-        )
+        if not names:
+            return []
+        return [f"The data has no classes, so these were left out: {', '.join(names)}."]
 
     def _with_their_classes(self, parts: list[Ranking]) -> list[Ranking]:
         return [part for part in parts if self.has_classes or not part.needs_classes]
@@ -127,8 +127,12 @@ class Run:
     def variants(self) -> dict[str, TrainingSettings]:
         """The localizer as configured, and its ablations; each again for every further seed."""
         ablations = self.config.localization.ablations.get(self.features) or {}
-        named = {name: self.parts.ablated(own) for name, own in {"main": {}, **ablations}.items()}
-        return {name + again: own for again in self._repeats for name, own in named.items()}
+        named = {
+            name: self.parts.ablated(changes) for name, changes in {"main": {}, **ablations}.items()
+        }
+        return {
+            name + again: settings for again in self._repeats for name, settings in named.items()
+        }
 
     @property
     def methods(self) -> dict[str, tuple[str, str] | None]:
@@ -143,7 +147,8 @@ class Run:
             for stage in STAGES
         }
         off = {
-            f"structured_no_relations{own}": ("structured", f"main{own}") for own in self._repeats
+            f"structured_no_relations{mark}": ("structured", f"main{mark}")
+            for mark in self._repeats
         }
         return {untrained: None, **trained, **off}
 
@@ -158,8 +163,8 @@ class Run:
 
 def split_repeat(name: str) -> tuple[str, int]:
     """A variant or a method without its mark, and the place of its seed in the config's list."""
-    own, _, number = name.partition(REPEAT)
-    return own, int(number or 0)
+    unmarked, _, number = name.partition(REPEAT)
+    return unmarked, int(number or 0)
 
 
 def runs(config: Config, track: Track | None = None) -> list[Run]:
@@ -167,5 +172,8 @@ def runs(config: Config, track: Track | None = None) -> list[Run]:
     pairs = dict.fromkeys((e.dataset, name) for e in config.experiments for name in e.features)
     found = [Run(config, *pair) for pair in pairs]
     return [
-        run for own in ([track] if track else ENCODERS) for run in found if run.format.track == own
+        run
+        for wanted in ([track] if track else ENCODERS)
+        for run in found
+        if run.format.track == wanted
     ]

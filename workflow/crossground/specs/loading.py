@@ -66,7 +66,7 @@ _SWITCHES = ("kind", "format")
 def _plain(value: Any) -> Any:
     """Snakemake reads JSON into OrderedDicts, which print and compare as other settings."""
     if isinstance(value, Mapping):
-        return {key: _plain(own) for key, own in value.items()}
+        return {key: _plain(inner) for key, inner in value.items()}
     return list(map(_plain, value)) if isinstance(value, list) else value
 
 

@@ -13,7 +13,7 @@ from crossground.specs.catalogue import find_part, list_parts, naming_key, parse
 from crossground.specs.parts import Part
 from crossground.specs.settings import unknown
 
-AS_DICT = core_schema.plain_serializer_function_ser_schema(lambda own: own.as_dict())
+AS_DICT = core_schema.plain_serializer_function_ser_schema(lambda settings: settings.as_dict())
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class Settings(BaseModel):
         try:
             return validate(given)
         except ValidationError as error:
-            details = [_in_plain_words(own, cls.model_fields) for own in error.errors()]
+            details = [_in_plain_words(detail, cls.model_fields) for detail in error.errors()]
             raise ValidationError.from_exception_data(cls.__name__, details) from None
 
     def as_dict(self) -> dict[str, Any]:
@@ -79,9 +79,9 @@ def checked(model: type[Checked], given: Any, subject: object) -> Checked:
 
 
 def add_faults(error: ValidationError, faults: Faults, *start: str) -> None:
-    for own in error.errors():
-        place = ".".join(str(step) for step in (*start, *own["loc"]) if step != "[key]")
-        faults.add(place or "top level", own["msg"])
+    for detail in error.errors():
+        place = ".".join(str(step) for step in (*start, *detail["loc"]) if step != "[key]")
+        faults.add(place or "top level", detail["msg"])
 
 
 def nearest(word: object, known: Iterable[object]) -> str:

@@ -14,7 +14,7 @@ def _as_list(given: Any) -> Any:
 
 
 def _as_cells(given: Any) -> list[str]:
-    return ["" if own is None else str(own) for own in _as_list(given)]
+    return ["" if cell is None else str(cell) for cell in _as_list(given)]
 
 
 def _not_zero(level: int) -> int:
@@ -30,7 +30,8 @@ class TableColumns(Columns):
 
     def named(self) -> dict[str, list[str]]:
         return {
-            role: list(_as_list(own)) for role, own in self.model_dump(exclude_none=True).items()
+            role: list(_as_list(names))
+            for role, names in self.model_dump(exclude_none=True).items()
         }
 
 

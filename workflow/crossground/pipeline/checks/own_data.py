@@ -18,14 +18,16 @@ SECONDS, LINES = 10, 16
 
 
 def own_data_findings(sources: Sources) -> Iterator[Finding]:
-    own = [run for run in distinct_data(sources) if not run.format.public]
-    if not own:
+    users_runs = [run for run in distinct_data(sources) if not run.format.public]
+    if not users_runs:
         return
     deadline = time.monotonic() + SECONDS
-    with multiprocessing.get_context("fork").Pool(len(own)) as pool:  # a thread cannot be stopped
+    with multiprocessing.get_context("fork").Pool(
+        len(users_runs)
+    ) as pool:  # a thread cannot be stopped
         jobs = {
             run.dataset: (sources.roots(run.dataset, run.form), run.data.as_dict(), run.form)
-            for run in own
+            for run in users_runs
         }
         answers = {name: pool.apply_async(_read, (name, *job)) for name, job in jobs.items()}
         for name, answer in answers.items():

@@ -20,7 +20,7 @@ def address_findings(sources: Sources) -> Iterator[Finding]:
     mirrors = {name: sources.mirrors(name)["urls"] for name in downloads}
     with ThreadPoolExecutor(32) as pool:
         models = {name: pool.submit(_model_fault, name) for name in needs.missing_models(sources)}
-        asked = {url: pool.submit(_address_fault, url) for own in mirrors.values() for url in own}
+        asked = {url: pool.submit(_address_fault, url) for urls in mirrors.values() for url in urls}
     for name, urls in mirrors.items():
         faults = [f"{url}: {fault}" for url in urls if (fault := asked[url].result())]
         if len(faults) < len(urls):

@@ -43,7 +43,7 @@ def exported_encoders(rule: Any) -> list[Recipe]:
     recipes, inputs = [], dict(rule.input.items())
     for role, given in rule.params.encoders.items():
         settings = parse_settings(role, given)
-        files = {key: own for key in settings.needs() if (own := inputs.get(f"{role}_{key}"))}
+        files = {key: path for key in settings.needs() if (path := inputs.get(f"{role}_{key}"))}
         fitted = next(iter(inputs.get(f"{role}_fitted", [])), None)
         recipes.append(Recipe(role, settings, store_folder(), files, fitted=fitted))
     return recipes

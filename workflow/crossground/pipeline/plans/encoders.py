@@ -53,7 +53,7 @@ class ExportPlan:
         self.plan = plan
 
     def settings(self, job: Job) -> dict[str, Any]:
-        return {role: own.as_dict() for role, own in self.plan.run(job).encoders.items()}
+        return {role: encoder.as_dict() for role, encoder in self.plan.run(job).encoders.items()}
 
     def files(self, job: Job) -> dict[str, str]:
         return {

@@ -61,7 +61,7 @@ class Plan:
 
 def fill(patterns: Iterable[str], job: Job, **choices: Iterable[Any]) -> list[str]:
     """Each pattern with the job's wildcards, and with each combination of the choices."""
-    points = [dict(zip(choices, own, strict=True)) for own in product(*choices.values())]
+    points = [dict(zip(choices, point, strict=True)) for point in product(*choices.values())]
     return [pattern.format(**{**job, **point}) for pattern in patterns for point in points]
 
 
@@ -75,5 +75,5 @@ def for_runs(patterns: Iterable[str], these: Iterable[Run]) -> list[str]:
 
 
 def flat(*groups: Mapping[str, str | list[str]]) -> list[str]:
-    values = [own for group in groups for own in group.values()]
-    return [path for own in values for path in ([own] if isinstance(own, str) else own)]
+    values = [paths for group in groups for paths in group.values()]
+    return [path for paths in values for path in ([paths] if isinstance(paths, str) else paths)]

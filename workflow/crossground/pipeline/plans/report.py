@@ -43,5 +43,5 @@ class ReportPlan:
         runs = [*self.retrieval.runs, *self.localization.all_runs]
         for section, key in (("datasets", "dataset"), ("features", "features")):
             used = {run.names[key] for run in runs}
-            shown[section] = {name: own for name, own in shown[section].items() if name in used}
+            shown[section] = {name: entry for name, entry in shown[section].items() if name in used}
         return shown

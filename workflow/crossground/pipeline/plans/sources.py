@@ -67,24 +67,26 @@ class Sources:
 
     def contents(self, paths: Iterable[str]) -> str | None:
         """A digest of the user's own files and folders among `paths`, whatever their times."""
-        own = [path for path in paths if not self.paths.is_made(path)]
-        for path in set(own) - self._digests.keys():
+        users_paths = [path for path in paths if not self.paths.is_made(path)]
+        for path in set(users_paths) - self._digests.keys():
             self._digests[path] = content_digest(path, self.store)
-        return digest([self._digests[path] for path in own]) if own else None
+        return digest([self._digests[path] for path in users_paths]) if users_paths else None
 
     def root_contents(self, dataset: str, form: Form) -> str | None:
         """Of a folder, only the names of its lists and annotations count: its reader says which
         files it used (watch.py). For a format that lists its folder, every name does."""
         every = format_of(self.config, dataset).lists_folder
-        own = [Path(root) for root in self.roots(dataset, form) if not self.paths.is_made(root)]
+        users_roots = [
+            Path(root) for root in self.roots(dataset, form) if not self.paths.is_made(root)
+        ]
         ours = [Path("results"), Path(self.paths.resources), self.store]
         names = [
             path.relative_to(root).as_posix()
-            for root in own
+            for root in users_roots
             for path in files_below(root, skip=ours)
             if every or path.suffix in ANNOTATION_SUFFIXES
         ]
-        return digest(names, self.contents(str(root) for root in own if not root.is_dir()))
+        return digest(names, self.contents(str(root) for root in users_roots if not root.is_dir()))
 
     def download(self, name: str) -> str:
         if name not in self.config.downloads:
@@ -114,8 +116,8 @@ class Sources:
 
     def tuning_data(self, settings: EncoderSettings) -> str:
         """The folder in VOC's layout that an encoder is tuned on."""
-        own = (settings.as_dict()["tuning"] or {}).get("data")
-        path = _existing(own, "tuning.data") if own else self.download(TUNING_DATA)
+        given = (settings.as_dict()["tuning"] or {}).get("data")
+        path = _existing(given, "tuning.data") if given else self.download(TUNING_DATA)
         return self.unpacked(Path(path))
 
     def _asset(self, settings: EncoderSettings, key: str, what: str) -> str:
@@ -155,7 +157,9 @@ class Sources:
     def model_source(self, name: str) -> str:
         """The Hugging Face name or local folder of the staged model called `name`."""
         encoders = (
-            own for parts in self.config.features.values() for own in parts.encoders().values()
+            encoder
+            for parts in self.config.features.values()
+            for encoder in parts.encoders().values()
         )
         source = next(model for model in named_by(encoders, "model") if slug(model) == name)
         if source.startswith("generated:"):
