@@ -18,7 +18,6 @@ experiments:
   - {dataset: wikipedia, features: [published, paper, classic, modern]}
   - {dataset: pascal50s, features: [paper, classic, modern, siglip2]}
   - {dataset: pascal_sentences, features: [modern]}
-  - {dataset: pascal_sentences_200, features: [modern]}
   - {dataset: flickr30k, features: [paper, classic, modern]}
 
 datasets:
@@ -108,7 +107,7 @@ features:
 retrieval:
   seeds: [0, 1, 2, 3, 4]
   matchers: [cca, sm, c3a, mva, bitr, zero_shot, posterior, adapted]
-  rerankers: [none, normalised, cross_specificity, label_control, predicted_labels, class_evidence]
+  rerankers: [none, normalised, cross_specificity, label_control, predicted_labels]
   relevance: null
   keep_recall: true
   folds: 3

@@ -6,7 +6,6 @@ experiments:
   - {dataset: wikipedia, features: [published]}
   - {dataset: pascal50s, features: [classic, modern, siglip2]}
   - {dataset: pascal_sentences, features: [modern]}
-  - {dataset: pascal_sentences_200, features: [modern]}
   - {dataset: flickr30k, features: [classic, modern]}
 
 datasets:

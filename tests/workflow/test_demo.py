@@ -43,9 +43,8 @@ def test_the_tables_have_the_promised_columns_and_say_generated(run):
 
 def test_the_methods_learn(run):
     maps = read_table(run / "metrics/retrieval.parquet").query("metric == 'map'")
-    assert (
-        len(maps) == 3 * 6 * 6 * 2 + 2 * 2
-    )  # splits x matchers x re-rankers x directions; WordNet
+    # splits x matchers x re-rankers x directions, and WordNet's rows
+    assert len(maps) == 3 * 6 * 5 * 2 + 2 * 2
     assert maps["value"].min() > 0.35  # chance is about 0.2
     accuracy = read_table(run / "metrics/localization.parquet").query("protocol == 'merged'")
     overall, pc = (

@@ -167,7 +167,7 @@ def test_another_workflow_uses_this_one_as_a_module(tmp_path):
     config = {
         "experiments": [{"dataset": "mine", "features": ["published"]}],
         "datasets": {"mine": {"format": "arrays", "images": side, "texts": side, "paired": False}},
-        "retrieval": {"matchers": ["c3a"], "seeds": [0]},
+        "retrieval": {"matchers": ["c3a"], "rerankers": ["class_evidence"], "seeds": [0]},
     }
     (tmp_path / "Snakefile").write_text(
         f"module cg:\n    snakefile: {str(ROOT / 'Snakefile')!r}\n    config: {config!r}\n"
@@ -175,4 +175,5 @@ def test_another_workflow_uses_this_one_as_a_module(tmp_path):
     )
     command("snakemake", "cg_all", "-c2", cwd=tmp_path)
     maps = read_table(tmp_path / "results/full/metrics/retrieval.parquet").query("metric == 'map'")
-    assert list(maps["value"]) == pytest.approx([1] * 12)
+    assert "class_evidence" in set(maps["reranker"])
+    assert list(maps["value"]) == pytest.approx([1] * len(maps))
