@@ -1,8 +1,9 @@
 """The whole config, once it is merged over config/config.yaml, which holds these keys' defaults."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from crossground.specs.catalogue import ROLES, find_part, list_parts, parse_settings
 from crossground.specs.named_parts import Grids, NameIn, SettingsIn
@@ -25,10 +26,18 @@ from crossground.specs.settings import (
     Values,
     Whole,
     setting,
+    unknown,
 )
 
+
+def _known_device(name: str) -> str:
+    if not re.fullmatch("auto|cpu|mps|cuda(:(0|[1-9][0-9]*))?", name):
+        raise ValueError(unknown("value", name, ["auto", "cpu", "mps", "cuda", "cuda:1"]))
+    return name
+
+
+Device = Annotated[str, AfterValidator(_known_device)]
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
-Device = Annotated[str, Field(pattern="^(auto|cpu|mps|cuda(:(0|[1-9][0-9]*))?)$")]
 Address = Annotated[str, Field(pattern="^(https?|file):")]
 DownloadName = Annotated[str, Field(pattern=r"^[\w-]+/[\w-][\w.-]*$")]
 AblationName = Annotated[str, Field(pattern="^[a-z0-9_]+$")]
@@ -109,7 +118,8 @@ class Retrieval(Settings):
         "By default, `class` where there are labels"
     )
     keep_recall: bool = setting(
-        "With `class`, choose only among rankings that find the partner as often as the plain model"
+        "With `class`, choose only among rankings that find the partner as often as the zero-shot "
+        "model does"
     )
     folds: Count = setting("For cross-validation inside the training split", ge=2)
     grids: Annotated[dict[str, Grid], Grids()] = setting(
