@@ -16,6 +16,7 @@ from crossground.specs.experiments import Run
 from crossground.store.digests import files_below
 
 BLOCK_BYTES = 1 << 20
+GENERATED_CLASSES = 6
 ROW_BYTES = 100  # for a file whose rows cannot be counted
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 LINE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson")
@@ -34,6 +35,9 @@ def size_of(run: Run) -> Size:
     """A file that cannot be read counts as empty, and its reader names the fault."""
     if public := run.format.public:
         images, extra = run.data.subset_size or public.images, run.config.retrieval.extra_captions
+        if generated := run.config.generated:
+            pictures = GENERATED_CLASSES * generated.images_per_class
+            images = pictures if run.format.track == "retrieval" else generated.scenes
         limited = run.format.many_captions and extra is not None
         texts = min((extra or 0) + 1, public.texts_per_image) if limited else public.texts_per_image
         return Size(images, images * texts)
