@@ -5,6 +5,7 @@ import multiprocessing
 import time
 from collections.abc import Iterator
 from contextlib import redirect_stderr
+from importlib import import_module
 from typing import Any
 
 from crossground.errors import NOTICE, InputError, counted, printable
@@ -21,10 +22,12 @@ def own_data_findings(sources: Sources) -> Iterator[Finding]:
     users_runs = [run for run in distinct_data(sources) if not run.format.public]
     if not users_runs:
         return
+    # Imported before the clock starts, and once for all the readers.
+    import_module("crossground.data.splitting.sample_splits")
+    import_module("pandas")
     deadline = time.monotonic() + SECONDS
-    with multiprocessing.get_context("fork").Pool(
-        len(users_runs)
-    ) as pool:  # a thread cannot be stopped
+    processes = multiprocessing.get_context("fork")  # a thread cannot be stopped
+    with processes.Pool(len(users_runs)) as pool:
         jobs = {
             run.dataset: (sources.roots(run.dataset, run.form), run.data.as_dict(), run.form)
             for run in users_runs
