@@ -84,7 +84,7 @@ def test_its_format_encoders_matcher_and_reranker_run_and_are_reported(run, tmp_
                 tmp_path / f"swatches/{colour}-{colour} swatch {n}.png"
             )
     run("snakemake", config=CONFIG)
-    results = tmp_path / "results/full"
+    results = tmp_path / "results/c"
     maps = read_table(results / "metrics/retrieval.parquet").query("metric == 'map'")
     assert set(maps["matcher"]) == {"ridge", "zero_shot"} and (maps["reranker"] == "flip").any()
     assert list(maps["value"]) == pytest.approx([1] * len(maps))  # so the sign was tuned

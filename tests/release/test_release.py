@@ -55,14 +55,20 @@ def test_parameters_keep_their_names_and_order(record):
         assert now[name][: len(parameters)] == parameters, name
 
 
+def upgraded(config):
+    """The steps that CHANGELOG.md gives."""
+    return re.sub(r"(?m)^ *specificity_c:.*\n", "", config.replace("kind: siglip", "kind: dual"))
+
+
 def test_configs_are_still_valid(record):
     texts = [*record["configs"], *(path.read_text() for path in Path("presets").iterdir())]
-    for given in map(yaml.safe_load, texts):
+    for given in map(yaml.safe_load, map(upgraded, texts)):
         assert load_config(given).as_dict()["experiments"] == given["experiments"]
 
 
 def test_rules_keep_their_names_and_the_run_still_plans(record):
-    options = ["-s", ROOT / "Snakefile", "--configfile", "config.yaml"]
+    Path("upgraded.yaml").write_text(upgraded(Path("config.yaml").read_text()))
+    options = ["-s", ROOT / "Snakefile", "--configfile", "upgraded.yaml"]
     listed = command("snakemake", "--list-rules", *options, cwd=".").stdout
     assert set(record["rules"]) <= set(re.findall(r"(?m)^\w+", listed))
     jobs = planned_jobs(command("snakemake", "-nF", "-q", "rules", *options, cwd=".").stdout)
