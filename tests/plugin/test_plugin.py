@@ -99,16 +99,24 @@ def test_its_format_encoders_matcher_and_reranker_run_and_are_reported(run, tmp_
     assert jobs["rank"] == 2 and "encode_images" not in jobs
 
 
-def test_its_localizer_is_planned_without_torch_and_trains(run, corpus, tmp_path):
+def test_its_localizer_which_imports_torch_is_planned_and_trains(run, corpus, tmp_path):
     config = {
         "experiments": [{"dataset": "flickr30k", "features": ["classic"]}],
         "features": {"classic": {"localizer": {"kind": "bilinear", "scale": 2}}},
     }
-    jobs = planned_jobs(run("without_torch", "-n", config=config))
+    jobs = planned_jobs(run("snakemake", "-n", config=config))
     assert jobs["train_bipartite"] == 1 and "fit_cca" not in jobs
     (tmp_path / "training.py").write_text(TRAINING)
     before, after = map(float, run("training", corpus / "flickr30k").split()[-2:])
     assert after > before + 0.3
+
+
+def test_its_record_is_what_an_import_gives(run, tmp_path):
+    source = (tmp_path / "site/acme_parts/flip.py").read_text()
+    source = source.replace("(-1, 1)", "tuple(SIGNS)")
+    source = source.replace("\nclass ", "\nSIGNS = [-1]\nSIGNS.extend([1, 10])\nclass ", 1)
+    (tmp_path / "site/acme_parts/flip.py").write_text(source)
+    assert "| `sign` | `[-1, 1, 10]` |" in run("crossground", "config")
 
 
 def test_its_settings_are_checked_and_documented(run, tmp_path):
