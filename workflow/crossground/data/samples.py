@@ -6,11 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
 from crossground.data.names import fold, notice_lookalikes
 from crossground.data.pictures.image_checks import size_or_fault
-from crossground.data.tables import GALLERY_IMAGES, GALLERY_TEXTS, SPLITS, RetrievalTables
+from crossground.data.tables import SPLITS, RetrievalTables
 from crossground.data.tabular.catalogue import Row
 from crossground.errors import Faults, counted
 from crossground.runtime.progress import progress
@@ -65,6 +63,10 @@ def build_tables(
     origins: Mapping[str, str] | None = None,
 ) -> RetrievalTables:
     """`origins` says where each given split came from, such as "the folder valid/"."""
+    import pandas as pd
+
+    from crossground.data.schemas import GALLERY_IMAGES, GALLERY_TEXTS
+
     notice_lookalikes((sample.label for sample in [*images, *texts]), faults)
     origins = _with_a_test_split([*images, *texts], dict(origins or {}))
     samples = _Samples(images, texts, faults)

@@ -1,12 +1,12 @@
 """Builds the localization tables from a reader's scenes, and finds what is wrong with them."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from crossground.data.pictures.image_checks import size_or_fault
 from crossground.data.pictures.images import MAX_PIXELS
@@ -14,6 +14,9 @@ from crossground.data.splitting.summary import SplitSummary
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.errors import Faults, counted
 from crossground.runtime.progress import progress
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_PHRASES = 64
 OVERHANG = 0.05  # of a picture's side; a box that is further out must lie mostly inside
@@ -79,6 +82,8 @@ def build_tables(
         unseen: The training images that are left out of the run.
         needed: The splits that must have a box.
     """
+    import pandas as pd
+
     scenes = [scene for scene in _without_repeats(scenes, faults) if _is_sound(scene, faults)]
     faults.raise_any()
     boxed = {s.split for s in scenes for c in s.captions if any(p.boxes for p in c.phrases)}
@@ -105,6 +110,8 @@ def build_tables(
 
 
 def _sentence_table(captions: dict[str, list[Caption]]) -> pd.DataFrame:
+    import pandas as pd
+
     rows = [
         (key, number, caption.text, [at for p in caption.phrases for at in (p.start, p.end)])
         for key, own in captions.items()

@@ -1,64 +1,21 @@
 """The common tables that every reader produces."""
 
+from __future__ import annotations
+
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from crossground.data.splitting.summary import SplitSummary
 from crossground.errors import Faults
 from crossground.store.tables import read_table, table_notes, write_table
 
-STRING, INT = pa.string(), pa.int32()
+if TYPE_CHECKING:
+    import pandas as pd
+
 SPLITS = ("train", "val", "test")
-
-# Retrieval. `split` is empty where the data set has none. A `primary` text is a query and a
-# gallery item; the others are further captions of the same image, used for training alone. A
-# text from a user's table has that table's `row_id`, if it gives one, and its `columns` as JSON.
-# Samples of one `group` belong in one split. A reader gives the user's name for it, if any, and
-# `read_dataset` then joins copies and names each group after its first picture.
-GALLERY_IMAGES = pa.schema(dict.fromkeys(("id", "label", "split", "path", "group"), STRING))
-GALLERY_TEXTS = pa.schema(
-    {
-        "id": STRING,
-        "image_id": STRING,
-        "label": STRING,
-        "split": STRING,
-        "text": STRING,
-        "primary": pa.bool_(),
-        "row_id": STRING,
-        "columns": STRING,
-        "group": STRING,
-    }
-)
-
-# Localization. A phrase is characters [start, end) of its sentence; `boxes` is a flat list of
-# four numbers a box; `chain` names the entity, and is empty for none.
-IMAGES = pa.schema(
-    {"image_id": STRING, "split": STRING, "path": STRING, "width": INT, "height": INT}
-    | {"unchecked": pa.bool_()}  # whether its boxes are still those that `label` wrote
-    | {"copied": pa.bool_()}  # whether an earlier split has a copy, so that it is not scored
-)
-SENTENCES = pa.schema(
-    {"image_id": STRING, "sentence": INT, "text": STRING, "spans": pa.list_(INT)},
-)
-# All training sentences. `edges` has four fractions of the image for each phrase: those of the box
-# around its boxes, or NaN.
-CORPUS = SENTENCES.append(pa.field("edges", pa.list_(pa.float32())))
-PHRASES = pa.schema(
-    {
-        "image_id": STRING,
-        "sentence": INT,
-        "phrase": INT,
-        "text": STRING,
-        "chain": STRING,
-        "types": pa.list_(STRING),
-        "boxes": pa.list_(INT),
-    }
-)
 PHRASE_KEY = ["image_id", "sentence", "phrase"]
 SKIPS_NOTED = 200
 
@@ -74,12 +31,14 @@ class RetrievalTables:
     published: bool = False  # a benchmark, whose protocol is kept
 
     def write(self, images: str | Path, texts: str | Path) -> None:
+        from crossground.data.schemas import GALLERY_IMAGES, GALLERY_TEXTS
+
         notes = _notes(self.faults, self.splits) | {"published": self.published}
         write_table(images, _with_group(self.images), GALLERY_IMAGES, **notes)
         write_table(texts, _with_group(self.texts), GALLERY_TEXTS)
 
     @classmethod
-    def read(cls, images: str | Path, texts: str | Path) -> "RetrievalTables":
+    def read(cls, images: str | Path, texts: str | Path) -> RetrievalTables:
         return cls(
             read_table(images),
             read_table(texts),
@@ -100,6 +59,8 @@ class LocalizationTables:
     def write(
         self, images: str | Path, sentences: str | Path, phrases: str | Path, corpus: str | Path
     ) -> None:
+        from crossground.data.schemas import CORPUS, IMAGES, PHRASES, SENTENCES
+
         marks = {name: self.images.get(name, False) for name in ("unchecked", "copied")}
         pictures = self.images.assign(**marks)
         write_table(images, pictures, IMAGES, **_notes(self.faults, self.splits))

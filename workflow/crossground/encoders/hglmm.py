@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
-from sklearn.cluster import KMeans
 
 from crossground.runtime.progress import progress
 
@@ -33,6 +31,8 @@ class Hglmm:
         return np.stack(columns, axis=1) + np.log(self.prior)
 
     def responsibilities(self, points: np.ndarray) -> np.ndarray:
+        from scipy.special import logsumexp
+
         joint = self.log_joint(points)
         return np.exp(joint - logsumexp(joint, axis=1, keepdims=True))
 
@@ -55,6 +55,8 @@ class Hglmm:
 
 def fit_hglmm(points: np.ndarray, components: int, seed: int, iterations: int = 10) -> Hglmm:
     """EM from a k-means start."""
+    from sklearn.cluster import KMeans
+
     clusters = KMeans(components, n_init=1, random_state=seed).fit_predict(points)
     order = np.argsort(points.T, axis=1)
     mixture = _maximise(points, order, np.eye(components)[clusters])

@@ -1,15 +1,20 @@
 """Stores a vector for every phrase of a data set, once for each distinct phrase where possible."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from crossground.data.tables import phrase_id, span_pairs
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import Phrase, phrase_places
 from crossground.store.shards import Place, Shards, write_pointers
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def phrase_texts(sentences: pd.DataFrame) -> list[str]:

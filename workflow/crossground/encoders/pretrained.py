@@ -1,19 +1,23 @@
 """Loads frozen networks from local folders."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from PIL import Image
 from safetensors import SafetensorError
 
 from crossground.errors import InputError
 from crossground.runtime.devices import ShrinkingBatches, encoding, to_numpy
+
+if TYPE_CHECKING:
+    import torch
 
 TEXT_BATCH = 64
 
@@ -50,6 +54,7 @@ def loading(folder: str, kind: str) -> Iterator[None]:
 
 
 def load_transformer(class_name: str, folder: str, device: torch.device, **config: Any) -> Any:
+    import torch
     import transformers
 
     quieten_transformers()
@@ -99,6 +104,8 @@ def pixels(
     image: Image.Image, size: tuple[int, int], mean: Sequence[float], std: Sequence[float]
 ) -> torch.Tensor:
     """The image stretched to `size` and standardised, as channels x height x width."""
+    import torch
+
     values = np.asarray(image.resize(size, Image.Resampling.BICUBIC), np.float32) / 255
     return ((torch.from_numpy(values) - torch.tensor(mean)) / torch.tensor(std)).permute(2, 0, 1)
 

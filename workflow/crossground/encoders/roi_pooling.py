@@ -4,10 +4,13 @@ On CUDA, torchvision's backward pass adds up the gradients of overlapping boxes 
 its threads finish.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-import torch
-from torchvision.ops import roi_pool
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
 
 
 def repeatable_roi_pool(
@@ -15,6 +18,9 @@ def repeatable_roi_pool(
 ) -> torch.Tensor:
     """torchvision's `roi_pool`. Its kernel finds each maximum, and `gather` then reads it, since
     that has a repeatable backward pass under `torch.use_deterministic_algorithms`."""
+    import torch
+    from torchvision.ops import roi_pool
+
     if not maps.requires_grad:
         pooled: torch.Tensor = roi_pool(maps, list(boxes), side, scale)
         return pooled

@@ -1,12 +1,18 @@
 """Runs a VGG on a processor in less time and memory, with the same sums in the same order."""
 
-import torch
-from torch import nn
-from torch.nn.functional import conv2d
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
+    from torch import nn
 
 
 def suits(batch: torch.Tensor) -> bool:
     """Whether oneDNN would run these layers anyway, in float32 and with no gradient."""
+    import torch
+
     plain = batch.is_contiguous() and not torch.is_autocast_enabled("cpu")
     has_onednn = torch.backends.mkldnn.is_available()
     return batch.is_cpu and has_onednn and plain and not torch.is_grad_enabled()
@@ -14,12 +20,17 @@ def suits(batch: torch.Tensor) -> bool:
 
 def trunk_maps(trunk: nn.Module, batch: torch.Tensor) -> torch.Tensor:
     """Each picture stays in oneDNN's layout, which torch would convert at every layer."""
+    import torch
+
     return torch.cat([trunk(picture.to_mkldnn()).to_dense() for picture in batch.split(1)])
 
 
 def head_vectors(head: nn.Module, pooled: torch.Tensor) -> torch.Tensor:
     """timm's fc6 is a convolution, whose kernel is slow for an output one cell wide. So the boxes
     are laid side by side."""
+    from torch import nn
+    from torch.nn.functional import conv2d
+
     first, *others = head.children()
     assert isinstance(first, nn.Conv2d)
     side_by_side = pooled.permute(1, 2, 0, 3).flatten(2)[None]

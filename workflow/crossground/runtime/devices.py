@@ -1,22 +1,25 @@
 """Where torch runs, at what precision, and how it is kept fed."""
 
+from __future__ import annotations
+
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
-import torch
-from torch.backends import cudnn
 
 from crossground.errors import InputError
 from crossground.runtime.gpu_probe import gpu_fault
 from crossground.runtime.precision import has_bfloat16
 
-CPU = torch.device("cpu")
+if TYPE_CHECKING:
+    import torch
+
+CPU = "cpu"
 FEEDING_THREADS = 4  # they mostly wait for the GPU
 
 T = TypeVar("T")
@@ -25,6 +28,8 @@ R = TypeVar("R")
 
 def choose_device(name: str = "auto") -> torch.device:
     """`auto` takes the first GPU that passes a real operation, and else the CPU."""
+    import torch
+
     if name == "auto":
         present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
         name = next((kind for kind in present if present[kind] and _works(kind)), "cpu")
@@ -41,15 +46,20 @@ def _works(kind: str) -> bool:
 
 
 @contextmanager
-def encoding(device: torch.device, precision: str) -> Iterator[None]:
+def encoding(device: torch.device | str, precision: str) -> Iterator[None]:
     """Runs frozen networks at `precision`, with the same answer each time."""
+    import torch
+
+    device = torch.device(device)
     if precision == "int8":  # between the integer layers
         precision = "bfloat16" if has_bfloat16() else "float32"
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))  # or autocast would ask card 0
-            stack.enter_context(cudnn.flags(enabled=True, deterministic=True, allow_tf32=False))
+            stack.enter_context(
+                torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+            )
         if precision != "float32":
             stack.enter_context(torch.autocast(device.type, getattr(torch, precision)))
         yield
@@ -57,6 +67,8 @@ def encoding(device: torch.device, precision: str) -> Iterator[None]:
 
 def training_precision(device: torch.device) -> AbstractContextManager[Any]:
     """bfloat16, whose range needs no loss scaling, where CUDA has it in hardware."""
+    import torch
+
     if device.type != "cuda" or not torch.cuda.is_bf16_supported(including_emulation=False):
         return nullcontext()
     return torch.autocast("cuda", torch.bfloat16)
@@ -65,6 +77,8 @@ def training_precision(device: torch.device) -> AbstractContextManager[Any]:
 @contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
     """CUDA's default kernels add gradients up in whatever order they finish."""
+    import torch
+
     switched = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
     if switched:
         torch.use_deterministic_algorithms(True, warn_only=True)
@@ -76,6 +90,8 @@ def repeatable(device: torch.device) -> Iterator[None]:
 
 
 def to_device(values: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
+    import torch
+
     tensor = torch.as_tensor(values)
     if tensor.dtype == torch.float64 and device.type not in ("cpu", "cuda"):
         tensor = tensor.float()  # MPS has no float64
@@ -89,10 +105,14 @@ def to_numpy(tensor: torch.Tensor) -> np.ndarray:
 
 
 def prefetch(
-    load: Callable[[T], R], items: Iterable[T], device: torch.device = CPU, ahead: int = 2
+    load: Callable[[T], R], items: Iterable[T], device: torch.device | str = CPU, ahead: int = 2
 ) -> Iterator[R]:
     """`map(load, items)`, worked out ahead of a consumer that runs on `device`."""
-    threads = max(torch.get_num_threads(), 1 if device.type == "cpu" else FEEDING_THREADS)
+    import torch
+
+    threads = max(
+        torch.get_num_threads(), 1 if torch.device(device).type == "cpu" else FEEDING_THREADS
+    )
     if threads == 1:
         # A job with one core has nothing to overlap, and a second thread would only contend.
         yield from map(load, items)
@@ -123,6 +143,8 @@ class ShrinkingBatches(Generic[T, R]):
             yield from self._take(waiting)
 
     def _take(self, waiting: list[T]) -> list[R]:
+        import torch
+
         batch = waiting[: self.size]
         try:
             results = list(self.work(batch))

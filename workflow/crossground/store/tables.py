@@ -1,20 +1,25 @@
 """Tables, as stamped Parquet files."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import TYPE_CHECKING, Any
 
 from crossground.errors import InputError
 from crossground.store.atomic import atomic
 from crossground.store.stamps import KEY, parse_stamp, stamp
 
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
 
 def write_table(path: str | Path, frame: pd.DataFrame, schema: pa.Schema, **notes: Any) -> None:
     """Writes the schema's columns of `frame`; a missing or ill-typed column is an error."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     if frame.empty:
         table = schema.empty_table()
     else:
@@ -24,6 +29,9 @@ def write_table(path: str | Path, frame: pd.DataFrame, schema: pa.Schema, **note
 
 
 def table_notes(path: str | Path) -> dict[str, Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     try:
         metadata = pq.read_schema(path).metadata or {}
     except (pa.ArrowInvalid, OSError) as error:
@@ -32,12 +40,17 @@ def table_notes(path: str | Path) -> dict[str, Any]:
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
+    import pyarrow.parquet as pq
+
     table_notes(path)
     return pq.ParquetFile(path).read(use_threads=False).to_pandas(use_threads=False)
 
 
 def read_tables(paths: Iterable[str | Path], schema: pa.Schema | None = None) -> pd.DataFrame:
     """With no paths, an empty table with the columns of `schema`."""
+    import pandas as pd
+    import pyarrow as pa
+
     frames = [read_table(path) for path in paths]
     return (
         pd.concat(frames, ignore_index=True)

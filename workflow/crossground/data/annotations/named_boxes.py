@@ -3,12 +3,13 @@
 In the common tables, each class of a picture is a sentence with one phrase: the class's name.
 """
 
+from __future__ import annotations
+
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from crossground.data.annotations.label_marks import CHECK_THEM
 from crossground.data.names import notice_lookalikes
@@ -17,6 +18,9 @@ from crossground.data.splitting.scene_splits import split_scenes
 from crossground.data.tables import SPLITS, LocalizationTables
 from crossground.errors import EXAMPLES, Faults, counted
 from crossground.specs.part_settings import NamedBoxData
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A phrase's type, for boxes that count neither for nor against a detector.
 DIFFICULT, CROWD = "difficult", "crowd"
@@ -135,6 +139,8 @@ def _origins(pictures: list[Boxed]) -> dict[str, str]:
 
 def true_boxes(phrases: pd.DataFrame) -> pd.DataFrame:
     """A row for each box of the common table: `image_id`, `name`, its corners and `ignored`."""
+    import pandas as pd
+
     rows = [
         (row.image_id, row.text, *row.boxes[start : start + 4], "".join(row.types))
         for row in phrases.itertuples()

@@ -4,13 +4,13 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import pymatreader
-
 from crossground.errors import InputError
 
 
 def read_mat(path: Path) -> dict[str, Any]:
     """Each variable without its axes of length 1. An array of structs is a list for each field."""
+    import pymatreader
+
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of variables that hold objects, which nobody asks for

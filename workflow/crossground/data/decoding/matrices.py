@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from crossground.data.decoding.matlab import read_mat
 from crossground.errors import Faults, InputError
@@ -22,6 +21,8 @@ class ArrayFile:
     """
 
     def __init__(self, path: Path) -> None:
+        from scipy import sparse
+
         self.path = path
         self._read: dict[str, Any] = {}
         if path.suffix.lower() == ".mat":
@@ -36,6 +37,8 @@ class ArrayFile:
             self.names = list(self._read or content)
 
     def array(self, name: str) -> np.ndarray:
+        from scipy import sparse
+
         if name not in self._read:
             with self._opened(name) as content:
                 self._read[name] = content[name]
@@ -62,6 +65,8 @@ class ArrayFile:
 
 
 def _fields(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    from scipy import sparse
+
     for name, value in struct.items():
         if isinstance(value, Mapping) and not sparse.issparse(value):
             yield from _fields(value, f"{prefix}{name}.")

@@ -3,8 +3,6 @@
 from collections.abc import Hashable, Iterable
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 
 def groups_of(keys: Iterable[Hashable]) -> np.ndarray:
@@ -16,6 +14,9 @@ def groups_of(keys: Iterable[Hashable]) -> np.ndarray:
 
 def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The groups of `count` rows, where `first[i]` belongs with `second[i]`."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
     return groups_of(connected_components(links, directed=False)[1].tolist())
 

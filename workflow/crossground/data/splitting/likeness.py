@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy.fft import dctn
 
 from crossground.data.pictures.images import load_image
 
@@ -45,6 +44,8 @@ def in_standard_pose(miniatures: np.ndarray) -> np.ndarray:
 
 def outlines(miniatures: np.ndarray) -> np.ndarray:
     """Unit vectors of the low frequencies, which a light trim changes little."""
+    from scipy.fft import dctn
+
     low = dctn(miniatures.astype(np.float32), axes=(2, 3), norm="ortho")
     low = low[:, :, :FREQUENCIES, :FREQUENCIES]
     low[:, :, 0, 0] = 0

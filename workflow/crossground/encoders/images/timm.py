@@ -1,17 +1,24 @@
 """Any timm model's last layer before its classifier; for VGG, that is fc7."""
 
-import torch
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from PIL import Image
-from timm.data import create_transform, resolve_model_data_config
 
 from crossground.encoders.pretrained import load_timm
 from crossground.runtime.devices import choose_device
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Cost, EncoderPart
 
+if TYPE_CHECKING:
+    import torch
+
 
 class TimmImages:
     def __init__(self, settings: PretrainedSettings, device: str, precision: str) -> None:
+        from timm.data import create_transform, resolve_model_data_config
+
         self.network = load_timm(settings.model, choose_device(device))
         self.transform = create_transform(**resolve_model_data_config(self.network))
 
@@ -19,6 +26,8 @@ class TimmImages:
         return self.transform(image)
 
     def encode(self, batch: torch.Tensor) -> torch.Tensor:
+        import torch
+
         maps = self.network.forward_features(batch.contiguous(memory_format=torch.channels_last))
         return self.network.forward_head(maps, pre_logits=True)
 

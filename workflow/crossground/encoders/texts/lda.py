@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma
 
 from crossground.data.words import words
 from crossground.encoders.protocols import State
@@ -77,6 +76,8 @@ class LdaTexts:
 
     def _infer(self, text: str) -> np.ndarray:
         """The variational E-step of Hoffman et al. 2010."""
+        from scipy.special import digamma
+
         bag = Counter(sorted(self.index[word] for word in words(text) if word in self.index))
         weights = self.word_weights[:, list(bag)]
         counts = np.array(list(bag.values()))

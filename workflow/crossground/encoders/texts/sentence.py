@@ -1,16 +1,14 @@
 """A sentence encoder, run by sentence-transformers with the model's own layers and prompts."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import torch
-from sentence_transformers import SentenceTransformer
-from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
 from crossground.encoders.chunks import encode_chunked
-from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import (
     encode_distinct,
     loading,
@@ -23,6 +21,9 @@ from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Cost, EncoderPart
 from crossground.specs.settings import Text, setting, unknown
 
+if TYPE_CHECKING:
+    import torch
+
 
 class SentenceSettings(PretrainedSettings):
     prompt: Text | None = setting("The name of one of the model's prompts; else its default", None)
@@ -33,6 +34,8 @@ class SentenceSettings(PretrainedSettings):
 
 class SentenceTexts:
     def __init__(self, settings: SentenceSettings, device: str, precision: str) -> None:
+        from crossground.encoders.fast_layers import speed_up
+
         self.device, self.precision = choose_device(device), precision
         self.network = _load(settings, self.device).eval().requires_grad_(False)
         if hasattr(self.network[0], "auto_model"):
@@ -59,6 +62,10 @@ class SentenceTexts:
 
 
 def _load(settings: SentenceSettings, device: torch.device) -> Any:
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+
     quieten_transformers()
     folder, weights = settings.model, {"dtype": torch.float32, "weights_only": True}
     with loading(folder, "a sentence encoder"):
