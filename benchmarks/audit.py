@@ -47,7 +47,7 @@ def swapped_captions(x: np.ndarray, y: np.ndarray) -> str:
         planted, texts = tenth(len(x), seed), y.copy()
         texts[planted] = y[np.roll(planted, 1)]
         scores = mismatch(texts, x, rows, rows), -np.vecdot(texts, x)
-        shares.append([found_share(own, planted) for own in scores])
+        shares.append([found_share(score, planted) for score in scores])
     return "{:.3f}; by similarity alone, {:.3f}".format(*np.mean(shares, axis=0))
 
 
@@ -85,7 +85,7 @@ def wrong_labels(x: np.ndarray, y: np.ndarray, labels: np.ndarray) -> str:
         )
         chances = cross_val_predict(classifier, both, given, method="predict_proba")
         scores = label_doubts(x, y, given, rows)[0], -get_label_quality_scores(given, chances)
-        areas.append([roc_auc_score(given != true, own) for own in scores])
+        areas.append([roc_auc_score(given != true, doubts) for doubts in scores])
     return "{:.3f}; cleanlab, {:.3f}".format(*np.mean(areas, axis=0))
 
 
@@ -99,7 +99,7 @@ def main(data: Path, model: str = DEFAULT_MODEL, develop: bool = False) -> None:
     with tempfile.TemporaryDirectory() as folder:
         zipfile.ZipFile(data / "own/concadia.zip").extractall(folder)
         concadia = pd.read_csv(Path(folder, "concadia/pairs.csv"))
-        concadia["path"] = [str(Path(folder, "concadia", own)) for own in concadia["image"]]
+        concadia["path"] = [str(Path(folder, "concadia", name)) for name in concadia["image"]]
         concadia["text"] = concadia["description" if develop else "caption"]
         for name, table in (("Concadia", concadia), ("PASCAL", pascal)):
             paths = list(table["path"])

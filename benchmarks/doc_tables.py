@@ -73,11 +73,11 @@ def headlines(run: Run) -> Rows:
         ("merged", "merged boxes", "42.1 (full set)"),
         ("any_box", "any box", ""),
     ):
-        plain, ours = (
+        zero_shot, ours = (
             percent(run.accuracy(method, protocol, "all").value)
             for method in ("zero_shot", "structured")
         )
-        yield [f"Flickr30K Entities subset, accuracy on {words}", known, plain, f"**{ours}**"]
+        yield [f"Flickr30K Entities subset, accuracy on {words}", known, zero_shot, f"**{ours}**"]
 
 
 def cross_specificity(run: Run) -> Rows:
@@ -87,14 +87,14 @@ def cross_specificity(run: Run) -> Rows:
         for direction, words in DIRECTIONS.items():
             names = {"dataset": dataset, "features": features, "direction": direction}
             ours = run.rows("tables/retrieval", **names).set_index(["matcher", "reranker"])["map"]
-            papers = [published.RETRIEVAL[dataset, direction, own] for own in rerankers]
-            cells = (" → ".join(percent(ours[m, own]) for own in rerankers) for m in MATCHERS)
+            papers = [published.RETRIEVAL[dataset, direction, key] for key in rerankers]
+            cells = (" → ".join(percent(ours[m, key]) for key in rerankers) for m in MATCHERS)
             yield [name, words, "Ours", *cells]
             yield [
                 "",
                 "",
                 "Paper",
-                *(" → ".join(f"{own[m]:.1f}" for own in papers) for m in MATCHERS),
+                *(" → ".join(f"{paper[m]:.1f}" for paper in papers) for m in MATCHERS),
             ]
 
 
@@ -112,18 +112,18 @@ def controls(run: Run) -> Rows:
             names = {"dataset": dataset, "features": features, "direction": direction}
             rows = run.rows("tables/retrieval", matcher="c3a", **names).set_index("reranker")
             gains = (
-                interval(*rows.loc[own, ["gain", "gain_low", "gain_high"]])
-                for own in ("predicted_labels", "cross_specificity")
+                interval(*rows.loc[reranker, ["gain", "gain_low", "gain_high"]])
+                for reranker in ("predicted_labels", "cross_specificity")
             )
-            plain, control = map(percent, rows["map"][["none", "label_control"]])
-            yield [name, words, plain, *gains, control]
+            baseline, control = map(percent, rows["map"][["none", "label_control"]])
+            yield [name, words, baseline, *gains, control]
 
 
 def pretrained(run: Run) -> Rows:
     yield ["Data", "Features", "Plain mAP", "Chosen", "Gain", "Plain Recall@1", "Chosen", "Gain"]
     for (dataset, features), name in PRETRAINED.items():
         cells = [name, f"`{features}`"]
-        for row in (run.chosen(dataset, features, own) for own in ("map", "recall_at_1")):
+        for row in (run.chosen(dataset, features, metric) for metric in ("map", "recall_at_1")):
             cells += [percent(row.baseline_value), percent(row.value)]
             cells.append(interval(row.gain, row.low, row.high))
         yield cells
@@ -131,8 +131,8 @@ def pretrained(run: Run) -> Rows:
 
 def matchers(run: Run) -> Rows:
     rankings = {"Zero-shot": ("zero_shot", "none"), "Normalised": ("zero_shot", "normalised")}
-    rankings |= {own.upper(): (own, "none") for own in MATCHERS}
-    rankings |= {f"`{own}`": (own, "none") for own in ("posterior", "adapted")}
+    rankings |= {key.upper(): (key, "none") for key in MATCHERS}
+    rankings |= {f"`{key}`": (key, "none") for key in ("posterior", "adapted")}
     yield ["", *rankings]
     for metric, name in (("map", "mAP"), ("recall_at_1", "Recall@1")):
         yield [name, *(run.mean(*ranking, metric) for ranking in rankings.values())]
@@ -143,14 +143,14 @@ def rerankers(run: Run) -> Rows:
     for name in ("none", "cross_specificity", "label_control", "class_evidence"):
         yield [
             f"`{name}`",
-            *(run.mean("posterior", name, own) for own in ("map", "map_without_partner")),
+            *(run.mean("posterior", name, metric) for metric in ("map", "map_without_partner")),
         ]
 
 
 def localization(run: Run) -> Rows:
     yield ["Method", *COUNTS]
     for method in ("whole_image", "zero_shot", "bipartite", "structured", "upper_bound"):
-        rows = (run.accuracy(method, *own) for own in COUNTS.values())
+        rows = (run.accuracy(method, *counted) for counted in COUNTS.values())
         yield [f"`{method}`", *(percent(row.value, row.sd) for row in rows)]
 
 
@@ -173,8 +173,8 @@ def solvers(run: Run) -> Rows:
     }
     yield ["Test sentences with a relation", *metrics.values()]
     rows = [
-        run.row("metrics/localization_diagnostics", features="modern", metric=own)
-        for own in metrics
+        run.row("metrics/localization_diagnostics", features="modern", metric=metric)
+        for metric in metrics
     ]
     yield [f"{rows[0].n:,.0f}", *(f"{row.value * row.n:.0f}" for row in rows)]
 

@@ -56,11 +56,17 @@ def measure(name: str, pictures: list[stored.Picture], store: Path) -> Iterator[
     sources, (features, role, count) = Sources(load_config({})), MODELS[name]
     settings, pictures = sources.config.features[features].encoders()[role], pictures[:count]
     files = sources.assets(settings)
-    precisions = ["float32"] + ["bfloat16"] * has_bfloat16()
-    precisions += ["int8"] * (has_vnni() and name != "ResNet-50")
-    recipes = {own: Recipe(role, settings, store, files, "cpu", own) for own in precisions}
+    precisions = ["float32"]
+    if has_bfloat16():
+        precisions.append("bfloat16")
+    if has_vnni() and name != "ResNet-50":
+        precisions.append("int8")
+    recipes = {
+        precision: Recipe(role, settings, store, files, "cpu", precision)
+        for precision in precisions
+    }
     prepare, bare = recipes["float32"].encoder.prepare, bare_network(name, files["model"])
-    batches = torch.stack([prepare(load_image(own.path)) for own in pictures]).split(BATCH)
+    batches = torch.stack([prepare(load_image(picture.path)) for picture in pictures]).split(BATCH)
 
     def work(precision: str) -> Any:
         if precision == "bare":
@@ -68,7 +74,9 @@ def measure(name: str, pictures: list[stored.Picture], store: Path) -> Iterator[
                 return [bare(batch) for batch in batches]
         shutil.rmtree(recipes[precision].namespace.folder, ignore_errors=True)
         if role == "images":
-            return stored.image_vectors(recipes[precision], [own.path for own in pictures], BATCH)
+            return stored.image_vectors(
+                recipes[precision], [picture.path for picture in pictures], BATCH
+            )
         entries = read_entries(stored.region_places(recipes[precision], pictures, BATCH))
         return np.array([entry["vectors"].ravel() for entry in entries], float)
 

@@ -53,9 +53,9 @@ def main(annotations: Path, images: Path, model: str) -> None:
         )
     truth = pd.DataFrame(
         [
-            (own.id, name, *box, ignored)
-            for own in read_pictures(Files([annotations, images]), Faults(annotations))
-            for name, box, ignored in own.boxes
+            (picture.id, name, *box, ignored)
+            for picture in read_pictures(Files([annotations, images]), Faults(annotations))
+            for name, box, ignored in picture.boxes
         ],
         columns=["image_id", "name", *CORNERS, "ignored"],
     )

@@ -57,8 +57,12 @@ def generated(shape: str, count: int, width: int, seed: int) -> Collection:
 def tuned_c3a(training: Collection) -> Tuned:
     """With its default settings, so that little of a re-ranker's time is the matcher's."""
     folds = [
-        Fold(C3A().fit_collection(own), own, [Trial.of(own, held, way) for way in ("i2t", "t2i")])
-        for own, held in training.sampled(0).folds(FOLDS, 0)
+        Fold(
+            C3A().fit_collection(fitted),
+            fitted,
+            [Trial.of(fitted, held, way) for way in ("i2t", "t2i")],
+        )
+        for fitted, held in training.sampled(0).folds(FOLDS, 0)
     ]
     return Tuned(C3A().fit_collection(training), Score(0, 0), folds, {})
 
@@ -106,7 +110,9 @@ def main(
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as fresh:
             found = fresh.submit(measure, kind, name, shape, count, width).result()
         rows.append({"part": name, "classes": shape, "pairs": count, "width": width} | found)
-        print(name, shape, count, *(f"{key} {own:.2f}" for key, own in found.items()), flush=True)
+        print(
+            name, shape, count, *(f"{key} {value:.2f}" for key, value in found.items()), flush=True
+        )
     (table := pd.DataFrame(rows)).to_parquet(output)
     if table["peak_gb"].max() >= LIMIT_GB:
         raise SystemExit(f"A part took {table['peak_gb'].max():.1f} GB")

@@ -62,8 +62,11 @@ def retrieval(run: Path, features: str, precision: str, share: float) -> Scores:
     else:
         y = stored.text_vectors(recipe(features, "texts", precision), list(texts["text"]))
         both, partners = (x @ y.T, y @ x.T), np.arange(len(x))
-        yield "zero-shot mAP", np.mean([average_precision(own, labels, labels) for own in both])
-        yield "zero-shot Recall@1", np.mean([own.argmax(axis=1) == partners for own in both])
+        yield (
+            "zero-shot mAP",
+            np.mean([average_precision(scores, labels, labels) for scores in both]),
+        )
+        yield "zero-shot Recall@1", np.mean([scores.argmax(axis=1) == partners for scores in both])
     part = find_part("matchers", "c3a" if features == "classic" else "posterior")
     with redirect_stdout(io.StringIO()):
         score = tune(

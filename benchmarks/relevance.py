@@ -27,7 +27,7 @@ def classes_shown(archive: Path) -> dict[str, set[str]]:
     with tarfile.open(archive) as annotations:
         return {
             Path(member.name).stem: {
-                own.findtext("name", "") for own in ElementTree.parse(stream).findall("object")
+                thing.findtext("name", "") for thing in ElementTree.parse(stream).findall("object")
             }
             for member in annotations
             if (stream := annotations.extractfile(member))
@@ -42,7 +42,7 @@ def best_margins(
     assert rivals is not None
     found = np.empty((len(CASES), len(classes), 2, DRAWS))
     for row, name in enumerate(classes):
-        has, noun = np.array([name in own for own in shown]), NAMES.get(name, name)
+        has, noun = np.array([name in names for names in shown]), NAMES.get(name, name)
         cosines = (
             model.encode_texts([noun, f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"]) @ vectors.T
         )
@@ -57,9 +57,11 @@ def best_margins(
                 [one, *without[1:]],
             )
             for case, gallery in enumerate(galleries):
-                for wording, own in enumerate(cosines):
-                    top = best_of(own, np.isin(np.arange(len(has)), np.asarray(gallery)), TOP)
-                    found[case, row, wording, draw] = margins(own[top], vectors[top], rivals).max()
+                for wording, cosine in enumerate(cosines):
+                    top = best_of(cosine, np.isin(np.arange(len(has)), np.asarray(gallery)), TOP)
+                    found[case, row, wording, draw] = margins(
+                        cosine[top], vectors[top], rivals
+                    ).max()
     return dict(zip(CASES, found, strict=True))
 
 
@@ -82,7 +84,7 @@ def main(data: Path, model: str = DEFAULT_MODEL) -> None:
     for case, found in best_margins(searching, vectors[500:], shown[500:], classes[1::2]).items():
         nothing = (found < cut_off(model)).mean(axis=(1, 2))
         by_class = ", ".join(
-            f"{name} {own:.0%}" for name, own in zip(classes[1::2], nothing, strict=True)
+            f"{name} {share:.0%}" for name, share in zip(classes[1::2], nothing, strict=True)
         )
         print(f"The gallery {case}: nothing for {nothing.mean():.1%} ({by_class})")
 

@@ -144,7 +144,7 @@ def large_gallery() -> None:
 
     def samples(*counts: int) -> Collection:
         labels = [rng.integers(100, size=count) for count in counts]
-        images, texts = (centres[own] + 2 * rng.normal(size=(len(own), 64)) for own in labels)
+        images, texts = (centres[side] + 2 * rng.normal(size=(len(side), 64)) for side in labels)
         return Collection.from_arrays(images, texts, *labels)
 
     training, test = samples(5000, 5000), samples(10_000, 100_000)

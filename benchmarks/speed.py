@@ -65,8 +65,10 @@ def structured_solver(run: Path) -> Timings:
     }
     model = load_localizer(run / "localization/flickr30k/modern/structured-main.safetensors")
     scored = scored_sentences(model, Examples(SceneFiles(**files), "test"), relations=True)
-    related = (own.problem for *_, own in scored if own.problem.terms)
-    return solver_timings([own.scaled(model.relation_weight) for own in islice(related, SENTENCES)])
+    related = (sentence.problem for *_, sentence in scored if sentence.problem.terms)
+    return solver_timings(
+        [problem.scaled(model.relation_weight) for problem in islice(related, SENTENCES)]
+    )
 
 
 def usual_sentence(run: Path) -> Timings:
@@ -83,7 +85,9 @@ def solver_timings(problems: list[MatchingProblem]) -> Timings:
     def values(name: str) -> tuple[np.ndarray, float]:
         solver = load_solver(name)
         choices, seconds = timed(lambda: list(map(solver, problems)), 3)
-        return np.array([p.value(own) for p, own in zip(problems, choices, strict=True)]), seconds
+        return np.array(
+            [p.value(choice) for p, choice in zip(problems, choices, strict=True)]
+        ), seconds
 
     (exact, ours), (modelled, cvxpy), (searched, highs) = map(
         values, ("exact", "cvxpy_model", "lp_search")
@@ -120,9 +124,11 @@ def cca(run: Path) -> Timings:
     models, peer = timed(
         lambda: [RidgeCCA(10, shrinkage=c).fit([images, texts]) for c in shrinkages]
     )
-    for own, model in zip(found, models, strict=True):
+    for ours_fitted, model in zip(found, models, strict=True):
         pairs = zip(
-            (centred[0] @ own.image_weights_).T, model.transform([images, texts])[0].T, strict=True
+            (centred[0] @ ours_fitted.image_weights_).T,
+            model.transform([images, texts])[0].T,
+            strict=True,
         )
         assert_allclose([abs(np.corrcoef(a, b)[0, 1]) for a, b in pairs], 1, atol=1e-4)
     yield "cca-zoo", ours, peer
@@ -135,7 +141,7 @@ def mean_average_precision(run: Path) -> Timings:
     found, ours = timed(lambda: average_precision(scores, labels, labels), 3)
     relevant = [{names[n]: 1 for n in np.flatnonzero(labels == label)} for label in range(20)]
     judge = pytrec_eval.RelevanceEvaluator(
-        {q: relevant[own] for q, own in zip(names, labels, strict=True)}, {"map"}
+        {q: relevant[label] for q, label in zip(names, labels, strict=True)}, {"map"}
     )
     ranking = {
         q: dict(zip(names, row.tolist(), strict=True)) for q, row in zip(names, scores, strict=True)
@@ -147,8 +153,8 @@ def mean_average_precision(run: Path) -> Timings:
     numba.set_num_threads(1)
     order = np.argsort(-scores, axis=1)
     ranked = np.stack([order, np.take_along_axis(scores, order, axis=1)], axis=2)
-    members = (np.flatnonzero(labels == own) for own in labels)
-    judged = numba.typed.List([np.column_stack([own, np.ones(len(own))]) for own in members])
+    members = (np.flatnonzero(labels == label) for label in labels)
+    judged = numba.typed.List([np.column_stack([rows, np.ones(len(rows))]) for rows in members])
     by_ranx, peer = timed(lambda: ranx.metrics.average_precision(judged, ranked), 2)
     assert_allclose(found, by_ranx)
     yield "ranx", ours, peer

@@ -23,10 +23,10 @@ def test_long_class_names_stay_apart_and_inside_the_figure(tmp_path):
     save_figure(tmp_path / "f.png", figure := figure_of(names), False)
     figure.draw_without_rendering()
     labels = figure.axes[0].get_yticklabels()
-    shown = [own.get_text() for own in labels]
+    shown = [label.get_text() for label in labels]
     assert shown[0].startswith("home/") and shown[0].endswith("teapots")
     assert shown[1].endswith("kettles") and shown[2].replace("\n", "") == names[2]
-    assert min(own.get_window_extent().x0 for own in labels) >= 0
+    assert min(label.get_window_extent().x0 for label in labels) >= 0
 
 
 def test_a_wide_character_takes_two_columns():

@@ -3,9 +3,9 @@ import pytest
 
 from crossground.reporting.tables.published import retrieval_protocol
 from crossground.reporting.tables.retrieval import retrieval_tables
-from crossground.reporting.tables.text_table import Table
+from crossground.reporting.tables.text_table import TextTable
 
-TABLE = Table("a_b", "5% & more", ["Name", "mAP"], [["x|<b>\\input{y}", "1.0 ± 0.1"]])
+TABLE = TextTable("a_b", "5% & more", ["Name", "mAP"], [["x|<b>\\input{y}", "1.0 ± 0.1"]])
 
 
 def test_markdown_keeps_text_as_text():

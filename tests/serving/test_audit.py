@@ -26,9 +26,9 @@ def test_mismatch_and_vagueness_agree_with_their_definitions(monkeypatch):
         chances *= np.bincount(owners) / chances.sum(axis=0)
         chances /= chances.sum(axis=1, keepdims=True)
     for text, picture in enumerate(owners):
-        own, rivals = odds[text, picture], originals != originals[picture]
+        paired, rivals = odds[text, picture], originals != originals[picture]
         expected.append(-np.log(chances[text, ~rivals].sum()))
-        counts.append(sum(odds[text, n] >= own for n in set(originals[rivals])))
+        counts.append(sum(odds[text, n] >= paired for n in set(originals[rivals])))
     assert pairs.mismatch(texts, pictures, owners, originals) == pytest.approx(expected, abs=1e-9)
     assert pairs.vagueness(texts, pictures, owners, originals).tolist() == counts
 

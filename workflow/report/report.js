@@ -83,7 +83,7 @@ browse("groundings", LOCALIZATION,
   (run) => ({
     examples: run.examples.map((example) => example.text),
     methods: run.methods,
-    preferred: [/^Structured \(/, /^(CCA|Zero-shot) /].map((name) => run.methods.findLastIndex((own) => name.test(own))),
+    preferred: [/^Structured \(/, /^(CCA|Zero-shot) /].map((name) => run.methods.findLastIndex((method) => name.test(method))),
   }),
   (section, run, index, sides, chosen) => {
     const example = run.examples[index];

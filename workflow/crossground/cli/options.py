@@ -121,5 +121,6 @@ def pairs(option: str, given: list[str] | None) -> dict[str, list[str]]:
 
 def column_names(given: list[str] | None) -> dict[str, str | list[str]]:
     return {
-        role: own[0] if len(own) == 1 else own for role, own in pairs("--column", given).items()
+        role: names[0] if len(names) == 1 else names
+        for role, names in pairs("--column", given).items()
     }

@@ -1,4 +1,4 @@
-"""Results, for a terminal or for another program."""
+"""Prints results, for a terminal or for another program."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -17,29 +17,30 @@ NEAREST = 3  # shown when nothing matches
 
 
 def as_json(hit: "Hit") -> dict[str, Any]:
-    return {key: own for key, own in asdict(hit).items() if key != "columns" or own}
+    return {key: value for key, value in asdict(hit).items() if key != "columns" or value}
 
 
 def print_json(rows: Sequence[Mapping[str, Any]]) -> None:
-    lines = ",\n".join(f"  {json.dumps(own, ensure_ascii=False)}" for own in rows)
+    lines = ",\n".join(f"  {json.dumps(row, ensure_ascii=False)}" for row in rows)
     # A file's name may hold bytes that are no text; JSON's own escape stands for them.
     typer.echo(f"[\n{lines}\n]".encode(errors="backslashreplace").decode())
 
 
 def print_hits(query: str, hits: Sequence["Hit"], top: int) -> None:
-    """The `top` best, with those that match first."""
+    """Prints the `top` best hits, with those that match first."""
     from rich.console import Console
     from rich.table import Column, Table
 
     console = Console(markup=False, highlight=False, emoji=False)
-    matching, others = ([hit for hit in hits if hit.relevant == own] for own in (True, False))
+    matching = [hit for hit in hits if hit.relevant]
+    others = [hit for hit in hits if not hit.relevant]
     matching, others = matching[:top], others[: max(top - len(matching), 0)]
     groups = [(f"{printable(query)}:", matching, ""), ("Probably not matches:", others, "dim")]
     if not matching:
         groups = [(f"Nothing matches {printable(query)}. The nearest:", others[:NEAREST], "dim")]
-    for heading, own, style in groups:
-        if own:
-            rows = list(map(_cells, own))
+    for heading, group, style in groups:
+        if group:
+            rows = list(map(_cells, group))
             shown = [n for n in range(len(rows[0])) if any(row[n] for row in rows)]
             columns = (Column(overflow="fold", no_wrap=not n) for n in shown)
             table = Table(*columns, box=None, show_header=False, row_styles=[style])
@@ -49,17 +50,17 @@ def print_hits(query: str, hits: Sequence["Hit"], top: int) -> None:
 
 
 def print_groundings(found: Sequence["Grounding"]) -> None:
-    for own in found:
-        if own.present:
-            sure = "" if own.confidence is None else f" ({own.confidence:.0%} sure)"
-            boxes = "; ".join(" ".join(map(str, box)) for box in own.instances)
-            typer.echo(f"{printable(own.phrase)}{sure}: {boxes}")
-    if absent := [printable(own.phrase) for own in found if not own.present]:
+    for grounding in found:
+        if grounding.present:
+            sure = "" if grounding.confidence is None else f" ({grounding.confidence:.0%} sure)"
+            boxes = "; ".join(" ".join(map(str, box)) for box in grounding.instances)
+            typer.echo(f"{printable(grounding.phrase)}{sure}: {boxes}")
+    if absent := [printable(grounding.phrase) for grounding in found if not grounding.present]:
         typer.echo(f"Not found: {'; '.join(absent)}")
 
 
 def _cells(hit: "Hit") -> list[str]:
     from crossground.serving.index.index import caption_of
 
-    own_id = "" if hit.content.endswith(hit.id) else hit.id
-    return [f"{hit.score:.3f}", own_id, hit.label or "", caption_of(hit, 50), hit.content]
+    shown_id = "" if hit.content.endswith(hit.id) else hit.id
+    return [f"{hit.score:.3f}", shown_id, hit.label or "", caption_of(hit, 50), hit.content]

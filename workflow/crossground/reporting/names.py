@@ -1,4 +1,4 @@
-"""How methods are named for readers, in the order in which they are shown."""
+"""Names the methods for readers, in the order in which they are shown."""
 
 from collections.abc import Iterable, Mapping
 
@@ -31,14 +31,19 @@ METHODS = {
 }
 
 
+def generated_note(generated: bool) -> str:
+    """Starts a table's note: with a warning if the data was generated, and else with nothing."""
+    return f"{GENERATED} " if generated else ""
+
+
 def in_order(keys: Iterable[str], names: Mapping[str, str]) -> list[str]:
     present = set(keys)
     return [key for key in names if key in present] + sorted(present - set(names))
 
 
 def reranker_name(key: str, uses_gallery_labels: bool) -> str:
-    """An asterisk marks those that read the gallery's labels."""
-    return RERANKERS.get(key, key) + "*" * bool(uses_gallery_labels)
+    """Names a re-ranker, with an asterisk if it reads the gallery's labels."""
+    return _starred(RERANKERS.get(key, key), uses_gallery_labels)
 
 
 def ranking_name(matcher: str, reranker: str) -> str:
@@ -52,16 +57,20 @@ def method_name(key: str) -> str:
 
 
 def is_untuned(metrics: pd.DataFrame) -> bool:
-    """An older run's metrics lack the column."""
+    """Says whether Fast R-CNN ran untuned. An older run's metrics lack the column for that."""
     return "untuned_regions" in metrics and bool(metrics["untuned_regions"].any())
 
 
 def glossary(matchers: Iterable[str], rerankers: Iterable[str]) -> list[tuple[str, str]]:
-    """The name and a sentence for each of these parts."""
+    """Gives the name of each of these parts, with a sentence that describes it."""
     used = {"matchers": set(matchers), "rerankers": set(rerankers)}
     return [
-        (part.label + "*" * getattr(part, "reads_gallery_labels", False), part.summary)
+        (_starred(part.label, getattr(part, "reads_gallery_labels", False)), part.summary)
         for group, names in used.items()
         for name, part in list_parts(group).items()
         if name in names
     ]
+
+
+def _starred(name: str, reads_gallery_labels: bool) -> str:
+    return f"{name}*" if reads_gallery_labels else name

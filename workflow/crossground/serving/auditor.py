@@ -31,8 +31,14 @@ def audit_table(model: SearchModel, settings: TableSettings) -> pd.DataFrame:
     items.update()
     rows = pd.DataFrame(
         [
-            (own.id or own.image, own.where, str(own.path), own.text, own.label or None)
-            for own in items.all_records
+            (
+                record.id or record.image,
+                record.where,
+                str(record.path),
+                record.text,
+                record.label or None,
+            )
+            for record in items.all_records
         ],
         columns=AUDIT.names[:5],
     )
@@ -72,7 +78,7 @@ def _scores(
         )
         scores.loc[known, "label_doubt"] = doubts
         scores.loc[known, "likelier_label"] = [
-            None if own == given else spelling[own]
-            for own, given in zip(likeliest, folded, strict=True)
+            None if label == given else spelling[label]
+            for label, given in zip(likeliest, folded, strict=True)
         ]
     return scores

@@ -1,4 +1,4 @@
-"""A detector's boxes beside the true ones, and its average precision."""
+"""Draws a detector's boxes beside the true ones, and its average precision."""
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -23,21 +23,26 @@ def detections_figure(
     )
     kept = found[found["score"] >= 0.5]
     names = sorted({*truth["name"], *found["name"]})
-    rows = {"True": truth} | {word: kept[kept["method"] == own] for own, word in WORDS.items()}
+    rows = {"True": truth} | {
+        word: kept[kept["method"] == method] for method, word in WORDS.items()
+    }
     figure, grid = new_figure(
         f"The first test pictures with boxes: {run}", 3, min(PANELS, len(images)), (3, 2.4)
     )
     for image, column in zip(images.itertuples(), grid.T, strict=False):
         picture = load_image(image.path, (image.width, image.height))
         for (word, boxes), axes in zip(rows.items(), column, strict=True):
-            own = boxes[boxes["image_id"] == image.image_id]
+            shown = boxes[boxes["image_id"] == image.image_id]
             axes.imshow(
                 with_boxes(
-                    picture, list(zip(own["name"], own[CORNERS].to_numpy(), strict=True)), 1, names
+                    picture,
+                    list(zip(shown["name"], shown[CORNERS].to_numpy(), strict=True)),
+                    1,
+                    names,
                 )
             )
             axes.set(
-                title=f"{word}: {counted(len(own), 'box', 'boxes')}",
+                title=f"{word}: {counted(len(shown), 'box', 'boxes')}",
                 xticks=[],
                 yticks=[],
                 frame_on=False,
@@ -54,7 +59,7 @@ def precision_figure(metrics: pd.DataFrame) -> Figure:
     grouped_bars(
         grid[0, 0],
         list(map(", ".join, values.index)),
-        {word: values[own] for own, word in WORDS.items()},
+        {word: values[method] for method, word in WORDS.items()},
     )
     grid[0, 0].set(ylabel="AP50 (%)", ylim=(0, 100))
     legend_below(figure, grid[0, 0])

@@ -23,15 +23,18 @@ Labelled = Sequence[tuple[str, Iterable[int]]]
 def with_boxes(
     image: Image.Image, boxes: Labelled, most_labels: int = 100, order: Sequence[str] = ()
 ) -> Image.Image:
-    """Boxes with one label share a colour, and the first `most_labels` of them show the label.
-    The labels in `order` get the first colours."""
+    """Returns a copy of the picture with the boxes drawn on it.
+
+    Boxes with one label share a colour, and the first `most_labels` of them show the label. The
+    labels in `order` get the first colours.
+    """
     scale = max(1, SMALLEST_SIDE / max(image.size), NARROWEST / min(image.size))
     image = image.resize((round(image.width * scale), round(image.height * scale)))
     pen = ImageDraw.Draw(image)
     unit = min(max(image.size) / SMALLEST_SIDE, min(image.size) / NARROWEST)
     colours = {
         label: colour(n)
-        for n, label in enumerate(dict.fromkeys([*order, *(own for own, _ in boxes)]))
+        for n, label in enumerate(dict.fromkeys([*order, *(name for name, _ in boxes)]))
     }
     corners = [
         (x1 * scale, y1 * scale, (x2 + 1) * scale - 1, (y2 + 1) * scale - 1)
@@ -46,7 +49,7 @@ def with_boxes(
         shown[label] += 1
         if shown[label] <= most_labels:
             lines = _wrapped(" ".join(printable(label).split()), size, image.width)
-            width = max(_width(own, size) for own in lines)
+            width = max(_width(line, size) for line in lines)
             height = LEADING * size * len(lines)
             taken.append(_free_place(box, width, height, image.size, taken))
             _write(pen, lines, size, taken[-1], colours[label])
@@ -55,7 +58,7 @@ def with_boxes(
 
 def _width(line: str, size: int) -> float:
     return sum(
-        ImageFont.truetype(font, size).getlength(own) for own, font in font_runs(f" {line} ")
+        ImageFont.truetype(font, size).getlength(piece) for piece, font in font_runs(f" {line} ")
     )
 
 
@@ -70,16 +73,20 @@ def _wrapped(label: str, size: int, room: int) -> list[str]:
 def _free_place(
     box: Rectangle, width: float, height: float, size: tuple[int, int], taken: list[Rectangle]
 ) -> Rectangle:
-    """Inside the picture, clear of the other labels if it can be, and nearest the box's corner."""
+    """Places a label in the picture, near its box's corner and clear of others if it can."""
     xs, ys = (
         np.clip(
-            [start, *(own[axis + 2] for own in taken), *(own[axis] - side for own in taken)],
+            [
+                start,
+                *(other[axis + 2] for other in taken),
+                *(other[axis] - side for other in taken),
+            ],
             0,
             max(whole - side, 0),
         )
         for axis, start, side, whole in ((0, box[0], width, size[0]), (1, box[1], height, size[1]))
     )
-    x, y = (own.ravel() for own in np.meshgrid(xs, ys))
+    x, y = (grid.ravel() for grid in np.meshgrid(xs, ys))
     cost = np.hypot(x - box[0], y - box[1])
     for left, top, right, bottom in taken:
         cost += 1e6 * (

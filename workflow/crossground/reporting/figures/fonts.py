@@ -8,16 +8,16 @@ from matplotlib import font_manager
 
 
 def font_runs(text: str) -> list[tuple[str, str]]:
-    """Pieces of the text, each with a font's file. One font is used if it covers them all."""
+    """Cuts a text into pieces, each with its font's file. If one font covers all, it is used."""
     if whole := _covering(frozenset(text)):
         return [(text, whole)]
     by_font = groupby(text, lambda character: _covering(frozenset(character)) or _usual())
-    return [("".join(own), font) for font, own in by_font]
+    return [("".join(run), font) for font, run in by_font]
 
 
 def font_families(text: str) -> list[str]:
-    """For Matplotlib, which takes each character from the first of these that has it."""
-    found = {_covering(frozenset(own)) for own in set(text) if own.isprintable()}
+    """Lists the families that a text needs. Matplotlib tries them in turn for each character."""
+    found = {_covering(frozenset(character)) for character in set(text) if character.isprintable()}
     return list(dict.fromkeys(map(_family, [_usual(), *sorted(filter(None, found))])))
 
 
@@ -34,10 +34,9 @@ def _usual() -> str:
 @cache
 def _installed() -> list[str]:
     # Upright text faces first. Colour emoji fonts have one fixed size, so they cannot be used.
-    found = [own for own in font_manager.findSystemFonts() if "color" not in own.lower()]
-    return sorted(
-        found, key=lambda own: (any(w in own.lower() for w in ("bold", "italic", "oblique")), own)
-    )
+    found = [path for path in font_manager.findSystemFonts() if "color" not in path.lower()]
+    styles = ("bold", "italic", "oblique")
+    return sorted(found, key=lambda path: (any(style in path.lower() for style in styles), path))
 
 
 @cache
@@ -45,7 +44,9 @@ def _covering(characters: frozenset[str]) -> str | None:
     def covers(path: str) -> bool:
         with suppress(OSError, RuntimeError):
             font = font_manager.get_font(path)
-            return bool(font.scalable) and all(font.get_char_index(ord(own)) for own in characters)
+            return bool(font.scalable) and all(
+                font.get_char_index(ord(character)) for character in characters
+            )
         return False
 
     return _usual() if covers(_usual()) else next(filter(covers, _installed()), None)

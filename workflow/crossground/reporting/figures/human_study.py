@@ -1,4 +1,4 @@
-"""Fig. 2 of Cross-Specificity."""
+"""Draws human against automated cross-specificity, as Fig. 2 of Cross-Specificity does."""
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -14,8 +14,8 @@ def human_figure(scores: pd.DataFrame, correlations: pd.DataFrame) -> Figure:
     )
     for row in correlations.itertuples():
         axes = grid[list(DIRECTIONS).index(row.direction), matchers.index(row.matcher)]
-        own = scores[(scores["matcher"] == row.matcher) & (scores["direction"] == row.direction)]
-        axes.scatter(own["human"], own["specificity"], s=8, alpha=0.6)
+        rated = scores[(scores["matcher"] == row.matcher) & (scores["direction"] == row.direction)]
+        axes.scatter(rated["human"], rated["specificity"], s=8, alpha=0.6)
         name = f"{MATCHERS.get(row.matcher, row.matcher)}, {DIRECTIONS[row.direction]}"
         axes.set(
             title=f"{name}\nSpearman {row.spearman:.2f}, p = {row.p_value:.2g}",

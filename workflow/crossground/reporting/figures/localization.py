@@ -1,4 +1,4 @@
-"""Accuracy, training curves, and panels like Figs. 3 and 4 of Structured Matching."""
+"""Draws accuracy, training curves, and panels like Figs. 3 and 4 of Structured Matching."""
 
 from collections.abc import Mapping
 
@@ -43,10 +43,12 @@ def training_figure(diagnostics: pd.DataFrame, run: str) -> Figure:
     )
     curves = diagnostics[diagnostics["metric"].isin(["loss", "accuracy"])]
     variants = curves["method"].str.partition("_")[2]
-    for number, (variant, own) in enumerate(curves.groupby(variants)):
-        first = own["method"].str.startswith("bipartite")
+    for number, (variant, curve) in enumerate(curves.groupby(variants)):
+        first = curve["method"].str.startswith("bipartite")
         for metric, scale, axes in zip(("loss", "accuracy"), (1, 100), grid[0], strict=True):
-            before, after = (own[stage & (own["metric"] == metric)] for stage in (first, ~first))
+            before, after = (
+                curve[stage & (curve["metric"] == metric)] for stage in (first, ~first)
+            )
             name = variant.replace("_", " ") or "full model"
             axes.plot(
                 before["step"],
@@ -57,7 +59,7 @@ def training_figure(diagnostics: pd.DataFrame, run: str) -> Figure:
                 label=name,
             )
             axes.plot(
-                after["step"] + own["step"][first].max(),
+                after["step"] + curve["step"][first].max(),
                 scale * after["value"],
                 "o--",
                 color=colour(number),
@@ -71,7 +73,7 @@ def training_figure(diagnostics: pd.DataFrame, run: str) -> Figure:
 
 
 def panel_figure(tables: Mapping[str, pd.DataFrame], run: str, successes: bool) -> Figure:
-    """Sentences that structured matching most improves on the baseline, or gets most wrong."""
+    """Draws the sentences on which structured matching gains most, or misses most."""
     hits = tables["hits"]
     baseline = "cca" if (hits["method"] == "cca").any() else "zero_shot"
     right = hits.pivot_table("merged", ["image_id", "sentence"], "method", "sum")
@@ -95,20 +97,22 @@ def panel_figure(tables: Mapping[str, pd.DataFrame], run: str, successes: bool) 
     for (key, number, _), column in zip(chosen.itertuples(index=False), grid.T, strict=False):
         image = tables["images"].set_index("image_id").loc[key]
         picture = load_image(image["path"], (image["width"], image["height"]))
-        own = {
+        of_sentence = {
             name: table[(table["image_id"] == key) & (table["sentence"] == number)]
             for name, table in tables.items()
             if name != "images"
         }
-        phrases = own["phrases"][own["phrases"]["boxes"].map(len) > 0]
+        phrases = of_sentence["phrases"][of_sentence["phrases"]["boxes"].map(len) > 0]
         panels = [
             (
-                f"{wrapped(own['sentences']['text'].iloc[0], 42, 3)}\nTrue boxes",
+                f"{wrapped(of_sentence['sentences']['text'].iloc[0], 42, 3)}\nTrue boxes",
                 list(map(enclose, phrases["boxes"])),
             )
         ]
         for method in methods:
-            found = phrases.merge(own["predictions"].query("method == @method"), on="phrase")
+            found = phrases.merge(
+                of_sentence["predictions"].query("method == @method"), on="phrase"
+            )
             score = f"{method_name(method)}: {right[method][key, number]} of {len(phrases)}"
             panels.append((score, list(found[["x1", "y1", "x2", "y2"]].to_numpy())))
         for (heading, boxes), axes in zip(panels, column, strict=True):

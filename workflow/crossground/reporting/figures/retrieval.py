@@ -1,4 +1,4 @@
-"""The mAP overview, and Figs. 3 and 4 of Cross-Specificity."""
+"""Draws the overview of mAP, and Figs. 3 and 4 of Cross-Specificity."""
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,10 @@ NAME_WIDTH = 50
 def map_figure(summary: pd.DataFrame) -> Figure:
     runs = list(summary[summary["matcher"] != CAPTION_MATCHER].groupby(["dataset", "features"]))
     title = "Retrieval quality"
-    title += "; whiskers show the spread over seeds" * bool(summary["map_sd"].notna().any())
-    title += "; * reads gallery labels" * bool(summary["uses_gallery_labels"].any())
+    if summary["map_sd"].notna().any():
+        title += "; whiskers show the spread over seeds"
+    if summary["uses_gallery_labels"].any():
+        title += "; * reads gallery labels"
     figure, grid = new_figure(title, len(runs), 2, (5.5, 2.3), sharey=True)
     rerankers = in_order(pd.concat(run for _, run in runs)["reranker"], RERANKERS)
     for ((dataset, features), run), row in zip(runs, grid, strict=True):
@@ -33,10 +35,10 @@ def map_figure(summary: pd.DataFrame) -> Figure:
         for (direction, words), axes in zip(DIRECTIONS.items(), row, strict=True):
             values, spreads, keys = {}, {}, in_order(run["reranker"], RERANKERS)
             for key in keys:
-                own = run[(run["direction"] == direction) & (run["reranker"] == key)]
-                own = own.set_index("matcher").loc[matchers]
-                name = reranker_name(key, own["uses_gallery_labels"].any())
-                values[name], spreads[name] = 100 * own["map"], 100 * own["map_sd"]
+                results = run[(run["direction"] == direction) & (run["reranker"] == key)]
+                results = results.set_index("matcher").loc[matchers]
+                name = reranker_name(key, results["uses_gallery_labels"].any())
+                values[name], spreads[name] = 100 * results["map"], 100 * results["map_sd"]
             names = [MATCHERS.get(name, name) for name in matchers]
             grouped_bars(axes, names, values, spreads, list(map(rerankers.index, keys)))
             axes.tick_params("x", labelsize=8)
@@ -53,15 +55,13 @@ def gains_figure(queries: pd.DataFrame, run: str) -> Figure:
     gains = with_gains(queries)[queries["reranker"] == published.RERANKER]
     bins = [f"to {edge:.2f}" for edge in MARGINS[1:-1]] + ["more"]
     for (direction, words), axes in zip(DIRECTIONS.items(), grid[0], strict=True):
-        shares = {
-            MATCHERS.get(matcher, matcher): 100
-            * pd.cut(own, MARGINS).value_counts(sort=False)
-            / len(own)
-            for matcher in in_order(gains["matcher"], MATCHERS)
-            for own in [
-                gains["gain"][(gains["matcher"] == matcher) & (gains["direction"] == direction)]
+        shares = {}
+        for matcher in in_order(gains["matcher"], MATCHERS):
+            gained = gains["gain"][
+                (gains["matcher"] == matcher) & (gains["direction"] == direction)
             ]
-        }
+            counts = pd.cut(gained, MARGINS).value_counts(sort=False)
+            shares[MATCHERS.get(matcher, matcher)] = 100 * counts / len(gained)
         grouped_bars(axes, bins, shares)
         axes.set(title=words.capitalize(), xlabel="Gain in average precision")
     grid[0, 0].set_ylabel("Queries (%)")
@@ -70,7 +70,7 @@ def gains_figure(queries: pd.DataFrame, run: str) -> Figure:
 
 
 def class_figure(specificity: pd.DataFrame, run: str) -> Figure:
-    """The bars lie, so that long names fit beside them."""
+    """Draws each class's mean cross-specificity, in horizontal bars so that long names fit."""
     tested = specificity[specificity["split"] == "test"]
     order = list(tested.groupby("label")["specificity"].mean().sort_values(ascending=False).index)
     title = f"Mean cross-specificity of each class's test samples: {run}"
@@ -85,7 +85,9 @@ def class_figure(specificity: pd.DataFrame, run: str) -> Figure:
             .pivot_table("specificity", "label", "matcher")
             .reindex(order)
         )
-        series = {MATCHERS.get(own, own): means[own] for own in in_order(means, MATCHERS)}
+        series = {
+            MATCHERS.get(matcher, matcher): means[matcher] for matcher in in_order(means, MATCHERS)
+        }
         grouped_bars(axes, names, series, lying=True)
         axes.set(title=words.capitalize(), xlabel="Cross-specificity", xlim=(0, 1))
         axes.set_ylim(len(order) - 0.5, -0.5)

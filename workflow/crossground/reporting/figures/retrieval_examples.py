@@ -1,4 +1,4 @@
-"""Figs. 1 and 5 of Cross-Specificity, for CCA (or the first matcher) on the first seed."""
+"""Draws Figs. 1 and 5 of Cross-Specificity, for CCA (or the first matcher) on the first seed."""
 
 from typing import Any
 
@@ -18,13 +18,13 @@ EXAMPLES = 5
 
 
 def specificity_examples(specificity: pd.DataFrame, tables: RetrievalTables, run: str) -> Figure:
-    own, matcher = _first(specificity.query("split == 'test'"))
+    rows, matcher = _first(specificity.query("split == 'test'"))
     title = (
         f"Test images, and apart from them texts, from most to least specific ({matcher}): {run}"
     )
     figure, grid = new_figure(title, 2, EXAMPLES, (2.3, 2))
     for direction, row in zip(DIRECTIONS, grid, strict=True):
-        ordered = own[own["direction"] == direction].sort_values("specificity", ascending=False)
+        ordered = rows[rows["direction"] == direction].sort_values("specificity", ascending=False)
         picked = ordered.iloc[np.linspace(0, len(ordered) - 1, EXAMPLES).round().astype(int)]
         for sample, axes in zip(picked.itertuples(), row, strict=True):
             _show(axes, tables, sample.id, image=direction == "i2t")
@@ -33,13 +33,13 @@ def specificity_examples(specificity: pd.DataFrame, tables: RetrievalTables, run
 
 
 def rank_changes(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> Figure:
-    own, matcher = _first(queries)
+    rows, matcher = _first(queries)
     title = f"Where cross-specificity most helps and harms a query's partner ({matcher}): {run}"
     figure, grid = new_figure(title, 2, 4, (2.9, 2.3))
     image_of = dict(zip(tables.texts["id"], tables.texts["image_id"], strict=True))
     text_of = {image_of[key]: key for key in tables.texts["id"][tables.texts["primary"]]}
     for (direction, words), row in zip(DIRECTIONS.items(), grid, strict=True):
-        asked = own[own["direction"] == direction]
+        asked = rows[rows["direction"] == direction]
         ranks = 1 + asked.pivot(index="query_id", columns="reranker", values="partner_above")
         before, after = ranks[BASELINE], ranks[published.RERANKER]
         change = (before - after).dropna()
@@ -62,8 +62,8 @@ def rank_changes(queries: pd.DataFrame, tables: RetrievalTables, run: str) -> Fi
 def _first(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     matchers = list(table["matcher"].unique())
     matcher = published.MATCHER if published.MATCHER in matchers else matchers[0]
-    own = table[(table["matcher"] == matcher) & (table["seed"] == table["seed"].iloc[0])]
-    return own, MATCHERS.get(matcher, matcher)
+    rows = table[(table["matcher"] == matcher) & (table["seed"] == table["seed"].iloc[0])]
+    return rows, MATCHERS.get(matcher, matcher)
 
 
 def _show(axes: Any, tables: RetrievalTables, key: str, image: bool) -> None:

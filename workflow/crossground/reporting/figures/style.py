@@ -1,4 +1,4 @@
-"""The look that all figures share."""
+"""Gives all figures one look."""
 
 import textwrap
 import unicodedata
@@ -39,7 +39,7 @@ mpl.rcParams.update(
 def new_figure(
     title: str, rows: int, columns: int, size: tuple[float, float], **options: Any
 ) -> tuple[Figure, Any]:
-    """`size` is that of one panel, in inches. The axes come as a rows x columns array."""
+    """Makes a figure and its rows x columns array of axes. `size` is one panel's, in inches."""
     figure = Figure((size[0] * columns, size[1] * rows + 0.8), layout="constrained")
     figure.suptitle(title, fontsize=TITLE_SIZE)
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
@@ -76,9 +76,12 @@ def legend_below(figure: Figure, axes: Any) -> None:
 
 
 def wrapped(text: str, width: int, lines: int) -> str:
-    """A text that is too long keeps its start and its end, where names of one family differ."""
+    """Breaks a text into lines. One too long keeps its start and end, where like names differ."""
     text = " ".join(printable(text).split())
-    text = "".join(own + FILLER * (unicodedata.east_asian_width(own) in "WF") for own in text)
+    text = "".join(
+        character + FILLER if unicodedata.east_asian_width(character) in "WF" else character
+        for character in text
+    )
     found = textwrap.wrap(text, width)
     if len(found) > lines:
         end = text[-((width - 1) // 2 if lines == 1 else width - 1) :]
@@ -91,9 +94,9 @@ def save_figure(path: str | Path, figure: Figure, generated: bool) -> None:
     if generated:
         figure.suptitle(f"{figure.get_suptitle()}\n{GENERATED}", fontsize=TITLE_SIZE)
     texts = figure.findobj(Text)
-    families = font_families("".join(own.get_text() for own in texts))
-    for own in texts:
-        own.set_fontfamily(families)
+    families = font_families("".join(text.get_text() for text in texts))
+    for text in texts:
+        text.set_fontfamily(families)
     with atomic(path) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(scratch, format="png", dpi=130, metadata={"Comment": stamp()})

@@ -1,30 +1,26 @@
-"""The audit's page of the worst cases."""
+"""Makes the audit's page of the worst cases."""
 
 from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from crossground.reporting.pages.rendering import render, thumbnail
+from crossground.reporting.pages.rendering import render, shortened, thumbnail
 
-SHOWN, COPIES_SHOWN, TEXT_LENGTH = 48, 6, 300
+SHOWN, COPIES_SHOWN = 48, 6
 SUSPECT = 8  # a mismatch that few right pairs reach
 
 
 def audit_counts(rows: pd.DataFrame) -> list[str]:
-    """A few lines that say what was found."""
+    """Says in a few lines what the audit found."""
     copies = rows.dropna(subset="duplicate_group")
-    lines = [f"{len(rows):,} pairs."]
-    lines.append(
-        f"{(rows['vagueness'] > 0).sum():,} texts fit another picture as well as their own."
-    )
-    lines.insert(
-        1, f"{(rows['mismatch'] > SUSPECT).sum():,} texts probably belong to another picture."
-    )
     groups = copies["duplicate_group"].nunique()
-    lines.append(
-        f"{copies['image'].nunique():,} pictures are near-duplicates (groups: {groups:,})."
-    )
+    lines = [
+        f"{len(rows):,} pairs.",
+        f"{(rows['mismatch'] > SUSPECT).sum():,} texts probably belong to another picture.",
+        f"{(rows['vagueness'] > 0).sum():,} texts fit another picture as well as their own.",
+        f"{copies['image'].nunique():,} pictures are near-duplicates (groups: {groups:,}).",
+    ]
     if rows["label_doubt"].notna().any():
         lines.append(f"{rows['likelier_label'].notna().sum():,} labels have a likelier one.")
     if count := rows["problem"].notna().sum():
@@ -35,10 +31,11 @@ def audit_counts(rows: pd.DataFrame) -> list[str]:
 def audit_page(rows: pd.DataFrame, table: str, model: str) -> str:
     picture = cache(lambda path: thumbnail(path, 220))
 
-    def cards(own: pd.DataFrame) -> list[dict[str, Any]]:
-        records = own.astype(object).where(own.notna(), None).to_dict("records")
+    def cards(shown: pd.DataFrame) -> list[dict[str, Any]]:
+        records = shown.astype(object).where(shown.notna(), None).to_dict("records")
         return [
-            row | {"picture": picture(row["image"]), "text": _cut(row["text"])} for row in records
+            row | {"picture": picture(row["image"]), "text": shortened(row["text"])}
+            for row in records
         ]
 
     scored = rows[rows["problem"].isna()]
@@ -56,11 +53,8 @@ def audit_page(rows: pd.DataFrame, table: str, model: str) -> str:
         vague=cards(vague.nlargest(SHOWN, "vagueness")),
         doubted=cards(doubted) if scored["label_doubt"].notna().any() else None,
         copies=[
-            (int(n), cards(own[:COPIES_SHOWN]), own["image"].size) for n, own in groups[:SHOWN]
+            (int(number), cards(group[:COPIES_SHOWN]), len(group))
+            for number, group in groups[:SHOWN]
         ],
         problems=rows.dropna(subset="problem")[:SHOWN].to_dict("records"),
     )
-
-
-def _cut(text: str) -> str:
-    return text[:TEXT_LENGTH] + " …" * (len(text) > TEXT_LENGTH)

@@ -1,4 +1,4 @@
-"""The data behind the report's browsers of queries and groundings: a seeded sample of each."""
+"""Draws the seeded samples of queries and groundings that the report's browsers show."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,27 +16,27 @@ from crossground.reporting.names import (
     method_name,
     reranker_name,
 )
-from crossground.reporting.pages.rendering import thumbnail
+from crossground.reporting.pages.rendering import shortened, thumbnail
 from crossground.specs.parts import BASELINE
 from crossground.store.digests import digest
 from crossground.store.private_paths import short_path
 
-QUERIES, SENTENCES, TEXT_LENGTH = 20, 40, 300
+QUERIES, SENTENCES = 20, 40
 
 
 def query_browser(
     queries: pd.DataFrame, tables: RetrievalTables, run: str, best: tuple[str, str]
 ) -> list[dict[str, Any]]:
-    """One entry for each direction, on the first seed. It opens on the `best` ranking."""
+    """Gives an entry for each direction, on the first seed, which opens on the `best` ranking."""
     queries = queries[queries["seed"] == queries["seed"].iloc[0]]
     images = tables.images.set_index("id")
     texts = tables.texts.set_index("id")
     entries = []
     for direction, words in DIRECTIONS.items():
-        own = queries[queries["direction"] == direction]
-        keys = own["query_id"].drop_duplicates().sample(frac=1, random_state=0)[:QUERIES]
-        own = (
-            own[own["query_id"].isin(keys)]
+        sampled = queries[queries["direction"] == direction]
+        keys = sampled["query_id"].drop_duplicates().sample(frac=1, random_state=0)[:QUERIES]
+        sampled = (
+            sampled[sampled["query_id"].isin(keys)]
             .set_index(["matcher", "reranker", "query_id"])
             .sort_index()
         )
@@ -44,9 +44,10 @@ def query_browser(
         methods: list[dict[str, Any]] = []
         for matcher in in_order(queries["matcher"], MATCHERS):
             for reranker in in_order(queries["reranker"], RERANKERS):
-                rows = own.loc[matcher, reranker].loc[keys]
-                ranking = reranker_name(reranker, rows["uses_gallery_labels"].any())
-                name = MATCHERS.get(matcher, matcher) + f", {ranking}" * (reranker != BASELINE)
+                rows = sampled.loc[matcher, reranker].loc[keys]
+                name = MATCHERS.get(matcher, matcher)
+                if reranker != BASELINE:
+                    name += f", {reranker_name(reranker, rows['uses_gallery_labels'].any())}"
                 methods.append(
                     {
                         "name": name,
@@ -61,7 +62,7 @@ def query_browser(
                 "queries": [_item(asked, key) for key in keys],
                 "items": {
                     _shown_id(key): _item(searched, key)
-                    for key in sorted(set(own["top"].explode()))
+                    for key in sorted(set(sampled["top"].explode()))
                 },
                 "methods": methods,
                 "by_pair": bool(queries["relevance"].iloc[0] == "pair"),
@@ -79,17 +80,17 @@ def _item(table: pd.DataFrame, key: str) -> dict[str, str]:
     if pd.notna(row.get("path")):
         return item | {"image": thumbnail(row["path"], 140)}
     text = row["text"] if pd.notna(row.get("text")) else item["id"]
-    return item | {"text": text[:TEXT_LENGTH] + " …" * (len(text) > TEXT_LENGTH)}
+    return item | {"text": shortened(text)}
 
 
 def _shown_id(key: str) -> str:
-    """An id may be a path of this machine. Cut short, two of those must still differ."""
+    """Shortens an id that is a path of this machine, so that two such ids still differ."""
     short = short_path(key)
     return key if short == key else f"{short} {digest(key)[:8]}"
 
 
 def grounding_browser(tables: Mapping[str, pd.DataFrame], dataset: str) -> dict[str, Any]:
-    """`tables` has this data set's images, sentences, phrases, predictions and hits."""
+    """Gives one data set's entry, from its images, sentences, phrases, predictions and hits."""
     key = ["image_id", "sentence"]
     chosen = tables["hits"][key].drop_duplicates().sample(frac=1, random_state=0)
     chosen = chosen.drop_duplicates("image_id")[:SENTENCES]
@@ -99,9 +100,9 @@ def grounding_browser(tables: Mapping[str, pd.DataFrame], dataset: str) -> dict[
         .merge(tables["hits"], on=["dataset", "features", "method", *PHRASE_KEY])
     )
     methods = [
-        (features, m)
-        for features, own in found.groupby("features")
-        for m in in_order(own["method"], METHODS)
+        (features, method)
+        for features, run in found.groupby("features")
+        for method in in_order(run["method"], METHODS)
     ]
     by_method = found.set_index(["features", "method", *key]).sort_index()
     phrases = tables["phrases"].merge(chosen).set_index(key).sort_index()
@@ -119,9 +120,11 @@ def grounding_browser(tables: Mapping[str, pd.DataFrame], dataset: str) -> dict[
                 "size": [row.width, row.height],
                 "image": thumbnail(row.path, 420, (row.width, row.height)),
                 "phrases": list(boxed["text"]),
-                "truth": [enclose(own).tolist() for own in boxed["boxes"]],
-                "boxes": [own[["x1", "y1", "x2", "y2"]].to_numpy().tolist() for own in answers],
-                "hits": [own["merged"].tolist() for own in answers],
+                "truth": [enclose(boxes).tolist() for boxes in boxed["boxes"]],
+                "boxes": [
+                    answer[["x1", "y1", "x2", "y2"]].to_numpy().tolist() for answer in answers
+                ],
+                "hits": [answer["merged"].tolist() for answer in answers],
             }
         )
     names = [f"{method_name(method)} ({features})" for features, method in methods]

@@ -1,4 +1,4 @@
-"""The page on which people rate image-text pairs. It holds no class, file name or id."""
+"""Makes the page on which people rate image-text pairs. It holds no class, file name or id."""
 
 import hashlib
 

@@ -1,4 +1,4 @@
-"""The run's one-page report."""
+"""Makes the run's one-page report."""
 
 import platform
 import re
@@ -37,8 +37,9 @@ def report_page(
     config: Mapping[str, Any],
     missing: Mapping[str, Any] | None = None,
 ) -> str:
-    """`run` is the run's folder, and `gathered` the one that holds `metrics/` and `tables/`.
+    """Returns the report as HTML.
 
+    `run` is the run's folder, and `gathered` the one that holds `metrics/` and `tables/`.
     `tables` and `figures` are this run's files, so leftovers of an earlier config stay out.
     """
     present = {Path(path) for path in tables}
@@ -75,7 +76,7 @@ def report_page(
 
 
 def _readings(run: Path, tables: set[Path]) -> list[dict[str, Any]]:
-    """What the readers had to say of each data set."""
+    """Collects the notes that the readers left on each data set."""
     return [
         notes | {"dataset": path.relative_to(run).parts[1], "file": path.with_name(SKIPPED)}
         for path in sorted(tables)
@@ -92,12 +93,12 @@ def _retrieval(run: Path, gathered: Path) -> dict[str, Any]:
     chosen = results.choices.query("chosen").drop_duplicates(["dataset", "features"])
     best = {(row.dataset, row.features): (row.matcher, row.reranker) for row in chosen.itertuples()}
     queries, browser = read_table(gathered / "predictions/retrieval.parquet"), []
-    for (dataset, features), own in queries[queries["matcher"] != CAPTION_MATCHER].groupby(
+    for (dataset, features), ranked in queries[queries["matcher"] != CAPTION_MATCHER].groupby(
         ["dataset", "features"]
     ):
         folder = run / "data" / dataset / form_of(features)
         samples = RetrievalTables.read(folder / "images.parquet", folder / "texts.parquet")
-        browser += query_browser(own, samples, f"{dataset}, {features}", best[dataset, features])
+        browser += query_browser(ranked, samples, f"{dataset}, {features}", best[dataset, features])
     tables = [*comparison_tables(results), *retrieval_tables(summary, results.metrics)]
     methods = glossary(summary["matcher"], summary["reranker"])
     return {"tables": tables, "browser": browser, "glossary": methods}
@@ -108,18 +109,20 @@ def _localization(run: Path, gathered: Path) -> dict[str, Any]:
         read_table(gathered / f"metrics/localization{n}.parquet") for n in ("", "_gains", "_hits")
     )
     predictions, browser = read_table(gathered / "predictions/localization.parquet"), []
-    for dataset, own in hits.query("repeat == 0").groupby("dataset"):
+    for dataset, dataset_hits in hits.query("repeat == 0").groupby("dataset"):
         data = {
             n: read_table(run / "data" / dataset / f"{n}.parquet")
             for n in ("images", "sentences", "phrases")
         }
-        browser.append(grounding_browser(data | {"hits": own, "predictions": predictions}, dataset))
+        browser.append(
+            grounding_browser(data | {"hits": dataset_hits, "predictions": predictions}, dataset)
+        )
     tables = [
         *localization_tables(metrics, gains),
         *detection_tables(read_table(gathered / "metrics/detection.parquet")),
     ]
     beside_paper = any(
-        row[own.labels - 1].startswith("Paper:") for own in tables for row in own.rows
+        row[table.labels - 1].startswith("Paper:") for table in tables for row in table.rows
     )
     return {"tables": tables, "browser": browser, "beside_paper": beside_paper}
 

@@ -1,4 +1,4 @@
-"""The tables behind the verdict: every ranking that reads no gallery label, side by side."""
+"""Makes the tables behind the verdict, which compare the rankings that read no gallery label."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,13 +7,13 @@ import pandas as pd
 
 from crossground.reporting.names import (
     DIRECTIONS,
-    GENERATED,
     MATCHERS,
     RERANKERS,
+    generated_note,
     in_order,
     ranking_name,
 )
-from crossground.reporting.tables.text_table import Table, interval, percent
+from crossground.reporting.tables.text_table import TextTable, interval, percent
 from crossground.retrieval.evaluation.comparisons import CHOSEN, RANKING
 
 MEASURES = {
@@ -28,7 +28,7 @@ RELEVANT = {"pair": "the query's own partner", "class": "any item of the query's
 
 
 class RetrievalResults(NamedTuple):
-    """The outputs of the rule `retrieval_metrics` that are shown to readers."""
+    """Holds the outputs of the rule `retrieval_metrics` that are shown to readers."""
 
     table: pd.DataFrame
     metrics: pd.DataFrame
@@ -37,25 +37,25 @@ class RetrievalResults(NamedTuple):
     all_rows: pd.DataFrame
 
 
-def comparison_tables(results: RetrievalResults) -> Iterator[Table]:
-    note = f"{GENERATED} " * bool(results.metrics["generated_data"].any())
+def comparison_tables(results: RetrievalResults) -> Iterator[TextTable]:
+    note = generated_note(results.metrics["generated_data"].any())
     gains = results.comparisons
     same_features = gains["features"] == gains["baseline_features"]
     for (dataset, features), choices in results.choices.groupby(["dataset", "features"]):
-        metrics, own = (
+        metrics, run_gains = (
             table[(table["dataset"] == dataset) & (table["features"] == features)]
             for table in (results.metrics, gains[same_features])
         )
-        yield _rankings(f"{dataset}, {features} features", note, choices, metrics, own)
-    for dataset, own in gains[~same_features].groupby("dataset"):
-        yield _feature_sets(dataset, note, own)
+        yield _rankings(f"{dataset}, {features} features", note, choices, metrics, run_gains)
+    for dataset, dataset_gains in gains[~same_features].groupby("dataset"):
+        yield _feature_sets(dataset, note, dataset_gains)
     if len(results.all_rows):
         yield _all_rows(note, results.all_rows)
 
 
 def _rankings(
     run: str, note: str, choices: pd.DataFrame, metrics: pd.DataFrame, gains: pd.DataFrame
-) -> Table:
+) -> TextTable:
     means = metrics.pivot_table("value", RANKING[1:], "metric")
     measures = [name for name in MEASURES if name in means]
     compared = [name for name in COMPARED if name in set(gains["metric"])]
@@ -77,24 +77,30 @@ def _rankings(
         "The mean of both directions. The choice was made on validation. For mAP, MRR and nDCG, "
     )
     note += f"a hit is {RELEVANT[metrics['relevance'].iloc[0]]}; for recall, it is the partner."
-    note += f" Gains are over zero-shot, the plain model. {INTERVALS}" * bool(compared)
-    return Table(f"Test results in %, with no gallery labels: {run}", note, header, rows, 2)
+    if compared:
+        note += f" Gains are over zero-shot, the plain model. {INTERVALS}"
+    return TextTable(f"Test results in %, with no gallery labels: {run}", note, header, rows, 2)
 
 
-def _feature_sets(dataset: str, note: str, gains: pd.DataFrame) -> Table:
+def _feature_sets(dataset: str, note: str, gains: pd.DataFrame) -> TextTable:
     key = ["features", "baseline_features", "matcher"]
     indexed = gains.set_index([*key, "metric"])
     rows = [
         [features, baseline, "Each one's choice" if name == CHOSEN else MATCHERS.get(name, name)]
         + [_gain(indexed, (features, baseline, name, metric)) for metric in COMPARED]
-        for (features, baseline), own in gains.groupby(key[:2])
-        for name in in_order(own["matcher"], {CHOSEN: ""} | MATCHERS)
+        for (features, baseline), pair in gains.groupby(key[:2])
+        for name in in_order(pair["matcher"], {CHOSEN: ""} | MATCHERS)
     ]
-    header = ["Features", "Against", "Ranking", *(f"Gain in {MEASURES[own]}" for own in COMPARED)]
-    return Table(f"Features compared: {dataset}", note + INTERVALS, header, rows, 3)
+    header = [
+        "Features",
+        "Against",
+        "Ranking",
+        *(f"Gain in {MEASURES[metric]}" for metric in COMPARED),
+    ]
+    return TextTable(f"Features compared: {dataset}", note + INTERVALS, header, rows, 3)
 
 
-def _all_rows(note: str, scores: pd.DataFrame) -> Table:
+def _all_rows(note: str, scores: pd.DataFrame) -> TextTable:
     wide = scores.pivot_table("value", ["dataset", "features", "direction", "gallery"], "metric")
     rows = [
         [dataset, features, DIRECTIONS[direction], f"{size:,}"]
@@ -103,7 +109,7 @@ def _all_rows(note: str, scores: pd.DataFrame) -> Table:
     ]
     header = ["Data", "Features", "Direction", "Gallery", *MEASURES.values()]
     note += "It learns nothing, so it needs no split. A larger gallery gives lower figures."
-    return Table("The plain model on all rows, in %", note, header, rows, 3, False)
+    return TextTable("The plain model on all rows, in %", note, header, rows, 3, False)
 
 
 def _gain(gains: pd.DataFrame, key: tuple[str, ...]) -> str:

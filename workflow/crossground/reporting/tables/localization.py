@@ -1,4 +1,4 @@
-"""Tables 1 to 3 of Structured Matching, with the protocols and the paired gains."""
+"""Makes Tables 1 to 3 of Structured Matching, with the protocols and the paired gains."""
 
 from collections.abc import Iterator
 
@@ -10,12 +10,13 @@ from crossground.reporting.names import (
     METHODS,
     UNSEEN_NOTE,
     UNTUNED_NOTE,
+    generated_note,
     in_order,
     is_untuned,
     method_name,
 )
 from crossground.reporting.tables import published
-from crossground.reporting.tables.text_table import Table, interval, percent
+from crossground.reporting.tables.text_table import TextTable, interval, percent
 
 COLUMNS = {
     ("merged", "all"): "All phrases",
@@ -36,7 +37,7 @@ DETECTION_NOTE = (
 )
 
 
-def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[Table]:
+def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[TextTable]:
     for (dataset, features), run in metrics.groupby(["dataset", "features"]):
         title = f"{dataset}, {features} features{', untuned' if is_untuned(run) else ''}"
         generated, seeds = run["generated_data"].any(), run["seeds"].max()
@@ -79,16 +80,16 @@ def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[
             )
         header = ["Method", "Against", *list(COLUMNS.values())[:3]]
         method = (
-            f"{GENERATED} " * bool(generated)
+            generated_note(generated)
             + "Paired 95% bootstrap intervals, resampled by image."
             + (" They include the spread over training seeds." if seeds > 1 else ONE_SEED_NOTE)
         )
-        yield Table(f"Gain in accuracy: {title}", method, header, rows, 2, False)
+        yield TextTable(f"Gain in accuracy: {title}", method, header, rows, 2, False)
 
 
 def _accuracies(
     title: str, note: str, metrics: pd.DataFrame, columns: dict[tuple[str, str], str], paper: bool
-) -> Table:
+) -> TextTable:
     values = {
         (r.method, r.protocol, r.subset): percent(r.value, r.sd) for r in metrics.itertuples()
     }
@@ -103,23 +104,23 @@ def _accuracies(
             figures.get(subset) if protocol != "any_box" else None for protocol, subset in columns
         )
         rows.append([f"Paper: {method_name(method)}", *(f"{f:.1f}" if f else "" for f in shown)])
-    return Table(title, note, ["Method", *columns.values()], rows)
+    return TextTable(title, note, ["Method", *columns.values()], rows)
 
 
-def detection_tables(metrics: pd.DataFrame) -> Iterator[Table]:
+def detection_tables(metrics: pd.DataFrame) -> Iterator[TextTable]:
     metrics = metrics[metrics["metric"].isin(MEASURES)]
-    for (dataset, features), own in metrics.fillna({"name": ""}).groupby(["dataset", "features"]):
-        values = own.set_index(["name", "metric", "method"])["value"]
+    for (dataset, features), run in metrics.fillna({"name": ""}).groupby(["dataset", "features"]):
+        values = run.set_index(["name", "metric", "method"])["value"]
         rows = [
             [name or "All classes", f"{count:,}"]
             + [percent(values[name, metric, method]) for metric in MEASURES for method in DETECTORS]
-            for name, count in own.groupby("name")["n"].first().items()
+            for name, count in run.groupby("name")["n"].first().items()
         ]
         header = [
             f"{measure}, {word}" for measure in MEASURES.values() for word in DETECTORS.values()
         ]
-        note = f"{GENERATED} " * bool(own["generated_data"].any()) + DETECTION_NOTE
-        yield Table(
+        note = generated_note(run["generated_data"].any()) + DETECTION_NOTE
+        yield TextTable(
             f"Detection in %: {dataset}, {features} features",
             note,
             ["Class", "Test boxes", *header],

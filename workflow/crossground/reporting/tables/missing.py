@@ -6,18 +6,18 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from crossground.reporting.figures.style import new_figure
-from crossground.reporting.tables.text_table import Table
+from crossground.reporting.tables.text_table import TextTable
 
 COLUMNS = {"missing": "Missing", "step": "Failed step", "cause": "Cause", "log": "Log"}
 
 
-def missing_tables(shortfall: Mapping[str, Any] | None) -> list[Table]:
-    """One table, or none for a complete run."""
+def missing_tables(shortfall: Mapping[str, Any] | None) -> list[TextTable]:
+    """Returns one table of what is missing, or none for a complete run."""
     if not shortfall:
         return []
     rows = [[" ".join(row[key].split()) for key in COLUMNS] for row in shortfall["failures"]]
     note = f"Once any failed step is mended, this does the rest: {shortfall['command']}"
-    return [Table("This run is incomplete", note, list(COLUMNS.values()), rows, len(COLUMNS))]
+    return [TextTable("This run is incomplete", note, list(COLUMNS.values()), rows, len(COLUMNS))]
 
 
 def empty_figure() -> Figure:

@@ -1,4 +1,4 @@
-"""The papers' own figures, in percent, to show beside ours."""
+"""Lists the papers' published figures, in percent, to show beside ours."""
 
 from collections.abc import Mapping
 
@@ -48,5 +48,5 @@ LOCALIZATION = {
 
 
 def retrieval_protocol(data_format: str, counts: Mapping[str, int]) -> str | None:
-    """The paper's name for a data set whose splits have the paper's sizes, and else None."""
+    """Returns the paper's name for a data set whose splits have the paper's sizes, or None."""
     return data_format if _PICTURES.get(data_format) == counts else None

@@ -1,4 +1,4 @@
-"""Table 1 of Cross-Specificity, with controls, gains and instance recall."""
+"""Makes Table 1 of Cross-Specificity, with controls, gains and instance recall."""
 
 from collections.abc import Iterator
 
@@ -6,15 +6,15 @@ import pandas as pd
 
 from crossground.reporting.names import (
     DIRECTIONS,
-    GENERATED,
     MATCHERS,
     RERANKERS,
+    generated_note,
     in_order,
     reranker_name,
 )
 from crossground.reporting.tables import published
 from crossground.reporting.tables.comparisons import INTERVALS
-from crossground.reporting.tables.text_table import Table, interval, percent
+from crossground.reporting.tables.text_table import TextTable, interval, percent
 from crossground.specs.parts import BASELINE
 
 LABELS_NOTE = "* reads the true class of every gallery item."
@@ -25,11 +25,11 @@ PARTNER_NOTE = (
 )
 
 
-def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[Table]:
+def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[TextTable]:
     for (dataset, features), results in summary.groupby(["dataset", "features"]):
         generated = results["generated_data"].any()
         title = f"{dataset}, {features} features"
-        note = f"{GENERATED} " * bool(generated)
+        note = generated_note(generated)
         matchers = in_order(results["matcher"], MATCHERS)
         header = ["Direction", "Ranking", *(MATCHERS.get(name, name) for name in matchers)]
         # The paper's mAP counts any item of the query's class as a hit.
@@ -48,29 +48,35 @@ def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[T
                 figures = [f"{paper[name]:.1f}" if name in paper else "" for name in matchers]
                 maps.append([start[0], f"Paper: {name}", *figures])
         seeds = results["seeds"].max()
-        spread = f"Mean ± standard deviation over {seeds} seeds. " * int(seeds > 1)
-        starred = LABELS_NOTE * bool(results["uses_gallery_labels"].any())
-        explained = "% > BL is the share of queries that the row above improves on the baseline. "
-        explained *= any(row[1] == "% > BL" for row in maps)
+        starred = LABELS_NOTE if results["uses_gallery_labels"].any() else ""
         beside_paper = any(row[1].startswith("Paper:") for row in maps)
-        method = f"{note}{spread}{explained}{starred}{PAPER_NOTE * beside_paper}"
-        yield Table(f"mAP in %: {title}", method, header, maps, 2, beside_paper)
+        method = note
+        if seeds > 1:
+            method += f"Mean ± standard deviation over {seeds} seeds. "
+        if any(row[1] == "% > BL" for row in maps):
+            method += "% > BL is the share of queries that the row above improves on the baseline. "
+        method += starred
+        if beside_paper:
+            method += PAPER_NOTE
+        yield TextTable(f"mAP in %: {title}", method, header, maps, 2, beside_paper)
         if gains:
             method = f"{note}{INTERVALS} {starred}"
-            yield Table(f"Gain in mAP over the baseline: {title}", method, header, gains, 2, False)
+            yield TextTable(
+                f"Gain in mAP over the baseline: {title}", method, header, gains, 2, False
+            )
         if starred and results["map_without_partner"].notna().any():
             rows = [
                 [DIRECTIONS[direction], name, *(percent(c.map_without_partner) for c in cells)]
                 for direction, _, name, cells in _rows(results, matchers)
             ]
             method = f"{note}{PARTNER_NOTE} {starred}"
-            yield Table(
+            yield TextTable(
                 f"mAP in %, without the partner: {title}", method, header, rows, 2, beside_paper
             )
         measured = metrics[(metrics["dataset"] == dataset) & (metrics["features"] == features)]
         if recalls := _recall_rows(measured, matchers):
             method = f"{note}How often the query's own partner is found. {starred}"
-            yield Table(f"Recall@1 / 5 / 10 in %: {title}", method, header, recalls, 2, False)
+            yield TextTable(f"Recall@1 / 5 / 10 in %: {title}", method, header, recalls, 2, False)
 
 
 def _rows(table: pd.DataFrame, matchers: list[str]) -> Iterator[tuple[str, str, str, list]]:

@@ -1,4 +1,4 @@
-"""A table of text, written as Markdown or LaTeX."""
+"""Writes a table of text as Markdown or LaTeX."""
 
 import re
 from collections.abc import Iterable
@@ -12,8 +12,8 @@ LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
 
 
 @dataclass
-class Table:
-    """The first `labels` columns name a row; the others hold figures."""
+class TextTable:
+    """A table for readers. Its first `labels` columns name a row, and the others hold figures."""
 
     title: str
     note: str

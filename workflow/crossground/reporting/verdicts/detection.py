@@ -1,4 +1,4 @@
-"""The verdict on a trained detector."""
+"""Writes the verdict on a trained detector."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""The verdict on a phrase localization run."""
+"""Writes the verdict on a phrase localization run."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,8 +19,11 @@ def localization_verdict(
     models: Mapping[str, str],
     splits: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
-    """`models` has the folder that was exported for each "dataset/features", and `splits`
-    the lines that describe each data set's splits."""
+    """Says, for each experiment, what validation chose and how that did on the test split.
+
+    `models` has the folder that was exported for each "dataset/features", and `splits` has the
+    lines that describe each data set's splits.
+    """
     blocks = []
     for best in diagnostics.query("metric == 'exported'").itertuples():
         cell = {name: getattr(best, name) for name in ("dataset", "features", "method")}

@@ -1,4 +1,4 @@
-"""The verdict on a retrieval run."""
+"""Writes the verdict on a retrieval run."""
 
 import shlex
 from collections import Counter
@@ -22,8 +22,11 @@ METRICS = {"map": "mAP", "recall_at_1": "Recall@1"}
 
 
 def retrieval_verdict(results: RetrievalResults, runs: list[Mapping[str, Any]]) -> str:
-    """Each run has its `dataset`, `features` and `notes`; and its `model` folder and the summary
-    of its first `splits`, if any."""
+    """Says, for each run, what validation chose and how that did on the test split.
+
+    A run has its `dataset`, `features` and `notes`. It may have its `model` folder, and the
+    summary of its first `splits`.
+    """
     blocks, metrics, choices = [], results.metrics, results.choices
     for run in runs:
         measured, chosen, compared = (

@@ -1,4 +1,4 @@
-"""The sentences that the verdicts of all tasks share."""
+"""Words the sentences that the verdicts of all tasks share."""
 
 import shlex
 from collections.abc import Mapping
@@ -33,6 +33,6 @@ def judged(row: pd.Series) -> str:
 
 
 def joined(blocks: list[str], metrics: pd.DataFrame) -> str:
-    return "".join(
-        f"{block}\n" for block in [*[GENERATED] * bool(metrics["generated_data"].any()), *blocks]
-    )
+    if metrics["generated_data"].any():
+        blocks = [GENERATED, *blocks]
+    return "".join(f"{block}\n" for block in blocks)

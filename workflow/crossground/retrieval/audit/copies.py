@@ -1,4 +1,4 @@
-"""Pictures that are the same but for their size or compression."""
+"""Finds pictures that are the same but for their size or compression."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -17,15 +17,15 @@ BLOCK_CELLS = 8_000_000
 
 
 def find_originals(vectors: np.ndarray, paths: Sequence[str]) -> np.ndarray:
-    """For each picture, the row of the first one that it is a copy of, or else its own."""
+    """Gives each picture the row of the first one that it is a copy of, or else its own row."""
     groups, count = DisjointSet(range(len(paths))), min(CANDIDATES + 1, len(paths))
     small, step = lru_cache(100_000)(_miniature), max(1, BLOCK_CELLS // len(paths))
     for row in progress(range(len(paths)), "Looking for copies"):
         if not row % step:
             cosines = vectors[row : row + step] @ vectors.T
-        own = cosines[row % step]
-        for other in np.argpartition(own, -count)[-count:].tolist():
-            near = own[other] >= LEAST_COSINE and not groups.connected(row, other)
+        to_others = cosines[row % step]
+        for other in np.argpartition(to_others, -count)[-count:].tolist():
+            near = to_others[other] >= LEAST_COSINE and not groups.connected(row, other)
             if near and difference(small(paths[row]), small(paths[other])) <= MOST_DIFFERENCE:
                 groups.merge(row, other)
     first: dict[int, int] = {}
@@ -33,8 +33,11 @@ def find_originals(vectors: np.ndarray, paths: Sequence[str]) -> np.ndarray:
 
 
 def difference(first: np.ndarray, second: np.ndarray) -> float:
-    """Of two miniatures, as a share of their contrast, so that a wide backdrop hides no change."""
-    contrast = np.sqrt(sum(own.var(axis=(0, 1)).mean() for own in (first, second)) / 2)
+    """Measures how two miniatures differ, as a share of their contrast.
+
+    That way a wide, even backdrop hides no change.
+    """
+    contrast = np.sqrt(sum(miniature.var(axis=(0, 1)).mean() for miniature in (first, second)) / 2)
     return float(np.sqrt(np.mean((first - second) ** 2)) / max(contrast, 10))
 
 

@@ -1,4 +1,4 @@
-"""Doubts about labels, from classifiers that never saw the row they judge."""
+"""Finds doubtful labels, with classifiers that never saw the row they judge."""
 
 import numpy as np
 
@@ -14,11 +14,11 @@ LOGISTIC_C = 1.0  # a strong penalty, so that the wrong labels among the others 
 def label_doubts(
     images: np.ndarray, texts: np.ndarray, labels: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's doubt, 1 - P(its label | its picture and text), and its likeliest label.
+    """Returns each row's doubt, 1 - P(its label | its picture and text), and its likeliest label.
 
     Rows of one group are held out together. The doubt is NaN where no other fold has the label.
     """
-    vectors = np.hstack([unit(own - own.mean(axis=0)) for own in (images, texts)])
+    vectors = np.hstack([unit(side - side.mean(axis=0)) for side in (images, texts)])
     samples = Samples(vectors, labels, groups, np.arange(len(labels)))
     doubts, likeliest = np.full(len(labels), np.nan), labels.copy()
     folds = Collection(samples, samples, samples[:0]).folds(FOLDS, 0)

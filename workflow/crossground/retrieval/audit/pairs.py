@@ -1,4 +1,4 @@
-"""How well each text and its picture single each other out."""
+"""Measures how well each text and its picture single each other out."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ BLOCK_CELLS = 8_000_000
 def mismatch(
     texts: np.ndarray, pictures: np.ndarray, owners: np.ndarray, originals: np.ndarray
 ) -> np.ndarray:
-    """-log P(its picture | the text), where P is a softmax of SHARPNESS * cosine - level.
+    """Gives each text -log P(its picture | the text), by a softmax of SHARPNESS * cosine - level.
 
     The pictures' levels are set, by Sinkhorn's method, so that each draws as many texts as it has.
     So a pair is bad if its text is wanted elsewhere, and its picture is served by another text.
@@ -41,7 +41,7 @@ def mismatch(
 def vagueness(
     texts: np.ndarray, pictures: np.ndarray, owners: np.ndarray, originals: np.ndarray
 ) -> np.ndarray:
-    """For each text, how many other pictures it fits at least as well as its own.
+    """Counts, for each text, how many other pictures it fits at least as well as its own.
 
     The arguments are those of `mismatch`. Copies of a picture count once.
     """
