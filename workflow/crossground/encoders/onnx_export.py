@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from crossground.encoders.onnx_texts import GRAPH, PIECES, TOKENIZER, OnnxTexts
+from crossground.encoders.onnx_texts import CASED, GRAPH, PIECES, TOKENIZER, OnnxTexts
 from crossground.shortage import ignoring_damage
 
 PROBES = [
@@ -35,14 +35,16 @@ def export_texts(encoder: Any, model: str, folder: Path) -> list[Path]:
     if (program := _converted(encoder)) is None:
         return []
     program.save(folder / GRAPH, external_data=True)
+    if not encoder.lower_case:
+        (folder / CASED).touch()
     for write in (_copy_pieces, _write_tokenizer):
         (folder / PIECES).unlink(missing_ok=True)
         with ignoring_damage():  # a model has only one of the two forms, or one that differs
             tokenizer = write(encoder, model, folder)
             if np.abs(OnnxTexts(folder).encode(PROBES) - expected).max() < TOLERANCE:
-                return [tokenizer, *folder.glob(f"{GRAPH}*")]
+                return [tokenizer, *folder.glob(f"{GRAPH}*"), *folder.glob(CASED)]
     (folder / GRAPH).unlink()  # fails if the trial went wrong because the folder was pruned
-    for name in (f"{GRAPH}.data", TOKENIZER):
+    for name in (f"{GRAPH}.data", TOKENIZER, CASED):
         (folder / name).unlink(missing_ok=True)
     return []
 

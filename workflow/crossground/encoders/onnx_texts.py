@@ -16,6 +16,7 @@ import onnxruntime
 
 GRAPH, TOKENIZER = "tower.onnx", "tokenizer.json"
 PIECES = "tokenizer.model"  # SigLIP 2's vocabulary loads ten times as fast in this form
+CASED = "keeps-case"  # an empty file, which is there unless texts are put in lower case
 
 
 class OnnxTexts:
@@ -28,12 +29,13 @@ class OnnxTexts:
         options.log_severity_level = 4
         providers = ["CPUExecutionProvider"]
         self.session = onnxruntime.InferenceSession(folder / GRAPH, options, providers)
+        self.keeps_case = (folder / CASED).exists()
         self.input = self.session.get_inputs()[0]
         self.tokens = _tokenizer(folder, self.input.shape[1])
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         return encode_chunked(
-            [text.lower() for text in texts],
+            texts if self.keeps_case else [text.lower() for text in texts],
             lambda text: len(self.tokens(text)) <= self.input.shape[1],
             lambda pieces: np.vstack(list(map(self._vector, pieces))),
         )
@@ -48,4 +50,4 @@ def _tokenizer(folder: Path, length: int) -> Callable[[str], list[int]]:
         words = Tokenizer.from_file(str(folder / TOKENIZER))
         return lambda text: words.encode(text).ids
     pieces = SentencePieceProcessor(str(folder / PIECES), add_eos=True)
-    return lambda text: (own := pieces.encode(text)) + [pieces.pad_id()] * (length - len(own))
+    return lambda text: (ids := pieces.encode(text)) + [pieces.pad_id()] * (length - len(ids))

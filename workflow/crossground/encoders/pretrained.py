@@ -54,12 +54,19 @@ def loading(folder: str, kind: str) -> Iterator[None]:
 
 
 def load_transformer(class_name: str, folder: str, device: torch.device, **config: Any) -> Any:
-    import torch
+    """Loads a frozen network as the class of Transformers that has this name."""
     import transformers
 
+    return load_network(getattr(transformers, class_name), folder, device, **config)
+
+
+def load_network(network_class: Any, folder: str, device: torch.device, **config: Any) -> Any:
+    """Loads a frozen network in float32, and refuses one that lacks any of its weights."""
+    import torch
+
     quieten_transformers()
-    with loading(folder, class_name):
-        network, report = getattr(transformers, class_name).from_pretrained(
+    with loading(folder, network_class.__name__):
+        network, report = network_class.from_pretrained(
             folder,
             local_files_only=True,
             dtype=torch.float32,
@@ -69,22 +76,14 @@ def load_transformer(class_name: str, folder: str, device: torch.device, **confi
         )
     # Transformers fills missing weights at random. The pooler is never used here.
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-        raise InputError(f"{folder}: is not a {class_name}; it lacks {missing[0]}")
+        raise InputError(f"{folder}: is not a {network_class.__name__}; it lacks {missing[0]}")
     return network.eval().requires_grad_(False).to(device)
-
-
-def load_tower(class_name: str, folder: str, device: torch.device) -> Any:
-    """One tower of a dual encoder. CLIP's width is stated only in the whole model's config."""
-    width = {
-        key: own for key, own in read_json(folder, "config.json").items() if key == "projection_dim"
-    }
-    return load_transformer(class_name, folder, device, **width)
 
 
 def load_tokenizer(folder: str) -> Any:
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(folder, local_files_only=True)
+    return AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
 
 
 def load_timm(folder: str, device: torch.device) -> Any:

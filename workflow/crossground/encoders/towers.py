@@ -1,48 +1,85 @@
-"""The families of dual encoders: models whose image and text towers share one space."""
+"""Recognises and loads dual encoders: models whose image and text towers share one space.
+
+No family is listed. Transformers' own mappings give the classes.
+"""
+
+from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from crossground.encoders.pretrained import load_network, loading, quieten_transformers
 from crossground.errors import InputError
 
+if TYPE_CHECKING:
+    import torch
 
-class Family(NamedTuple):
-    """Class names are those of Transformers.
+NEEDED = "this needs SigLIP 2, CLIP or another dual encoder"
+WITH_A_HEAD = re.compile(r"\w+For[A-Z]\w*")  # as in OwlViTForObjectDetection
+IMAGE_TOWER, TEXT_TOWER = "vision_model", "text_model"  # Transformers' names for them
 
-    Attributes:
-        output: The field of a tower's output that lies in the shared space.
-        padded: Trained on texts padded to full length with no mask; it reads the last position.
+
+def family_of(folder: str | Path, name: str | None = None) -> str:
+    """Returns a dual encoder's `model_type`, and refuses any other model.
+
+    It reads config.json alone, so it runs before a download, and imports no Transformers.
+    `name` is what to call the model in a message.
     """
-
-    images: str
-    texts: str
-    processor: str
-    output: tuple[str, str] = ("pooler_output", "pooler_output")
-    padded: bool = True
-
-
-# SigLIP 2's models of one resolution are of type siglip; those that keep the aspect, of siglip2.
-FAMILIES = {
-    "siglip": Family("SiglipVisionModel", "SiglipTextModel", "SiglipImageProcessorPil"),
-    "siglip2": Family("Siglip2VisionModel", "Siglip2TextModel", "Siglip2ImageProcessorPil"),
-    "clip": Family(
-        "CLIPVisionModelWithProjection",
-        "CLIPTextModelWithProjection",
-        "CLIPImageProcessorPil",
-        ("image_embeds", "text_embeds"),
-        padded=False,
-    ),
-}
-
-
-def family_of(folder: str | Path, name: str | None = None) -> Family:
-    """`name` is what to call the model in a message."""
+    name = name or str(folder)
     try:
-        kind = json.loads(Path(folder, "config.json").read_bytes()).get("model_type")
-    except (OSError, ValueError, AttributeError):
-        raise InputError(f"{name or folder}: has no readable config.json") from None
-    if kind not in FAMILIES:
-        found = f"a {kind} model" if kind else "not a Transformers model"
-        raise InputError(f"{name or folder}: is {found}; this needs SigLIP, SigLIP 2 or CLIP")
-    return FAMILIES[kind]
+        config = json.loads(Path(folder, "config.json").read_bytes())
+        family = config.get("model_type")
+        heads = list(filter(WITH_A_HEAD.fullmatch, config.get("architectures") or ()))
+    except (OSError, ValueError, AttributeError, TypeError):
+        raise InputError(f"{name}: has no readable config.json") from None
+    if not family:
+        raise InputError(f"{name}: is not a Transformers model; {NEEDED}")
+    if not {"vision_config", "text_config"} <= config.keys():
+        raise InputError(
+            f"{name}: is a {family} model; {NEEDED}, whose config.json describes both towers"
+        )
+    if heads:
+        raise InputError(f"{name}: was trained for another task, as a {heads[0]}; {NEEDED}")
+    return str(family)
+
+
+def load_without(tower: str, folder: str, device: torch.device) -> Any:
+    """Loads a dual encoder without one of its towers, whose weights are then never read."""
+    whole = _model_class(folder)
+
+    def build(network: Any, config: Any) -> None:
+        whole.__init__(network, config)
+        setattr(network, tower, None)
+
+    # Transformers looks up what a class supports by its name and its module.
+    half = type(whole.__name__, (whole,), {"__init__": build, "__module__": whole.__module__})
+    return load_network(half, folder, device)
+
+
+def shared_vectors(output: Any) -> torch.Tensor:
+    """Takes the vectors from what `get_image_features` or `get_text_features` returned."""
+    vectors = getattr(output, "pooler_output", output)
+    if getattr(vectors, "ndim", None) != 2:
+        raise ValueError("a tower does not give one vector for each input")
+    return vectors
+
+
+def _model_class(folder: str) -> Any:
+    import transformers
+
+    family = family_of(folder)
+    quieten_transformers()
+    if family not in transformers.CONFIG_MAPPING:
+        raise InputError(
+            f"{folder}: is a {family} model, which Transformers {transformers.__version__} does "
+            "not know. A later release may; code that comes with a model is never run."
+        )
+    with loading(folder, "a dual encoder"):
+        whole = transformers.MODEL_MAPPING[transformers.CONFIG_MAPPING[family]]
+    if not (hasattr(whole, "get_image_features") and hasattr(whole, "get_text_features")):
+        raise InputError(
+            f"{folder}: is a {family} model, which does not encode images and texts apart; {NEEDED}"
+        )
+    return whole

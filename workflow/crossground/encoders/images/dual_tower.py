@@ -3,55 +3,84 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from PIL import Image
 
 from crossground.encoders.fast_layers import speed_up
-from crossground.encoders.pretrained import load_tower
-from crossground.encoders.towers import family_of
+from crossground.encoders.pretrained import loading
+from crossground.encoders.towers import IMAGE_TOWER, TEXT_TOWER, load_without, shared_vectors
 from crossground.runtime.devices import choose_device
 from crossground.specs.part_settings import PretrainedSettings
 
 
 class DualImages:
+    """Encodes pictures as unit vectors, with the model's own processor.
+
+    Attributes:
+        examples: What the processor makes of one picture, by the name of the tower's argument.
+            A tower that keeps a picture's aspect takes a mask and a grid beside the pixels.
+    """
+
     def __init__(self, settings: PretrainedSettings, device: str, precision: str) -> None:
-        self.family = family_of(settings.model)
-        self.network = load_tower(self.family.images, settings.model, choose_device(device))
-        side = getattr(self.network.config, "image_size", None)
-        self.keeps_aspect = side is None
-        self.processor = _processor(self.family.processor, settings.model, side)
+        self.network = load_without(TEXT_TOWER, settings.model, choose_device(device))
+        side = getattr(self.network.config.vision_config, "image_size", None)
         # A large JPEG is decoded at a fraction of its size, still well above the network's.
-        self.least_side = 3 * max(side or 512, 224) // 2
-        tower = getattr(self.network, "vision_model", self.network)
-        speed_up(tower, precision, unmasked=not self.keeps_aspect)
-        if hasattr(tower, "head") and not self.keeps_aspect:
-            tower.head.register_forward_pre_hook(_patches_outermost)
+        self.least_side = 3 * max(int(np.max(side or 512)), 224) // 2
+        with loading(settings.model, "a dual encoder"):
+            self.processor = _processor(self.network.config, settings.model, side)
+            wide, tall = (self._inputs(Image.new("RGB", size)) for size in ((96, 64), (64, 96)))
+            if any(wide[name].shape != tall[name].shape for name in wide):
+                raise ValueError(
+                    "its processor gives pictures no common size, so none can be batched"
+                )
+        self.examples = wide
+        _speed_up(getattr(self.network, IMAGE_TOWER, None), precision, masked=len(wide) > 1)
 
     def prepare(self, image: Image.Image) -> torch.Tensor:
-        inputs = self.processor(image, return_tensors="pt", input_data_format="channels_last")
-        if not self.keeps_aspect:
-            return inputs.pixel_values[0]
-        grid = torch.zeros_like(inputs.pixel_values[0, :1])  # a further row holds the grid's shape
-        grid[0, :2] = inputs.spatial_shapes[0]
-        return torch.cat([inputs.pixel_values[0], grid])
+        """Returns the pixels, or all the tower's inputs end to end if it has several."""
+        inputs = list(self._inputs(image).values())
+        if len(inputs) == 1:
+            return inputs[0]
+        return torch.cat([values.flatten().float() for values in inputs])
 
     def encode(self, batch: torch.Tensor) -> torch.Tensor:
-        if self.keeps_aspect:
-            patches, grids = batch[:, :-1], batch[:, -1, :2].long()
-            used = torch.arange(patches.shape[1], device=batch.device) < grids.prod(1, keepdim=True)
-            outputs = self.network(patches, used.int(), grids)
-        else:
-            outputs = self.network(batch)
-        return torch.nn.functional.normalize(getattr(outputs, self.family.output[0]).float())
+        inputs = dict.fromkeys(self.examples, batch)
+        if len(inputs) > 1:
+            columns = batch.split([example.numel() for example in self.examples.values()], dim=1)
+            for (name, example), values in zip(self.examples.items(), columns, strict=True):
+                inputs[name] = values.reshape(len(batch), *example.shape).to(example.dtype)
+        vectors = shared_vectors(self.network.get_image_features(**inputs))
+        return torch.nn.functional.normalize(vectors.float())
+
+    def _inputs(self, image: Image.Image) -> dict[str, torch.Tensor]:
+        inputs = self.processor(image, return_tensors="pt", input_data_format="channels_last")
+        return {name: values[0] for name, values in inputs.items()}
 
 
-def _processor(name: str, folder: str, side: int | None) -> Any:
-    kind = getattr(transformers, name)
+def _processor(config: Any, folder: str, side: int | None) -> Any:
+    """Loads the family's processor in its Pillow form, whose pixels are alike on every machine."""
+    processor = transformers.IMAGE_PROCESSOR_MAPPING.get(type(config), {}).get("pil")
+    if processor is None:  # as for towers of two families, where only the model's files can tell
+        return transformers.AutoImageProcessor.from_pretrained(
+            folder, local_files_only=True, trust_remote_code=False, backend="pil"
+        )
     if any(Path(folder).glob("*processor_config.json")):
-        return kind.from_pretrained(folder, local_files_only=True)
+        return processor.from_pretrained(folder, local_files_only=True)
     square = {"height": side, "width": side}
-    return kind(size=square, crop_size=square) if side else kind()
+    return processor(size=square, crop_size=square) if side else processor()
+
+
+def _speed_up(tower: Any, precision: str, masked: bool) -> None:
+    if tower is None:
+        return
+    # Blocks that are built otherwise than CLIP's may add a bias to their attention.
+    like_clip = any(name.endswith(".self_attn") for name, _ in tower.named_modules())
+    speed_up(tower, precision, unmasked=like_clip and not masked)
+    pooling = getattr(getattr(tower, "head", None), "attention", None)
+    if isinstance(pooling, torch.nn.MultiheadAttention) and not masked:
+        tower.head.register_forward_pre_hook(_patches_outermost)
 
 
 def _patches_outermost(head: torch.nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
