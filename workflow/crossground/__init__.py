@@ -1,37 +1,82 @@
-"""Match images with text. The names below are the public API; docs/api.md describes them."""
+"""Matches images with text. The names below are the public API; docs/api.md describes them."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
-from crossground.version import __version__
+from crossground.version import __version__ as __version__
 
-# Imported on first use, so that the command line and the Snakefile start at once.
-_HOMES = {
-    "Searcher": "serving.search.searcher",
-    "Index": "serving.index.index",
-    "Hit": "serving.index.index",
-    "Grounder": "serving.boxes.grounder",
-    "CCA": "retrieval.matchers.cca",
-    "SM": "retrieval.matchers.sm",
-    "C3A": "retrieval.matchers.c3a",
-    "MVA": "retrieval.matchers.mva",
-    "BITR": "retrieval.matchers.bitr",
-    "PosteriorMatcher": "retrieval.matchers.posterior",
-    "CrossSpecificity": "retrieval.rerankers.cross_specificity",
-    "rank_by_class": "retrieval.rerankers.class_evidence",
-    "average_precision": "retrieval.evaluation.metrics",
-    "solve": "localization.solvers.problem",
-    "InputError": "errors",
-}
-__all__ = ["__version__"]
-__all__ += _HOMES
+# Editors and type checkers read these imports. A running program imports each name on first use,
+# so that the command line and the Snakefile start at once. A test keeps the two lists alike.
+if TYPE_CHECKING:
+    from crossground.api.auditing import Audit as Audit
+    from crossground.api.auditing import Auditor as Auditor
+    from crossground.api.configuration import config_reference as config_reference
+    from crossground.api.configuration import config_schema as config_schema
+    from crossground.api.drawing import draw_boxes as draw_boxes
+    from crossground.api.feature_store import FeatureStore as FeatureStore
+    from crossground.api.feature_store import StoredFeatures as StoredFeatures
+    from crossground.api.search_page import serve as serve
+    from crossground.api.workflow import Workflow as Workflow
+    from crossground.errors import InputError as InputError
+    from crossground.localization.solvers.problem import solve as solve
+    from crossground.pipeline.checks.notices import Finding as Finding
+    from crossground.retrieval.evaluation.metrics import average_precision as average_precision
+    from crossground.retrieval.matchers.adapted import Adapted as Adapted
+    from crossground.retrieval.matchers.bitr import BITR as BITR
+    from crossground.retrieval.matchers.c3a import C3A as C3A
+    from crossground.retrieval.matchers.cca import CCA as CCA
+    from crossground.retrieval.matchers.mva import MVA as MVA
+    from crossground.retrieval.matchers.posterior import PosteriorMatcher as PosteriorMatcher
+    from crossground.retrieval.matchers.sm import SM as SM
+    from crossground.retrieval.rerankers.class_evidence import rank_by_class as rank_by_class
+    from crossground.retrieval.rerankers.cross_specificity import (
+        CrossSpecificity as CrossSpecificity,
+    )
+    from crossground.serving.boxes.grounder import Grounder as Grounder
+    from crossground.serving.boxes.grounder import Grounding as Grounding
+    from crossground.serving.boxes.labeller import Instance as Instance
+    from crossground.serving.boxes.labeller import Labeller as Labeller
+    from crossground.serving.index.index import Hit as Hit
+    from crossground.serving.index.index import Index as Index
+    from crossground.serving.search.searcher import Searcher as Searcher
+else:
+    _HOMES = {
+        "Searcher": "serving.search.searcher",
+        "Index": "serving.index.index",
+        "Hit": "serving.index.index",
+        "serve": "api.search_page",
+        "Grounder": "serving.boxes.grounder",
+        "Grounding": "serving.boxes.grounder",
+        "draw_boxes": "api.drawing",
+        "Labeller": "serving.boxes.labeller",
+        "Instance": "serving.boxes.labeller",
+        "Auditor": "api.auditing",
+        "Audit": "api.auditing",
+        "Workflow": "api.workflow",
+        "Finding": "pipeline.checks.notices",
+        "FeatureStore": "api.feature_store",
+        "StoredFeatures": "api.feature_store",
+        "config_reference": "api.configuration",
+        "config_schema": "api.configuration",
+        "Adapted": "retrieval.matchers.adapted",
+        "CCA": "retrieval.matchers.cca",
+        "SM": "retrieval.matchers.sm",
+        "C3A": "retrieval.matchers.c3a",
+        "MVA": "retrieval.matchers.mva",
+        "BITR": "retrieval.matchers.bitr",
+        "PosteriorMatcher": "retrieval.matchers.posterior",
+        "CrossSpecificity": "retrieval.rerankers.cross_specificity",
+        "rank_by_class": "retrieval.rerankers.class_evidence",
+        "average_precision": "retrieval.evaluation.metrics",
+        "solve": "localization.solvers.problem",
+        "InputError": "errors",
+    }
+    __all__ = ["__version__", *_HOMES]
 
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'crossground' has no attribute '{name}'")
+        return getattr(importlib.import_module(f"crossground.{_HOMES[name]}"), name)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'crossground' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"crossground.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,4 +1,4 @@
-"""`crossground config`."""
+"""Defines the command `crossground config`."""
 
 import json
 from typing import Annotated
@@ -14,10 +14,7 @@ def config(
     ] = False,
 ) -> None:
     """Print every key of the config and every installed part, as Markdown."""
-    from crossground.specs.config import Config
-    from crossground.specs.manual import reference
+    from crossground import config_reference, config_schema
 
     with plain_errors():
-        typer.echo(
-            json.dumps(Config.model_json_schema(), indent=2) if schema else reference().strip()
-        )
+        typer.echo(json.dumps(config_schema(), indent=2) if schema else config_reference())

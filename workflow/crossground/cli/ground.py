@@ -1,4 +1,4 @@
-"""`crossground ground`."""
+"""Defines the command `crossground ground`."""
 
 import sys
 from dataclasses import asdict
@@ -25,18 +25,16 @@ def ground(
 ) -> None:
     """Find a box for each phrase of a caption."""
     with plain_errors():
-        from crossground.store.guard import Output
+        from crossground.api.drawing import draw_boxes, drawing_output
 
-        drawing = draw and Output(draw, "give --draw another name", inputs=[image])
-        if drawing:
-            drawing.check()
+        if draw:
+            drawing_output(image, draw)  # a refusal comes before any model is fetched
         if not model and options.exported_models("localization"):
             model = str(options.only_model("localization", ", or `--model pretrained`"))
         from crossground.data.pictures.images import checked_size
 
         checked_size(image)  # before any model is fetched
-        from crossground.reporting.figures.drawing import save_with_boxes
-        from crossground.serving.boxes.grounder import Grounder
+        from crossground import Grounder
 
         grounder = Grounder(model, device)
         if sys.stderr.isatty() or not model:
@@ -48,6 +46,5 @@ def ground(
             print_json(list(map(asdict, found)))
         if not found[0].proven:
             show_notice("The search was cut short, so this matching is not proven best.")
-        if drawing:
-            boxes = [(phrase.phrase, box) for phrase in found for box in phrase.instances]
-            save_with_boxes(drawing, image, boxes)
+        if draw:
+            draw_boxes(image, found, draw)

@@ -1,4 +1,4 @@
-"""The options that say which model to use, and on what."""
+"""Defines the options that say which model to use, and on what."""
 
 import json
 from contextlib import suppress
@@ -11,19 +11,30 @@ import typer
 from crossground.errors import InputError
 
 
-class Gallery(StrEnum):
+class GalleryPart(StrEnum):
     test = "test"
     all = "all"
 
 
+DUAL_ENCODER = (
+    "a dual encoder that Transformers knows, such as SigLIP 2 or CLIP, as a folder or a Hugging "
+    "Face name"
+)
+DETECTOR = (
+    "a detector (OWL-ViT, OWLv2, Grounding DINO or a plug-in's), as a folder or a Hugging Face name"
+)
+DEFAULT = "The default is the only one of real data in results/, or else the pretrained one."
+
+PretrainedModel = Annotated[
+    str | None,
+    typer.Option("--model", "-m", help=f"In place of the pretrained SigLIP 2: {DUAL_ENCODER}."),
+]
 SearchModel = Annotated[
     str | None,
     typer.Option(
         "--model",
         "-m",
-        help="A folder that a run exported; a SigLIP, SigLIP 2 or CLIP model, as a folder or a "
-        "Hugging Face name; or `pretrained`. The default is the only one of real data in results/, "
-        "or else the pretrained one.",
+        help=f"A folder that a run exported; {DUAL_ENCODER}; or `pretrained`. {DEFAULT}",
     ),
 ]
 BoxModel = Annotated[
@@ -31,16 +42,14 @@ BoxModel = Annotated[
     typer.Option(
         "--model",
         "-m",
-        help="A folder that a run exported; an OWL-ViT model, as a folder or a Hugging Face name; "
-        "or `pretrained`. The default is the only one of real data in results/, or else the "
-        "pretrained one.",
+        help=f"A folder that a run exported; {DETECTOR}; or `pretrained`. {DEFAULT}",
     ),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda, or one card such as cuda:1.")]
 Matcher = Annotated[str | None, typer.Option(help="Another of an exported model's matchers.")]
 Folder = Annotated[Path | None, typer.Option(help="The photos in this folder and below it.")]
-Table = Annotated[Path | None, typer.Option(help="The pictures that this table's rows name.")]
-GalleryOption = Annotated[Gallery, typer.Option(help="With neither: which of the run's data.")]
+TableOption = Annotated[Path | None, typer.Option(help="The pictures that this table's rows name.")]
+GalleryOption = Annotated[GalleryPart, typer.Option(help="With neither: which of the run's data.")]
 Column = Annotated[
     list[str] | None,
     typer.Option(
@@ -61,7 +70,7 @@ Where = Annotated[
 
 
 def exported_models(task: str) -> list[Path]:
-    """Those that may be a default. A model of generated data knows nothing of real pictures."""
+    """Lists the models that may be a default. One of generated data knows no real pictures."""
     found = Path("results").glob(f"*/models/{task}/*/[!.]*/model.json")
     return sorted(path.parent for path in found if not _is_generated(path))
 
@@ -83,7 +92,7 @@ def only_model(task: str, other_way: str = "") -> Path:
 
 
 def only_detector() -> str | None:
-    """The one model that was trained on named boxes, if there is just one."""
+    """Returns the model that was trained on named boxes, if there is just one."""
     found = [
         folder
         for folder in exported_models("localization")
@@ -93,7 +102,10 @@ def only_detector() -> str | None:
 
 
 def model_for(given: str | None, *places: Path | None) -> str | None:
-    """None stands for the pretrained one. The places are checked first, since it is a download."""
+    """Chooses the model of a search, and None for the pretrained one.
+
+    The places to search are checked first, since that one is a download.
+    """
     for place in places:
         if place and not place.expanduser().exists():
             raise InputError(f"{place}: no such file or folder")

@@ -10,8 +10,7 @@ import typer
 from crossground.errors import printable
 
 if TYPE_CHECKING:
-    from crossground.serving.boxes.grounder import Grounding
-    from crossground.serving.index.index import Hit
+    from crossground import Grounding, Hit, StoredFeatures
 
 NEAREST = 3  # shown when nothing matches
 
@@ -57,6 +56,19 @@ def print_groundings(found: Sequence["Grounding"]) -> None:
             typer.echo(f"{printable(grounding.phrase)}{sure}: {boxes}")
     if absent := [printable(grounding.phrase) for grounding in found if not grounding.present]:
         typer.echo(f"Not found: {'; '.join(absent)}")
+
+
+def print_store_contents(contents: Sequence["StoredFeatures"]) -> None:
+    from rich.console import Console
+    from rich.filesize import decimal
+    from rich.table import Table
+
+    table = Table("Model", "Holds", "Precision", "Entries", "Size", "Last used", box=None)
+    for features in contents:
+        amounts = f"{features.entries:,}", decimal(features.size), f"{features.last_used:%Y-%m-%d}"
+        table.add_row(features.model, features.holds, features.precision, *amounts)
+    if contents:
+        Console(markup=False, width=200).print(table)
 
 
 def _cells(hit: "Hit") -> list[str]:

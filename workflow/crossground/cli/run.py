@@ -1,16 +1,15 @@
-"""`crossground run`."""
+"""Defines the command `crossground run`."""
 
-import json
-import os
-import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from crossground.cli.errors import plain_errors
-from crossground.specs.home import HOME
+
+if TYPE_CHECKING:
+    from crossground import Workflow
 
 
 class Preset(StrEnum):
@@ -29,17 +28,12 @@ def run(
 
     `--profile gpu` and `--profile slurm` name the built-in profiles.
     """
-    from snakemake.cli import main
-
-    from crossground.pipeline.options import snakemake_arguments
-    from crossground.pipeline.running.shortfall import COMMAND_VARIABLE
-
     with plain_errors():
-        arguments = snakemake_arguments(config_files(preset, configfile), context.args)
-    os.environ[COMMAND_VARIABLE] = json.dumps(["crossground", *sys.argv[1:]])
-    main(arguments)
+        workflow = workflow_of(preset, configfile, context.args)
+    workflow.run_and_exit()
 
 
-def config_files(preset: Preset | None, given: list[Path] | None) -> list[Path]:
-    presets = [HOME / "config" / f"{preset}.yaml"] if preset else []
-    return presets + (given or [])
+def workflow_of(preset: Preset | None, files: list[Path] | None, options: list[str]) -> "Workflow":
+    from crossground import Workflow
+
+    return Workflow(*(files or []), preset=preset.value if preset else None, options=options)

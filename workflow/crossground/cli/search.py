@@ -1,4 +1,4 @@
-"""`crossground search`."""
+"""Defines the command `crossground search`."""
 
 import sys
 from collections.abc import Callable
@@ -22,8 +22,8 @@ def search(
         Path | None, typer.Option(help="A file with a text, or a picture's path, on each line.")
     ] = None,
     folder: options.Folder = None,
-    table: options.Table = None,
-    gallery: options.GalleryOption = options.Gallery.all,
+    table: options.TableOption = None,
+    gallery: options.GalleryOption = options.GalleryPart.all,
     column: options.Column = None,
     image_dir: options.ImageDir = None,
     strip_html: options.StripHtml = False,
@@ -50,8 +50,8 @@ def search(
         chosen = options.pairs("--where", where)
         columns = options.column_names(column)
         model = options.model_for(model, folder, table)
+        from crossground import Searcher
         from crossground.runtime.process import keep_freed_memory
-        from crossground.serving.search.searcher import Searcher
 
         keep_freed_memory()
         searcher = Searcher(model, device, matcher=matcher)
@@ -74,12 +74,13 @@ def search(
             return print_json([{"file": name, "cause": cause} for name, cause in left_out.items()])
         from crossground.serving.index.index import DECIDING
 
-        answers, for_reader = [], sys.stdout.isatty() and not json
+        for_reader = sys.stdout.isatty() and not json
+        # A reader is shown the matches first, and some may lie just below the top.
+        fetched = max(top, DECIDING) if for_reader else top
+        answers = []
         for query in _with_progress(asked):
             how = {"image": query} if isinstance(query, Path) else {"text": query}
-            answers.append(
-                (str(query), find(**how, top=max(top, DECIDING * for_reader), where=chosen))
-            )
+            answers.append((str(query), find(**how, top=fetched, where=chosen)))
         if for_reader:
             for query, hits in answers:
                 print_hits(f'"{query}"', hits, top)
@@ -92,7 +93,7 @@ def search(
 
 
 def _check_pictures(paths: list[Path]) -> None:
-    """Before any model is loaded."""
+    """Refuses the queries that cannot be read as pictures, before any model is loaded."""
     if paths:
         from crossground.data.pictures.images import checked_size
 
@@ -106,7 +107,7 @@ def _check_pictures(paths: list[Path]) -> None:
 
 
 def _read_queries(path: Path) -> list[str | Path]:
-    """A line that ends as a picture's name is one, and its path starts beside the file."""
+    """Reads a query from each line. A picture's name is taken as a path from the file's folder."""
     from crossground.data.decoding.text_files import read_lines
     from crossground.data.tabular.cells import image_path
 

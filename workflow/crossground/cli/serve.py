@@ -1,18 +1,18 @@
-"""`crossground serve`."""
+"""Defines the command `crossground serve`."""
 
 from typing import Annotated
 
 import typer
 
+import crossground
 from crossground.cli import options
 from crossground.cli.errors import plain_errors
-from crossground.errors import InputError
 
 
 def serve(
     folder: options.Folder = None,
-    table: options.Table = None,
-    gallery: options.GalleryOption = options.Gallery.all,
+    table: options.TableOption = None,
+    gallery: options.GalleryOption = options.GalleryPart.all,
     column: options.Column = None,
     image_dir: options.ImageDir = None,
     strip_html: options.StripHtml = False,
@@ -34,15 +34,20 @@ def serve(
         columns = options.column_names(column)
         model = options.model_for(model, folder, table)
         from crossground.runtime.process import keep_freed_memory
-        from crossground.serving.search.gallery import GalleryItems
-        from crossground.serving.search.searcher import Searcher, table_settings
-        from crossground.serving.web.server import Page, listen, run
 
         keep_freed_memory()
-        with listen(port) as socket:
-            searcher = Searcher(model, device, matcher=matcher)
-            settings = table_settings(table, columns, image_dir, strip_html, chosen)
-            items = searcher._items(folder, settings, gallery.value, image_dir)
-            if isinstance(items, GalleryItems) and (lost := items.lost_pictures()):
-                raise InputError(lost)
-            run(Page(searcher._model, items, chosen, detector), socket, browser)
+        crossground.serve(
+            folder,
+            table=table,
+            columns=columns,
+            image_dir=image_dir,
+            strip_html=strip_html,
+            where=chosen,
+            gallery=gallery.value,
+            model=model,
+            matcher=matcher,
+            detector=detector,
+            device=device,
+            port=port,
+            browser=browser,
+        )
