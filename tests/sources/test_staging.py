@@ -10,9 +10,10 @@ import pytest
 
 from crossground.sources.models import fetch_model
 from crossground.store import large_files
-from crossground.store.digests import content_digest, files_below
+from crossground.store.digests import content_digest
 from crossground.store.large_files import place_file
 from crossground.store.model_files import is_staged, keep_digest, model_digest, place_model
+from crossground.store.walking import files_below
 
 WEIGHTS = bytes(range(256)) * 8
 CONFIG = json.dumps({"model_type": "bert"})

@@ -1,11 +1,11 @@
 """Finds a data set's files by name, however deep they lie."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from crossground.errors import InputError
+from crossground.store.walking import walk
 
 
 class Files:
@@ -20,7 +20,7 @@ class Files:
         self.used: set[Path] = set()
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for root in self.roots:
-            for path in sorted(_walk(root), key=lambda path: (path.count("/"), path)):
+            for path in sorted(_paths_below(root), key=lambda path: (path.count("/"), path)):
                 self._by_name[path.rpartition("/")[2]].append(path)
 
     def get(self, name: str) -> Path | None:
@@ -47,14 +47,9 @@ class Files:
         return ", ".join(map(str, self.roots))
 
 
-def _walk(root: Path) -> Iterable[str]:
+def _paths_below(root: Path) -> Iterable[str]:
     if root.is_file():
         yield root.as_posix()
-    seen = set()
-    for folder, children, names in os.walk(root, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:
-            children.clear()
-            continue
-        seen.add(real)
-        children[:] = sorted(c for c in children if c != "__MACOSX" and not c.startswith("."))
-        yield from (f"{Path(folder).as_posix()}/{name}" for name in names)
+    for folder in walk(root, is_ignored=lambda entry: entry.name == "__MACOSX"):
+        parent = (root / folder.prefix).as_posix()
+        yield from (f"{parent}/{entry.name}" for entry in folder.files)

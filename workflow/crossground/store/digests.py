@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from crossground.shortage import ignoring_damage
 from crossground.store.atomic import write_text
 from crossground.store.place import writable_store
+from crossground.store.walking import files_below
 
 LEDGERS = "digests"
 LENGTH = 32
@@ -31,18 +31,6 @@ def bytes_digest(content: bytes) -> str:
 def file_digest(path: str | Path) -> str:
     with Path(path).open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:LENGTH]
-
-
-def files_below(folder: Path, skip: Iterable[Path] = ()) -> Iterator[Path]:
-    """All but hidden files, following links but never in a circle."""
-    seen = {path.resolve() for path in skip}
-    for parent, children, names in os.walk(folder, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
-            children.clear()
-            continue
-        seen.add(real)
-        children[:] = sorted(child for child in children if not child.startswith("."))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
 
 
 def content_digest(path: str | Path, store: Path, without: Iterable[str] = ()) -> str:

@@ -5,8 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from crossground.store.digests import content_digest, digest, file_digests, files_below
+from crossground.store.digests import content_digest, digest, file_digests
 from crossground.store.large_files import place_file
+from crossground.store.walking import files_below
 
 REVISION = "REVISION"  # only a staged model has this file
 ORIGIN = "ORIGIN"  # from the digest of a model's files to that of the folder that they came from

@@ -1,10 +1,11 @@
 """Finds every photo below a folder."""
 
 import os
-from collections import deque
+from itertools import filterfalse
 from typing import NamedTuple
 
 from crossground.data.file_names import IMAGE_SUFFIXES
+from crossground.store.walking import Entry, walk
 
 # Bins and thumbnails of network drives, Windows and archivers. Names with a leading dot are too.
 NOT_ALBUMS = frozenset(
@@ -31,31 +32,18 @@ class Listing(NamedTuple):
 
 
 def list_photos(folder: str) -> Listing:
-    """Links are followed. An album that is reached twice is listed once, by its real path if that
-    lies in the folder."""
-    found, seen, waiting = Listing([], [], {}), set(), deque([""])
-    while waiting:
-        start = waiting.popleft()
-        path = os.path.join(folder, start)  # noqa: PTH118, since paths are slow by the 100,000
-        try:
-            status = os.stat(path)  # noqa: PTH116
-            if (identity := (status.st_dev, status.st_ino)) in seen:
-                continue
-            seen.add(identity)
-            with os.scandir(path) as scanned:
-                entries = sorted(scanned, key=lambda entry: entry.name)
-        except OSError as error:
-            found.skipped[start] = f"the folder cannot be read ({error.strerror})"
-            continue
-        albums: list[str] = []
-        for entry in entries:
-            name, lower = start + entry.name, entry.name.lower()
-            if lower[0] == "." or lower in NOT_ALBUMS:
-                continue
+    """Lists the photos below a folder, following links.
+
+    An album that is reached twice is listed once, by its real path if that lies in the folder.
+    """
+    found = Listing([], [], {})
+    for album in walk(folder, is_ignored=_is_clutter, is_put_off=Entry.is_symlink):
+        if album.error:
+            found.skipped[album.prefix] = f"the folder cannot be read ({album.error.strerror})"
+        for entry in filterfalse(_is_clutter, album.files):
+            name, lower = album.prefix + entry.name, entry.name.lower()
             try:
-                if entry.is_dir():
-                    (waiting if entry.is_symlink() else albums).append(f"{name}/")
-                elif entry.is_file() and lower.endswith(IMAGE_SUFFIXES):
+                if entry.is_file() and lower.endswith(IMAGE_SUFFIXES):
                     found.add(name, entry.stat())
                 elif lower.endswith(UNREAD_SUFFIXES):
                     found.skipped[name] = "this format is not read; export it as JPEG"
@@ -63,5 +51,8 @@ def list_photos(folder: str) -> Listing:
                     entry.stat()  # raises if the link leads nowhere
             except OSError as error:
                 found.skipped[name] = f"it cannot be reached ({error.strerror})"
-        waiting.extendleft(reversed(albums))
     return found
+
+
+def _is_clutter(entry: Entry) -> bool:
+    return entry.name[0] == "." or entry.name.lower() in NOT_ALBUMS
