@@ -8,22 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pi_heif
-from PIL import Image, PngImagePlugin
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from crossground.errors import InputError
 from crossground.shortage import ShortageError, ignoring_damage, is_shortage
 
 MAX_PIXELS = 250_000_000
-EXIF_ORIENTATION = 0x0112
-UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+EXIF_ORIENTATION = ExifTags.Base.Orientation
 JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
 DECODING_BYTES = 16  # for each pixel, at most: WebP holds four copies of the picture
 STRIP_PIXELS = 1 << 18
@@ -51,10 +42,10 @@ def load_image(
     """
     with memory_for(path):
         image, _ = _decode(path, least_side, content)
-        turn, image = UPRIGHT.get(_orientation(image)), _to_rgb_or_grey(image)
+        orientation, image = _orientation(image), _to_rgb_or_grey(image)
         if least_side and (factor := min(image.size) // least_side) > 1:
             image = image.reduce(factor)
-        image = image if turn is None else image.transpose(turn)
+        _turn_upright(image, orientation)  # last, when there are fewest pixels to move
         image = image if size is None else image.resize(size, Image.Resampling.BICUBIC)
         return image if image.mode == "RGB" else image.convert("RGB")
 
@@ -149,6 +140,16 @@ def _orientation(image: Image.Image) -> int:
         warnings.simplefilter("ignore")
         return int(image.getexif().get(EXIF_ORIENTATION, 1))
     return 1
+
+
+def _turn_upright(image: Image.Image, orientation: int) -> None:
+    """Turns the image in place, as the EXIF orientation of its file asks."""
+    if orientation == 1:
+        return
+    # Pillow would write the other metadata anew, and fail where that is damaged.
+    image.info = {key: value for key, value in image.info.items() if key == "icc_profile"}
+    image.getexif()[EXIF_ORIENTATION] = orientation  # a conversion may have lost the tag
+    ImageOps.exif_transpose(image, in_place=True)
 
 
 def _to_rgb_or_grey(image: Image.Image) -> Image.Image:
