@@ -7,6 +7,7 @@ dependencies:
   - pip:
       - chardet==7.8.0
       - clarabel==0.11.1
+      - filelock==4.7.0
       - gensim==4.4.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6

@@ -8,6 +8,7 @@ dependencies:
       - chardet==7.8.0
       - clarabel==0.11.1
       - cvxpy==1.9.4
+      - filelock==4.7.0
       - gensim==4.4.0
       - highspy==1.16.1
       - huggingface-hub==2.8.0

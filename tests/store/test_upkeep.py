@@ -93,5 +93,5 @@ def test_a_tables_pictures_are_checked_and_are_pruned_only_when_not_in_use(tmp_p
     assert EmbeddedPictures(None).save("a.png", b"picture")[1].read_bytes() == b"picture"
     (held,) = holdings(tmp_path)
     assert held.remove() == 0
-    locks.hold(path.with_name(locks.LOCK)).close()
+    locks.hold(path.with_name(locks.LOCK)).release()
     assert held.remove() == len(b"picture")

@@ -1,12 +1,14 @@
 """Locks that only spare repeated work, so a file system without them is no error."""
 
-import fcntl
+import atexit
 import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import TextIO
+
+from filelock import BaseFileLock, FileLock, Timeout
 
 LOCK = ".lock"  # of a whole folder
 
@@ -16,30 +18,40 @@ def turn(path: Path, waiting: str) -> Iterator[None]:
     """Waits, and says so, while another process holds the lock. A killed one holds none."""
     with ExitStack() as stack:
         with suppress(OSError):
-            lock = stack.enter_context(path.open("a"))
+            lock = _lock(path)
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                stack.enter_context(lock.acquire(blocking=False))
+            except Timeout:
                 print(waiting, file=sys.stderr)
-                fcntl.flock(lock, fcntl.LOCK_EX)
+                stack.enter_context(lock.acquire())
         yield
 
 
 @cache
-def hold(path: Path) -> TextIO | None:
-    """Shares the lock until this process ends."""
+def hold(path: Path) -> BaseFileLock:
+    """Makes `is_held(path)` true until this process ends. Many processes may do so at once."""
+    share = path.with_name(f"{path.name}-{uuid.uuid4().hex}")
+    lock = _lock(share)
     with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = path.open("a+")
-        fcntl.flock(lock, fcntl.LOCK_SH)
-        return lock
-    return None
+        lock.acquire(blocking=False)
+        atexit.register(share.unlink, missing_ok=True)
+    return lock
 
 
 def is_held(path: Path) -> bool:
-    with suppress(OSError), path.open("r+") as lock:
+    """Tells whether a living process has its `turn` at the lock, or `hold`s it."""
+    for file in path.parent.glob(f"{path.name}*"):
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            with _lock(file).acquire(blocking=False):
+                if file != path:  # the share of a process that was killed
+                    file.unlink()
+        except Timeout:
             return True
+        except OSError:
+            continue
     return False
+
+
+def _lock(path: Path) -> BaseFileLock:
+    # A soft lock is a file that would outlast a killed process.
+    return FileLock(path, thread_local=False, fallback_to_soft=False)
