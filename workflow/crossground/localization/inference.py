@@ -9,7 +9,7 @@ import torch
 from crossground.data.boxes import HIT, iou
 from crossground.localization.examples import Example, Examples, Sentence
 from crossground.localization.models.base import Localizer, Scored
-from crossground.localization.solvers.exact import solve_in_time
+from crossground.localization.solvers.exact import BudgetedSolver
 from crossground.localization.solvers.problem import (
     UNMATCHED,
     MatchingProblem,
@@ -78,7 +78,7 @@ def accuracies(
     for key, sentence, scored in scored_sentences(model, examples, any(relation_weights)):
         places = examples.places(key, sentence.number)
         for index, relation_weight in enumerate(relation_weights):
-            boxes, _ = choose_boxes(sentence, scored, relation_weight, solve_in_time)
+            boxes, _ = choose_boxes(sentence, scored, relation_weight, BudgetedSolver())
             hits[index] += (iou(boxes, examples.truth[places]) >= HIT) @ examples.boxed[
                 places
             ].astype(int)

@@ -7,7 +7,7 @@ from crossground.localization.examples import Examples
 from crossground.localization.inference import predict, scored_sentences
 from crossground.localization.models.base import load_localizer
 from crossground.localization.solvers.exact import BudgetedSolver, solve_exactly
-from crossground.localization.solvers.problem import load_solver
+from crossground.localization.solvers.solving import load_solver
 from crossground.localization.training.stages import new_localizer
 from crossground.specs.catalogue import parse_settings
 from crossground.specs.experiments import split_repeat

@@ -20,7 +20,7 @@ from crossground.localization.models.geometry import (
     pair_features,
 )
 from crossground.localization.models.visual_pc import fit_visual_pc, labelled_pairs
-from crossground.localization.solvers.exact import solve_in_time
+from crossground.localization.solvers.exact import BudgetedSolver
 from crossground.localization.solvers.problem import MatchingProblem, PairTerm, top_regions
 from crossground.runtime.devices import to_numpy
 from crossground.specs.part_settings import CcaStartSettings
@@ -166,7 +166,7 @@ class LinearLocalizer(Localizer):
                 problem = MatchingProblem(weights + self.margin * wrong, terms).scaled(
                     self.relation_weight
                 )
-                found = solve_in_time(problem)
+                found = BudgetedSolver()(problem)
                 margins += self.margin * wrong[truth, found].sum()
                 for sign, choice in ((1, found), (-1, truth)):
                     cells += [(row + n, column, sign) for n, column in enumerate(columns[choice])]

@@ -37,7 +37,10 @@ def solve_within(problem: MatchingProblem, budget: int | None) -> Matching:
 
 
 class BudgetedSolver:
-    """A `Solver` that always ends. `proven` stays true while all its answers are proven best."""
+    """A `Solver` that settles for a good matching where the best would take long to prove.
+
+    `proven` stays true while all its answers are proven best.
+    """
 
     def __init__(self, budget: int = BUDGET) -> None:
         self.budget, self.proven = budget, True
@@ -46,11 +49,6 @@ class BudgetedSolver:
         regions, proven = solve_within(problem, self.budget)
         self.proven &= proven
         return regions
-
-
-def solve_in_time(problem: MatchingProblem) -> np.ndarray:
-    """For training, which can do with a good matching where the best would take long to prove."""
-    return solve_within(problem, BUDGET).regions
 
 
 def _priced(weights: np.ndarray, plain: list[int]) -> np.ndarray:
