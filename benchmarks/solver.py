@@ -25,7 +25,7 @@ def links(shape: str, rng: np.random.Generator) -> list[tuple[int, int]]:
     if shape == "chain":
         return list(pairwise(range(PHRASES)))
     if shape == "tree":
-        return [(int(rng.integers(own)), own) for own in range(1, PHRASES)]
+        return [(int(rng.integers(phrase)), phrase) for phrase in range(1, PHRASES)]
     pairs = list(combinations(range(PHRASES), 2))
     return [pairs[n] for n in rng.choice(len(pairs), 3 * PHRASES, replace=False)]
 

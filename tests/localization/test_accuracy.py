@@ -53,8 +53,8 @@ def test_gains_by_hand():
     right = {"cca": "000010", "bipartite": "101010", "bipartite_x": "101011"}
     phrases = pd.DataFrame({"image_id": list("aabbcc"), "pc": [True, False] * 3})
     hits = pd.concat(
-        phrases.assign(method=name, merged=[hit == "1" for hit in own], any_box=True)
-        for name, own in right.items()
+        phrases.assign(method=name, merged=[hit == "1" for hit in digits], any_box=True)
+        for name, digits in right.items()
     ).assign(dataset="d", features="f", repeat=0, types=[["people"]] * 18)
     gains = accuracy.localization_gains(hits).set_index(["protocol", "subset", "baseline"])
     assert set(gains["method"]) == {"bipartite"}

@@ -18,7 +18,7 @@ from crossground.localization.detection.average_precision import (
 )
 from crossground.localization.detection.head import DetectionHead
 from crossground.localization.detection.instances import instances_of, several
-from crossground.localization.detection.summary import CHOSEN, PLAIN, detection_metrics
+from crossground.localization.detection.summary import CHOSEN, ZERO_SHOT, detection_metrics
 from crossground.localization.detection.training import detect_all, train_head
 from crossground.localization.examples import Example, Sentence
 from crossground.localization.models.geometry import voted
@@ -48,11 +48,16 @@ def random_boxes(seed):
 
 def as_coco(boxes):
     rows = []
-    for number, own in enumerate(boxes.to_dict("records"), 1):
-        box = [own["x1"], own["y1"], own["x2"] - own["x1"] + 1, own["y2"] - own["y1"] + 1]
-        row = {"id": number, "image_id": int(own["image_id"]), "category_id": int(own["name"])}
-        row |= {"bbox": box, "area": box[2] * box[3], "score": own.get("score")}
-        rows.append(row | {"iscrowd": own.get("ignored") == "crowd"})
+    for number, given in enumerate(boxes.to_dict("records"), 1):
+        box = [
+            given["x1"],
+            given["y1"],
+            given["x2"] - given["x1"] + 1,
+            given["y2"] - given["y1"] + 1,
+        ]
+        row = {"id": number, "image_id": int(given["image_id"]), "category_id": int(given["name"])}
+        row |= {"bbox": box, "area": box[2] * box[3], "score": given.get("score")}
+        rows.append(row | {"iscrowd": given.get("ignored") == "crowd"})
     coco = COCO()
     coco.dataset = {"annotations": rows, "categories": [{"id": n} for n in range(4)]}
     coco.dataset["images"] = [{"id": int(key)} for key in IDS]
@@ -74,8 +79,8 @@ def test_average_precision_is_pycocotools(seed):
 def test_a_picture_with_a_weight_of_two_counts_as_two_pictures():
     found, truth = random_boxes(0)
     twice = [
-        pd.concat([own, own.query("image_id == '1'").assign(image_id="again")])
-        for own in (found, truth)
+        pd.concat([boxes, boxes.query("image_id == '1'").assign(image_id="again")])
+        for boxes in (found, truth)
     ]
     weighted = mean_precision(match_boxes(found, truth, IDS), np.array([1, 2, 1, 1, 1]))
     assert weighted == pytest.approx(mean_precision(match_boxes(*twice, [*IDS, "again"])))
@@ -93,7 +98,7 @@ def test_a_difficult_box_counts_neither_way():
 def test_the_gain_and_its_interval_by_hand():
     truth = table([(key, "a", 0, 0, 9, 9, "") for key in IDS], "ignored")
     right = truth.assign(score=0.9, method=CHOSEN)
-    wrong = right.assign(x1=50, x2=59, method=PLAIN)
+    wrong = right.assign(x1=50, x2=59, method=ZERO_SHOT)
     metrics = detection_metrics(pd.concat([right, wrong]), truth, IDS, trained=True)
     (row,) = metrics.dropna(subset="gain").itertuples()
     assert (row.metric, row.value, row.gain, row.low, row.high, row.n) == ("ap50", 1, 1, 1, 1, 5)
@@ -102,7 +107,7 @@ def test_the_gain_and_its_interval_by_hand():
 def test_the_verdict_names_a_class_that_has_no_test_box():
     truth = table([(key, "a", 0, 0, 9, 9, "") for key in IDS], "ignored")
     found = [
-        truth.assign(score=0.9, method=m, name=n) for m in (PLAIN, CHOSEN) for n in ("a", "dog")
+        truth.assign(score=0.9, method=m, name=n) for m in (ZERO_SHOT, CHOSEN) for n in ("a", "dog")
     ]
     metrics = detection_metrics(pd.concat(found), truth, IDS, trained=False)
     metrics = metrics.assign(dataset="d", features="f", generated_data=False)
@@ -165,18 +170,18 @@ class Cells:
 def trained_on_cells(query):
     training, validation, test = map(Cells, range(3))
     torch.manual_seed(0)
-    plain = DetectionHead(["cell"], np.eye(8)[[query]])
+    zero_shot = DetectionHead(["cell"], np.eye(8)[[query]])
     truth = pd.concat([training.truth, validation.truth])
     settings = Detector(steps=120, epochs=1, learning_rate=5e-3)
-    head, curve = train_head(plain, training, validation, truth, settings, 0)
-    return SimpleNamespace(plain=plain, head=head, curve=curve, test=test)
+    head, curve = train_head(zero_shot, training, validation, truth, settings, 0)
+    return SimpleNamespace(zero_shot=zero_shot, head=head, curve=curve, test=test)
 
 
 def test_the_head_learns_a_class_and_its_edges_and_is_saved_whole(tmp_path):
     run = trained_on_cells(query=5)
     before, after = (
-        mean_precision(match_boxes(detect_all(own, run.test), run.test.truth, run.test.ids))
-        for own in (run.plain, run.head)
+        mean_precision(match_boxes(detect_all(head, run.test), run.test.truth, run.test.ids))
+        for head in (run.zero_shot, run.head)
     )
     assert before[0] < 0.6 and after[0] > 0.95 and after[5] > 0.7  # unmoved, the IoU is 2/3
     run.head.save(tmp_path / "head")
@@ -184,6 +189,6 @@ def test_the_head_learns_a_class_and_its_edges_and_is_saved_whole(tmp_path):
     assert detect_all(loaded, run.test).equals(detect_all(run.head, run.test))
 
 
-def test_the_plain_detector_wins_a_tie():
+def test_the_zero_shot_detector_wins_a_tie():
     run = trained_on_cells(query=0)
-    assert run.curve[0]["ap50"] == pytest.approx(1) and run.head is run.plain
+    assert run.curve[0]["ap50"] == pytest.approx(1) and run.head is run.zero_shot

@@ -171,12 +171,12 @@ def test_the_workflow_tunes_and_then_encodes_with_those_weights(network, photos,
         "features": features,
     }
     (tmp_path / "c.json").write_text(json.dumps(config))
-    shards = [f"results/full/features/flickr30k/{own}/regions/0.safetensors" for own in features]
+    shards = [f"results/full/features/flickr30k/{name}/regions/0.safetensors" for name in features]
     options = "-c1", "-s", ROOT / "Snakefile", "--configfile", "c.json"
     command("snakemake", *shards, *options, cwd=tmp_path)
     (weights,) = tmp_path.glob("resources/tuned/*.safetensors")
     assert read_arrays(weights)[0].keys() > weights_of(detector(network).network).keys()
-    tuned, plain = (own.rows(own.ids[0]) for own in (Shards([tmp_path / n]) for n in shards))
+    tuned, plain = (shard.rows(shard.ids[0]) for shard in (Shards([tmp_path / n]) for n in shards))
     assert tuned.shape == plain.shape and not np.array_equal(tuned, plain)
 
     # The default's `auto`, with the results alone and no GPU, encodes again with those weights.

@@ -21,7 +21,7 @@ def test_boxes_alone_teach_where_things_lie():
     alone = model.alone(words, boxes)
     assert alone[:3].argmax(dim=1).tolist() == [0, 1, 2] and not alone[3].any()
     pairs = torch.tensor(pair_features(np.float32([[man]]), np.float32([[hat, other_hat]])))
-    ((own, other),) = model.together(
+    ((worn, other),) = model.together(
         torch.tensor([KINDS.index("in")]), words[:1], words[1:2], pairs
     )
-    assert own > other + 1
+    assert worn > other + 1

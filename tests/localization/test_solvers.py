@@ -125,8 +125,8 @@ def test_a_phrase_takes_no_region_where_that_scores_more(solver, cases, shape):
         assert len(set(choice[choice >= 0])) == (choice >= 0).sum()
         allowed = np.ones((phrases, regions + 1), bool)
         if solver == "lp_search" and relations:
-            own = np.where(np.eye(phrases), absent, absent[:, None] - 1)
-            y = relax(MatchingProblem(np.hstack([scores, own]), problem_of(*case).terms)) > 1e-6
+            spare = np.where(np.eye(phrases), absent, absent[:, None] - 1)
+            y = relax(MatchingProblem(np.hstack([scores, spare]), problem_of(*case).terms)) > 1e-6
             allowed = np.column_stack([y[:, :regions], y[:, regions:].any(axis=1)])
         optimum = max(
             value_with_absent(*case, absent, other)
@@ -203,11 +203,11 @@ def test_a_budget_ends_the_search_and_says_if_the_answer_is_proven(monkeypatch):
     scores, relations = near_tied(1, 7, 7, combinations(range(7), 2))
     optimum = brute_force(scores, relations, 7)
     answers = [solve(scores, relations, budget=budget) for budget in (0, 2, 2, 10**12)]
-    values = [value(scores, relations, 7, own.regions) for own in answers]
-    assert [own.proven for own in answers] == [False, False, False, True]
+    values = [value(scores, relations, 7, answer.regions) for answer in answers]
+    assert [answer.proven for answer in answers] == [False, False, False, True]
     assert values[0] < optimum == pytest.approx(values[-1])
     assert answers[1].regions.tolist() == answers[2].regions.tolist()
-    assert all(sorted(own.regions) == list(range(7)) for own in answers)
+    assert all(sorted(answer.regions) == list(range(7)) for answer in answers)
     assert type(solve(scores)) is np.ndarray
 
 

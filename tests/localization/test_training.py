@@ -148,8 +148,10 @@ def test_training_learns_and_the_saved_model_predicts_the_same(files, kind, tmp_
     assert dict(notes["lambdas"])[model.relation_weight] == chosen
     save_localizer(tmp_path / "m", model)
     ours, loaded = (
-        predict(scored_sentences(own, validation, True), own.relation_weight, solve_exactly)
-        for own in (model, load_localizer(tmp_path / "m"))
+        predict(
+            scored_sentences(localizer, validation, True), localizer.relation_weight, solve_exactly
+        )
+        for localizer in (model, load_localizer(tmp_path / "m"))
     )
     assert ours.equals(loaded)
 
@@ -188,8 +190,8 @@ def test_inference_reads_no_box(files, kind, tmp_path):
     )
     model = start(files, kind)[0]
     seen, blind = (
-        predict(scored_sentences(model, Examples(own, "test"), True), 1, solve_exactly)
-        for own in (files, files._replace(phrases=tmp_path / "p"))
+        predict(scored_sentences(model, Examples(given, "test"), True), 1, solve_exactly)
+        for given in (files, files._replace(phrases=tmp_path / "p"))
     )
     assert seen.equals(blind) and len(seen) == (phrases["image_id"] >= "1016").sum()
 

@@ -101,16 +101,16 @@ def test_validation_chooses_whether_unchecked_boxes_are_trained_on(monkeypatch):
         return training.Pictures(rows, None, "s")
 
     def chosen(scores, validation):
-        def train_head(plain, trained_on, *_):
+        def train_head(zero_shot, trained_on, *_):
             return trained_on.ids, [{"ap50": 0.1}, {"ap50": scores[len(trained_on.ids) - 1]}]
 
         monkeypatch.setattr(training, "train_head", train_head)
         sets, truth = [pictures("a"), pictures("a", "b")], pd.DataFrame({"image_id": list("abv")})
-        return training.choose_head("plain", sets, validation, truth, None, 0)[0]
+        return training.choose_head("zero-shot", sets, validation, truth, None, 0)[0]
 
     assert chosen([0.5, 0.4], pictures("v")) == chosen([0.5, 0.5], pictures("v")) == ["a"]
     assert chosen([0.4, 0.5], pictures("v")) == ["a", "b"]
-    assert chosen([0.4, 0.5], pictures()) == "plain"
+    assert chosen([0.4, 0.5], pictures()) == "zero-shot"
 
 
 def test_yolos_lists_lead_to_each_picture_and_its_boxes_by_ultralytics_rule():

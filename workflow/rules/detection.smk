@@ -31,7 +31,7 @@ rule train_detector:
 
 
 rule score_detector:
-    """The plain and the chosen detector's average precision, and some of their boxes."""
+    """Scores the zero-shot and the chosen detector, and draws some of their boxes."""
     input:
         **PATHS.detector,
         images=rules.read_localization.output.images,

@@ -12,7 +12,8 @@ with job(globals()) as rule:
         Examples(inputs_as(SceneFiles, rule), "test", rule.params.grouping),
     )
     problems = [
-        own.problem.scaled(model.relation_weight) for *_, own in scored_sentences(model, test, True)
+        scored.problem.scaled(model.relation_weight)
+        for *_, scored in scored_sentences(model, test, True)
     ]
     rows = frame_of(audit_solvers(problems)).assign(method="structured", split="test")
     write_table(rule.output[0], rows, DIAGNOSTICS)

@@ -21,17 +21,19 @@ with job(globals()) as rule:
         if REPEAT not in Path(path).stem
     }
     rows += [
-        row | {"method": method} for method, own in notes.items() for row in training_rows(own)
+        row | {"method": method}
+        for method, trained in notes.items()
+        for row in training_rows(trained)
     ]
     chosen = STAGES[best_stage([notes[stage] for stage in STAGES])]
-    own = notes[chosen]
+    exported = notes[chosen]
     rows.append(
         {
             "method": chosen,
             "split": "val",
             "metric": "exported",
-            "step": own["epoch"],
-            "value": own["validation_accuracy"],
+            "step": exported["epoch"],
+            "value": exported["validation_accuracy"],
         }
     )
     write_table(rule.output[0], frame_of(rows).assign(**rule.wildcards), DIAGNOSTICS)

@@ -12,8 +12,8 @@ with job(globals()) as rule:
     predictions = pd.concat([whole, read_tables(rule.input.predictions)]).assign(**rule.wildcards)
     scored = accuracy.scored_phrases(images, phrases, read_table(rule.input.relations))
     hits = [
-        accuracy.find_hits(scored, own).assign(method=method, repeat=repeat)
-        for name, own in predictions.groupby("method")
+        accuracy.find_hits(scored, predicted).assign(method=method, repeat=repeat)
+        for name, predicted in predictions.groupby("method")
         for method, repeat in [split_repeat(name)]
     ]
     hits.append(

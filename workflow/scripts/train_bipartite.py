@@ -15,7 +15,7 @@ with job(globals()) as rule:
         Examples(inputs_as(SceneFiles, rule), s, rule.params.grouping) for s in ("train", "val")
     )
     cca, layout = (
-        read_arrays(own)[0] if own else None for own in (rule.input.cca, rule.input.layout)
+        read_arrays(path)[0] if path else None for path in (rule.input.cca, rule.input.layout)
     )
     model = new_localizer(settings, training, cca, seed, device_of(rule), layout)
     checkpoint = Checkpoint(rule.output[0], every, dict(rule.params), rule.input)

@@ -23,6 +23,6 @@ with job(globals()) as rule:
     precision = choose_precision(rule.config["precision"], "cpu", "convolutional", False)
     losses = tuning.tune(model, photos, settings.schedule, precision == "bfloat16", checkpoint)
     print(f"The loss went from {losses[0]:.3f} to {losses[-1]:.3f}")
-    weights = {name.removeprefix("network."): own for name, own in weights_of(model).items()}
+    weights = {name.removeprefix("network."): array for name, array in weights_of(model).items()}
     write_arrays(rule.output[0], weights, classes=names)
     checkpoint.discard()

@@ -21,7 +21,10 @@ NO_BOX = np.full(4, -1)
 
 @dataclass
 class Sentence:
-    """A row is a phrase, or a group of coreferent ones; `rows[i]` is the row of phrase i."""
+    """Holds the vectors and relations of one sentence's phrases.
+
+    A row is a phrase, or a group of coreferent ones; `rows[i]` is the row of phrase i.
+    """
 
     number: int
     vectors: np.ndarray
@@ -44,7 +47,7 @@ class Example:
         assert sentence.truth is not None
         # A stored box is cut to the image, which a true one may leave by a pixel.
         last = np.tile(self.size, 2) - 1
-        truth, stored = (own.clip(0, last) for own in (sentence.truth, self.boxes))
+        truth, stored = (boxes.clip(0, last) for boxes in (sentence.truth, self.boxes))
         same = (truth[:, None] == stored[self.proposals :]).all(axis=2)
         if not same.any(axis=1).all():
             raise InputError(f"the stored regions of '{self.image_id}' lack one of its true boxes")
@@ -52,7 +55,7 @@ class Example:
 
 
 class SceneFiles(NamedTuple):
-    """A localization data set's tables, its region shards and its phrases' vectors."""
+    """Names a localization data set's tables, its region shards and its phrases' vectors."""
 
     images: str | Path
     phrases: str | Path
@@ -62,7 +65,7 @@ class SceneFiles(NamedTuple):
 
 
 class Examples:
-    """A split's images."""
+    """Reads the images of one split, each with its regions and sentences."""
 
     def __init__(self, files: SceneFiles, split: str, grouping: str = "none") -> None:
         images = read_table(files.images).query("split == @split")
@@ -75,7 +78,9 @@ class Examples:
         self.regions = Shards(files.regions)
         self.phrase_vectors = PhraseVectors(files.phrase_vectors)
         self.boxed = phrases["boxes"].map(len).to_numpy() > 0
-        self.truth = np.array([enclose(own) if len(own) else NO_BOX for own in phrases["boxes"]])
+        self.truth = np.array(
+            [enclose(boxes) if len(boxes) else NO_BOX for boxes in phrases["boxes"]]
+        )
         self._keys = list(
             phrases[["image_id", "sentence", "phrase", "text"]].itertuples(False, None)
         )
@@ -93,28 +98,31 @@ class Examples:
         self.boxed_ids = list(dict.fromkeys(phrases["image_id"][self.boxed]))
 
     def ids_with(self, kind: str) -> list[str]:
-        """The images that have a box, and a relation of this kind."""
+        """Returns the images that have a box, and a relation of this kind."""
         found = {
-            key for (key, _), own in self._relations.items() if any(r.kind == kind for r in own)
+            key
+            for (key, _), listed in self._relations.items()
+            if any(r.kind == kind for r in listed)
         }
         return [key for key in self.boxed_ids if key in found]
 
     def places(self, key: str, sentence: int) -> np.ndarray:
-        """Where a sentence's phrases are in `truth` and `boxed`."""
+        """Returns where a sentence's phrases are in `truth` and `boxed`."""
         return self._sentences[key][sentence]
 
     def phrases_of(self, key: str, boxed: bool = False) -> tuple[list[str], np.ndarray]:
-        """The texts and vectors of an image's phrases, or of those that have a box."""
+        """Returns the texts and vectors of an image's phrases, or of those that have a box."""
         places = np.concatenate(list(self._sentences[key].values()))
         keys = [self._keys[place] for place in places if self.boxed[place] or not boxed]
-        return [own[3] for own in keys], self.phrase_vectors.of(keys)
+        return [phrase_key[3] for phrase_key in keys], self.phrase_vectors.of(keys)
 
     def for_inference(self, key: str) -> Example:
-        """All phrases and just the proposals: no box, nor which phrases have one."""
+        """Returns an image with all its phrases and its proposals, and nothing of its true
+        boxes."""
         return self._example(key, training=False)
 
     def for_training(self, key: str) -> Example:
-        """The phrases that have a box, with their boxes."""
+        """Returns an image with the phrases that have a box, and their boxes."""
         return self._example(key, training=True)
 
     def _example(self, key: str, training: bool) -> Example:
@@ -129,8 +137,8 @@ class Examples:
         flat = self.phrase_vectors.of(self._keys[p] for places in chosen.values() for p in places)
         split = np.split(flat, np.cumsum([len(places) for places in chosen.values()])[:-1])
         sentences = [
-            self._sentence(key, number, places, own, training)
-            for (number, places), own in zip(chosen.items(), split, strict=True)
+            self._sentence(key, number, places, phrase_vectors, training)
+            for (number, places), phrase_vectors in zip(chosen.items(), split, strict=True)
         ]
         return Example(key, self.sizes[key], boxes, vectors, sentences, proposals)
 

@@ -25,28 +25,31 @@ Grounded = tuple[str, Sentence, Scored]
 def scored_sentences(
     model: Localizer | None, examples: Examples, relations: bool
 ) -> Iterator[Grounded]:
-    """With no model, the scores are the encoders' own dot products."""
+    """Scores each sentence with the model, or else zero-shot, by the encoders' dot products."""
     loaded = prefetch(examples.for_inference, examples.ids, model.device if model else CPU)
     for example in progress(loaded, "Localizing", len(examples.ids)):
         with torch.inference_mode():
             scored = model.eval().score(example, relations) if model else zero_shot(example)
-        for sentence, own in zip(example.sentences, scored, strict=True):
-            yield example.image_id, sentence, own
+        for sentence, sentence_scores in zip(example.sentences, scored, strict=True):
+            yield example.image_id, sentence, sentence_scores
 
 
 def zero_shot(example: Example) -> list[Scored]:
     regions = example.vectors.astype(np.float32)
     logits = [s.vectors[:, : regions.shape[1]] @ regions.T for s in example.sentences]
     return [
-        Scored(MatchingProblem(own), np.broadcast_to(example.boxes, (*own.shape, 4)))
-        for own in logits
+        Scored(MatchingProblem(weights), np.broadcast_to(example.boxes, (*weights.shape, 4)))
+        for weights in logits
     ]
 
 
 def choose_boxes(
     sentence: Sentence, scored: Scored, relation_weight: float, solver: Solver | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each phrase's box and score. With no solver, or no region left, it takes its best region."""
+    """Returns each phrase's box and score.
+
+    With no solver, or no region left, it takes its best region.
+    """
     weights = scored.problem.weights
     chosen = weights.argmax(axis=1)
     if solver:
@@ -73,7 +76,7 @@ def predict(
 def accuracies(
     model: Localizer | None, examples: Examples, relation_weights: Sequence[float]
 ) -> list[float]:
-    """The accuracy on merged boxes for each lambda."""
+    """Returns the accuracy on merged boxes for each lambda."""
     hits = np.zeros(len(relation_weights))
     for key, sentence, scored in scored_sentences(model, examples, any(relation_weights)):
         places = examples.places(key, sentence.number)

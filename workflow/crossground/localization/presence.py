@@ -20,7 +20,7 @@ MOST_IMAGES = 500
 
 
 class Presence(NamedTuple):
-    """The log-odds that a phrase is present are slope * (its best score - cut).
+    """Judges presence: a phrase's log-odds are slope * (its best score - cut).
 
     `usual` is the mean vector of some phrases, where the scores are a detector's.
     """
@@ -30,7 +30,7 @@ class Presence(NamedTuple):
     usual: Sequence[float] | None = None
 
     def log_odds(self, model: Localizer | None, example: Example) -> np.ndarray:
-        """For the phrases of the first sentence."""
+        """Returns the log-odds that each phrase of the first sentence is present."""
         return self.slope * (best_scores(model, example, self.usual) - self.cut)
 
 
@@ -41,8 +41,11 @@ PRETRAINED = Presence(1.6, -0.5)
 def best_scores(
     model: Localizer | None, example: Example, usual: Sequence[float] | None
 ) -> np.ndarray:
-    """A detector scores a salient object highly for any phrase. So its best logit is averaged with
-    the most by which a box prefers this phrase to the `usual` one."""
+    """Returns each phrase's best score in the picture.
+
+    A detector scores a salient object highly for any phrase. So its best logit is averaged with the
+    most by which a box prefers this phrase to the `usual` one.
+    """
     if usual is None:
         assert model
         with torch.inference_mode():
@@ -54,7 +57,8 @@ def best_scores(
 def fit_presence(
     model: Localizer | None, validation: Examples, usual: Sequence[float] | None = None
 ) -> Presence | None:
-    """None if the scores do not tell a picture's own phrases from strangers.
+    """Fits the log-odds on validation. It returns None if the scores do not tell a picture's
+    phrases from strangers.
 
     A model that re-scores a detector's boxes has only learned to compare them with each other, so
     the detector's own scores are used, with the pictures' mean phrase as the `usual` one.
@@ -76,23 +80,23 @@ def fit_presence(
 def presence_scores(
     model: Localizer | None, examples: Examples, usual: Sequence[float] | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best scores of pictures' boxed phrases; and those of the next picture's boxed phrases
-    that share no noun with any phrase of this one."""
+    """Returns the best scores of pictures' boxed phrases; and those of the next picture's boxed
+    phrases that share no noun with any phrase of this one."""
     ids = examples.boxed_ids[:MOST_IMAGES]
     present = [np.empty(0)]
     absent = [np.empty(0)]
     for key, other in zip(ids, [*ids[1:], ids[0]], strict=True):
         example = examples.for_inference(key)
         nouns = set(_nouns(" ".join(examples.phrases_of(key)[0])))
-        _, own = examples.phrases_of(key, boxed=True)
+        _, shown = examples.phrases_of(key, boxed=True)
         texts, strangers = examples.phrases_of(other, boxed=True)
-        vectors = np.vstack([own, strangers[[nouns.isdisjoint(_nouns(text)) for text in texts]]])
+        vectors = np.vstack([shown, strangers[[nouns.isdisjoint(_nouns(text)) for text in texts]]])
         asked = Sentence(0, vectors, [], np.arange(len(vectors)))
         best = best_scores(model, replace(example, sentences=[asked]), usual)
-        present.append(best[: len(own)])
-        absent.append(best[len(own) :])
+        present.append(best[: len(shown)])
+        absent.append(best[len(shown) :])
     return np.concatenate(present), np.concatenate(absent)
 
 
 def _nouns(text: str) -> Iterator[str]:
-    return (own.removesuffix("s") for own in words(text) if word_class(own) in (NOUN, PLURAL))
+    return (word.removesuffix("s") for word in words(text) if word_class(word) in (NOUN, PLURAL))

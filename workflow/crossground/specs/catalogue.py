@@ -45,7 +45,10 @@ def find_part(group: Role, name: str) -> EncoderPart: ...
 @overload
 def find_part(group: str, name: str) -> Part: ...
 def find_part(group: str, name: str) -> Part:
-    """One of ours is found by its file's name, so that a job imports no other part."""
+    """Returns the record of the part that has this name in a group.
+
+    One of ours is found by its file's name, so that a job imports no other part.
+    """
     part = _built_in(group, name) if name.isidentifier() else None
     if part and part.name == name:
         return part
@@ -57,7 +60,7 @@ def find_part(group: str, name: str) -> Part:
 
 @cache
 def list_parts(group: str) -> dict[str, Any]:
-    """A group's records by name, in the order in which they are shown."""
+    """Returns a group's records by name, in the order in which they are shown."""
     files = PACKAGE.joinpath(*FOLDERS[group].split(".")).glob("*.py")
     found: dict[str, Part] = {}
     for part in [*(_built_in(group, path.stem) for path in sorted(files)), *_installed()[0]]:
@@ -68,7 +71,7 @@ def list_parts(group: str) -> dict[str, Any]:
 
 
 def parse_settings(group: str, given: Mapping[str, Any]) -> Any:
-    """Typed settings, for the part that `given` names by its `kind` or `format`."""
+    """Returns typed settings for the part that `given` names by its `kind` or `format`."""
     if (key := naming_key(group)) not in given:
         raise InputError(f"the key '{key}' is missing")
     return find_part(group, str(given[key])).settings.model_validate(given)
@@ -80,7 +83,10 @@ def naming_key(group: str) -> str:
 
 @cache
 def _built_in(group: str, stem: str) -> Part | None:
-    """Only a file that has a record is imported, since the others may import heavy libraries."""
+    """Returns the record in one of our files, if it has one.
+
+    Only a file that has a record is imported, since the others may import heavy libraries.
+    """
     path = PACKAGE.joinpath(*FOLDERS[group].split("."), f"{stem}.py")
     if not path.is_file() or not re.search(rb"(?m)^PART\b", path.read_bytes()):
         return None
@@ -95,7 +101,10 @@ def _record(module: str, name: str = "PART") -> Part | None:
 
 @cache
 def _installed() -> tuple[list[Part], list[str]]:
-    """Other packages' parts, and what is wrong with any. That stops no run that does without."""
+    """Returns other packages' parts, and what is wrong with any.
+
+    That stops no run that does without.
+    """
     from importlib.metadata import entry_points  # slow to import
 
     parts, faults = [], []

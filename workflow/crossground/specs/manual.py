@@ -32,7 +32,7 @@ Row = tuple[str, str, str]
 
 
 def reference() -> str:
-    """Every key, and every installed part with its settings, as Markdown."""
+    """Lists every key, and every installed part with its settings, as Markdown."""
     defaults = load_config({}).as_dict()
     blocks = ["## Top level", _table(_rows(Config, defaults)), "## `datasets.<name>`"]
     blocks.append("Each names its `format`. These keys are for every format of a track.")
@@ -72,7 +72,10 @@ def _parts(group: str, key: str, *shared: type[Settings]) -> Iterator[str]:
 def _rows(
     model: type[Settings], defaults: Mapping[str, Any] | None = None, start: str = ""
 ) -> Iterator[Row]:
-    """`defaults` has the values that config/config.yaml gives, for keys that have none here."""
+    """Yields each key with its default and meaning.
+
+    `defaults` has the values that config/config.yaml gives, for keys that have none here.
+    """
     for key, field in model.model_fields.items():
         if field.description is None:
             continue

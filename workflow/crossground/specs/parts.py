@@ -24,7 +24,7 @@ BASELINE = "none"  # the re-ranker that gains are measured against
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    """What the config, the plan, the docs and the report know of a part.
+    """Holds what the config, the plan, the docs and the report know of a part.
 
     Attributes:
         name: Its name in the config, and in the files that it writes.
@@ -52,18 +52,18 @@ class Part:
 
     @property
     def modules(self) -> tuple[str, ...]:
-        """The one that holds this record, and any other that holds its code."""
+        """Names the module that holds this record, and any other that holds its code."""
         return tuple(filter(None, [self.module, self.code.rpartition(":")[0]]))
 
 
 @dataclass(frozen=True, kw_only=True)
 class MatcherPart(Part):
-    """A subclass of `Matcher`.
+    """Describes a subclass of `Matcher`.
 
     Attributes:
         needs_classes: It learns from the classes of the training samples.
         needs_shared_space: It runs only where one model encodes both images and texts.
-        plain: It is the pretrained model as it is. That always runs where it can, and wins ties.
+        plain: It is the zero-shot model, which always runs where it can, and wins ties.
     """
 
     settings: type[Grid] = Grid
@@ -75,7 +75,7 @@ class MatcherPart(Part):
 
 @dataclass(frozen=True, kw_only=True)
 class RerankerPart(Part):
-    """A subclass of `Reranker`.
+    """Describes a subclass of `Reranker`.
 
     Attributes:
         needs_classes: It learns from the classes of the training samples.
@@ -95,8 +95,8 @@ class RerankerPart(Part):
 
 
 class Cost(NamedTuple):
-    """For one image or text: processor seconds in float32, megabytes of features, and megabytes
-    of memory while it is in a batch."""
+    """States what one image or text takes: processor seconds in float32, megabytes of features, and
+    megabytes of memory while it is in a batch."""
 
     seconds: float = 0.0
     megabytes: float = 0.0
@@ -105,7 +105,7 @@ class Cost(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderPart(Part):
-    """A class that follows its role's protocol in `encoders/protocols.py`.
+    """Describes a class that follows its role's protocol in `encoders/protocols.py`.
 
     Attributes:
         role: The key of a feature set that may name it.
@@ -140,7 +140,7 @@ class EncoderPart(Part):
 
 @dataclass(frozen=True, kw_only=True)
 class LocalizerPart(Part):
-    """A subclass of `Localizer`.
+    """Describes a subclass of `Localizer`.
 
     Attributes:
         needs_shared_space: It starts from the dot product of phrase and region vectors.
@@ -157,14 +157,14 @@ class LocalizerPart(Part):
 
 @dataclass(frozen=True, kw_only=True)
 class SolverPart(Part):
-    """A function from a `MatchingProblem` to each phrase's region."""
+    """Describes a function from a `MatchingProblem` to each phrase's region."""
 
     group: str = field(default="solvers", init=False)
 
 
 class PublicData(NamedTuple):
-    """A data set that can be downloaded: for each form, its entries `<folder>/<file>` of the
-    config's downloads. The counts are for estimates; a long text counts once for each chunk."""
+    """Describes a data set that can be downloaded: for each form, its entries `<folder>/<file>` of
+    the config's downloads. The counts are for estimates; a long text counts once for each chunk."""
 
     folder: str
     files: Mapping[Form, tuple[str, ...]]
@@ -174,8 +174,8 @@ class PublicData(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class FormatPart(Part):
-    """A function from `Files` and its settings to a track's tables. The settings' base class
-    (`RetrievalData` or `LocalizationData`) decides the track.
+    """Describes a function from `Files` and its settings to a track's tables. The settings' base
+    class (`RetrievalData` or `LocalizationData`) decides the track.
 
     Attributes:
         raw: Whether `code` reads images and texts. If not, it reads ready features.

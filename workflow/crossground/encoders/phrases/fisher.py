@@ -79,18 +79,21 @@ class FisherPhrases:
         self.index = {word: place for place, word in enumerate(notes["vocabulary"])}
 
     def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
-        texts = [text[a:b] for text, own in zip(sentences, spans, strict=True) for a, b in own]
+        texts = [
+            text[a:b] for text, marked in zip(sentences, spans, strict=True) for a, b in marked
+        ]
         return (self.fisher_vectors(texts) - self.arrays["pca_mean"]) @ self.arrays["pca_axes"].T
 
     def fisher_vectors(self, texts: Sequence[str]) -> np.ndarray:
-        """Power- and L2-normalised; zeros for a text with no known word."""
+        """Returns power- and L2-normalised Fisher vectors, and zeros for a text of unknown
+        words."""
         known = [[self.index[w] for w in words(text) if w in self.index] for text in texts]
-        used = np.unique([place for own in known for place in own]).astype(int)
+        used = np.unique([place for places in known for place in places]).astype(int)
         points = self.arrays["points"][used].astype(np.float64)
         shares = self.mixture.responsibilities(points)
         result = np.empty((len(texts), 2 * self.mixture.location.size), np.float32)
-        for row, own in enumerate(known):
-            rows = np.searchsorted(used, own)
+        for row, places in enumerate(known):
+            rows = np.searchsorted(used, places)
             gradient = self.mixture.fisher_vector(points[rows], shares[rows])
             result[row] = np.sign(gradient) * np.sqrt(np.abs(gradient))
         return normalize(result, copy=False)

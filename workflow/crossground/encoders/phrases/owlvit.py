@@ -43,7 +43,7 @@ class OwlVitPhrases:
         self._known: dict[str, np.ndarray] = {}  # most phrases repeat, in other sentences
 
     def fit(self, sentences: Sequence[str], phrases: Sequence[str], seed: int) -> State:
-        """Both networks are frozen, so there is nothing to learn."""
+        """Learns nothing, since both networks are frozen."""
         return {}, {}
 
     def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None:
@@ -57,7 +57,7 @@ class OwlVitPhrases:
 
     def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
         marked = list(zip(sentences, spans, strict=True))
-        texts = [text[start:end].lower() for text, own in marked for start, end in own]
+        texts = [text[start:end].lower() for text, phrases in marked for start, end in phrases]
         if len(self._known) > REMEMBERED:
             self._known.clear()
         new = sorted(set(texts) - self._known.keys())
@@ -94,8 +94,8 @@ class OwlVitPhrases:
         with encoding(self.device, self.precision):
             states = to_numpy(self.reader(**tokens.to(self.device)).last_hidden_state)
         result = []
-        for (_, own), at, state in zip(batch, offsets, states, strict=True):
-            edges = np.reshape(own, (-1, 2))
+        for (_, spans), at, state in zip(batch, offsets, states, strict=True):
+            edges = np.reshape(spans, (-1, 2))
             inside = (at[:, 1] > edges[:, :1]) & (at[:, 0] < edges[:, 1:])
             result.append(inside @ state / np.maximum(inside.sum(axis=1, keepdims=True), 1))
         return result

@@ -48,7 +48,8 @@ class EdgeBoxes:
 
 
 def gradient_edges(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Edge strength in [0, 1], thinned to ridges, and the gradient's direction in [0, pi)."""
+    """Returns the edge strength in [0, 1], thinned to ridges, and the gradient's direction in [0,
+    pi)."""
     smooth = cv2.GaussianBlur(rgb, (0, 0), 2.0)
     across = cv2.Sobel(smooth, cv2.CV_32F, 1, 0)
     down = cv2.Sobel(smooth, cv2.CV_32F, 0, 1)

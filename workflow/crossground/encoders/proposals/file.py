@@ -48,7 +48,10 @@ class ProposalsFile:
         return np.clip(self.boxes[self._listed(image_id)][: self.count], 0, last).astype(np.int32)
 
     def _listed(self, image_id: str) -> str:
-        """The file's id for an image. Either may leave out leading folders, or the extension."""
+        """Returns the file's id for an image.
+
+        Either may leave out leading folders, or the extension.
+        """
         if image_id in self.boxes:
             return image_id
         asked = _Name.of(image_id)
@@ -68,7 +71,7 @@ class _Name(NamedTuple):
     @classmethod
     def of(cls, image_id: str) -> "_Name":
         *folders, name = portable(image_id).split("/")
-        suffix = next((own for own in IMAGE_SUFFIXES if name.lower().endswith(own)), "")
+        suffix = next((ending for ending in IMAGE_SUFFIXES if name.lower().endswith(ending)), "")
         return cls(folders[::-1], name[: len(name) - len(suffix)], suffix)
 
     def agrees_with(self, other: "_Name") -> bool:

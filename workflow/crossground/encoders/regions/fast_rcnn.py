@@ -25,7 +25,7 @@ TORCHVISION_NAMES = {"classifier.0.": "pre_logits.fc1.", "classifier.3.": "pre_l
 
 
 class TuningSettings(Settings):
-    """The defaults are Girshick's (2015), but for the proposals."""
+    """Says how Fast R-CNN is tuned. The defaults are Girshick's (2015), but for the proposals."""
 
     data: Text | None = setting(
         "A folder or archive in VOC's layout, in place of the download", None
@@ -110,9 +110,9 @@ class FastRcnnRegions:
 
 
 def _stages(network: Any, name: str) -> tuple[nn.Module, nn.Module, nn.Module]:
-    """The trunk's first two stages, the rest of it down to a stride of 16, and the head."""
+    """Returns the trunk's first two stages, the rest of it down to a stride of 16, and the head."""
     if hasattr(getattr(network, "pre_logits", None), "fc2"):
-        pools = [n for n, own in enumerate(network.features) if isinstance(own, nn.MaxPool2d)]
+        pools = [n for n, layer in enumerate(network.features) if isinstance(layer, nn.MaxPool2d)]
         # RoI pooling replaces the last max pooling.
         return network.features[: pools[1]], network.features[pools[1] : -1], network.pre_logits
     if not isinstance(network, ResNet):

@@ -43,8 +43,8 @@ class OwlVitRegions:
             vectors = torch.cat([patches * gain, gain, head.logit_shift(patches) * scale], dim=-1)
         whole = found.new_tensor([[0, 0, 1, 1]])
         return [
-            (torch.cat([own, whole]), torch.cat([rows, rows.mean(dim=0, keepdim=True)]))
-            for own, rows in zip(found, vectors, strict=True)
+            (torch.cat([edges, whole]), torch.cat([rows, rows.mean(dim=0, keepdim=True)]))
+            for edges, rows in zip(found, vectors, strict=True)
         ]
 
 

@@ -36,12 +36,12 @@ class RoiPooledRegions:
         stages = self.network.forward_intermediates(batch, indices=2, intermediates_only=True)
         pooled = []
         for maps in stages:
-            scaled = [own * maps.shape[-1] for own in boxes]
+            scaled = [edges * maps.shape[-1] for edges in boxes]
             means = roi_align(
                 maps.float(), scaled, 1, sampling_ratio=SAMPLES_PER_SIDE, aligned=True
             )
             pooled.append(normalize(means.flatten(1)))
-        vectors = torch.cat(pooled, dim=1).split([len(own) for own in boxes])
+        vectors = torch.cat(pooled, dim=1).split([len(edges) for edges in boxes])
         return list(zip(boxes, vectors, strict=True))
 
 

@@ -16,7 +16,7 @@ RIGHT, WRONG, IGNORED = 1, 0, -1
 
 
 class Matches(NamedTuple):
-    """One class's found boxes, best first, and how many true ones each picture has."""
+    """Holds one class's found boxes, best first, and how many true ones each picture has."""
 
     pictures: np.ndarray
     scores: np.ndarray
@@ -24,7 +24,8 @@ class Matches(NamedTuple):
     counts: np.ndarray
 
     def precisions(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """The AP at each threshold: over 101 recalls, the mean best precision from there up.
+        """Returns the AP at each threshold: over 101 recalls, the mean best precision from there
+        up.
 
         `weights` says how often each picture counts. NaN if the class has no true box.
         """
@@ -32,15 +33,15 @@ class Matches(NamedTuple):
         if not (total := self.counts @ weights):
             return np.full(len(self.outcomes), np.nan)
         right, wrong = (
-            ((self.outcomes == own) * weights[self.pictures]).cumsum(axis=1)
-            for own in (RIGHT, WRONG)
+            ((self.outcomes == outcome) * weights[self.pictures]).cumsum(axis=1)
+            for outcome in (RIGHT, WRONG)
         )
         precision = np.pad(right / np.maximum(right + wrong, 1e-9), ((0, 0), (0, 1)))
         best = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
         return np.array(
             [
-                own[np.searchsorted(hits / total, RECALLS)].mean()
-                for own, hits in zip(best, right, strict=True)
+                envelope[np.searchsorted(hits / total, RECALLS)].mean()
+                for envelope, hits in zip(best, right, strict=True)
             ]
         )
 
@@ -51,12 +52,12 @@ def match_boxes(
     ids: Sequence[str],
     thresholds: np.ndarray = THRESHOLDS,
 ) -> dict[str, Matches]:
-    """For each class of either table, counting only the pictures in `ids`.
+    """Matches found boxes to true ones for each class of either table, in the pictures `ids`.
 
     Both have `image_id`, `name` and corners; `found` has `score`, and `truth` has `ignored`.
     """
     number = {key: place for place, key in enumerate(ids)}
-    found, truth = (own[own["image_id"].isin(number)] for own in (found, truth))
+    found, truth = (table[table["image_id"].isin(number)] for table in (found, truth))
     found = found.sort_values("score", ascending=False, kind="stable")
     found = found.groupby(["name", "image_id"]).head(MOST_BOXES)
     boxes = found[CORNERS].to_numpy()
@@ -70,29 +71,33 @@ def match_boxes(
     pictures = found["image_id"].map(number).to_numpy(int)
     matches = {}
     for name in sorted({*truth["name"], *found["name"]}):
-        own = (found["name"] == name).to_numpy()
+        named = (found["name"] == name).to_numpy()
         owners = truth["image_id"][(truth["name"] == name) & (kinds == "")].map(number)
         counts = np.bincount(owners.to_numpy(int), minlength=len(ids))
         matches[name] = Matches(
-            pictures[own], found["score"].to_numpy()[own], outcomes[:, own], counts
+            pictures[named], found["score"].to_numpy()[named], outcomes[:, named], counts
         )
     return matches
 
 
 def mean_precision(matches: dict[str, Matches], weights: np.ndarray | None = None) -> np.ndarray:
-    """At each threshold, over the classes that have a true box."""
-    return pd.DataFrame(own.precisions(weights) for own in matches.values()).mean().to_numpy()
+    """Returns the mean AP at each threshold, over the classes that have a true box."""
+    return (
+        pd.DataFrame(matched.precisions(weights) for matched in matches.values()).mean().to_numpy()
+    )
 
 
 def f1_by_cut(matches: dict[str, Matches], cuts: np.ndarray) -> np.ndarray:
-    """For each cut, the F1 of all classes' boxes that score at least that, at the first IoU."""
-    scores = np.concatenate([own.scores for own in matches.values()])
-    outcomes = np.concatenate([own.outcomes[0] for own in matches.values()])
+    """Returns, for each cut, the F1 of all boxes that score at least that, at the first IoU."""
+    scores = np.concatenate([matched.scores for matched in matches.values()])
+    outcomes = np.concatenate([matched.outcomes[0] for matched in matches.values()])
     right, wrong = (
-        (scores[outcomes == own] >= cuts[:, None]).sum(axis=1) for own in (RIGHT, WRONG)
+        (scores[outcomes == outcome] >= cuts[:, None]).sum(axis=1) for outcome in (RIGHT, WRONG)
     )
     return (
-        2 * right / np.maximum(right + wrong + sum(own.counts.sum() for own in matches.values()), 1)
+        2
+        * right
+        / np.maximum(right + wrong + sum(matched.counts.sum() for matched in matches.values()), 1)
     )
 
 

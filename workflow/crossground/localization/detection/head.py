@@ -49,14 +49,17 @@ class DetectionHead(nn.Module):
         self.net = nn.Sequential(nn.Dropout(DROPOUT), first, nn.GELU(), last)
 
     def standardise(self, vectors: np.ndarray) -> None:
-        """The boxes of one kind of picture are much alike, so the network reads how they differ."""
+        """Centres and scales the inputs by these vectors.
+
+        The boxes of one kind of picture are much alike, so the network reads how they differ.
+        """
         self.centre[:] = torch.tensor(vectors.mean(axis=0))
         self.spread.fill_(float(np.sqrt(vectors.var(axis=0).mean())) or 1.0)
 
     def forward(
         self, vectors: torch.Tensor, edges: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Logits (boxes x classes) and the moved edges."""
+        """Returns logits (boxes x classes) and the moved edges."""
         low, high = edges[:, :2], edges[:, 2:]
         shape = [(high - low).log() + 2, 2 * (low + high - 1).abs()]
         out = self.net(torch.cat([(vectors - self.centre) / self.spread, *shape], dim=1))
@@ -66,7 +69,7 @@ class DetectionHead(nn.Module):
     def detect(
         self, boxes: np.ndarray, vectors: np.ndarray, size: tuple[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The boxes in pixels, and their scores in (0, 1) for each class."""
+        """Returns the boxes in pixels, and their scores in (0, 1) for each class."""
         if not self.trained:
             return boxes, pretrained_scores(vectors @ to_numpy(self.queries).T)
         with torch.inference_mode():
@@ -78,8 +81,8 @@ class DetectionHead(nn.Module):
         return from_unit(edges, *size), expit(logits - self.cut)
 
     def save(self, path: str | Path, **notes: Any) -> None:
-        own = {key: getattr(self, key) for key in ("names", "trained", "cut", "overlap")}
-        write_arrays(path, weights_of(self), **own, **notes)
+        state = {key: getattr(self, key) for key in ("names", "trained", "cut", "overlap")}
+        write_arrays(path, weights_of(self), **state, **notes)
 
     @classmethod
     def load(cls, path: str | Path) -> "DetectionHead":

@@ -1,4 +1,4 @@
-"""The plain and the trained detector on the test split."""
+"""Scores the zero-shot and the trained detector on the test split."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,7 +15,8 @@ from crossground.localization.detection.average_precision import (
     mean_precision,
 )
 
-PLAIN, CHOSEN, RESAMPLES = "zero_shot", "chosen", 500
+ZERO_SHOT, CHOSEN, RESAMPLES = "zero_shot", "chosen", 500
+PLAIN = ZERO_SHOT
 UNTESTED = "no_test_box"  # the metric that marks a class which cannot be scored
 # These count pictures: those that only trained, and the test pictures that were left out.
 UNCHECKED, COPIED = "unchecked_pictures", "copied_test_pictures"
@@ -37,13 +38,17 @@ DETECTION_METRICS = pa.schema(
 def detection_metrics(
     found: pd.DataFrame, truth: pd.DataFrame, ids: Sequence[str], trained: bool
 ) -> pd.DataFrame:
-    """Rows with no `name` are over all classes. The gain in AP50 is resampled by picture."""
-    plain, chosen = (
-        match_boxes(found[found["method"] == own], truth, ids) for own in (PLAIN, CHOSEN)
+    """Measures both detectors on the pictures `ids`.
+
+    Rows with no `name` are over all classes. The gain in AP50 is resampled by picture.
+    """
+    zero_shot, chosen = (
+        match_boxes(found[found["method"] == method], truth, ids) for method in (ZERO_SHOT, CHOSEN)
     )
     rng = np.random.default_rng(0)
     first = [
-        {k: m._replace(outcomes=m.outcomes[:1]) for k, m in own.items()} for own in (chosen, plain)
+        {k: m._replace(outcomes=m.outcomes[:1]) for k, m in matches.items()}
+        for matches in (chosen, zero_shot)
     ]
 
     def gain(weights: np.ndarray | None) -> float:
@@ -51,12 +56,15 @@ def detection_metrics(
 
     draws = rng.multinomial(len(ids), np.full(len(ids), 1 / len(ids)), RESAMPLES)
     low, high = np.nanpercentile(list(map(gain, draws)), [2.5, 97.5])
-    rows = [row | {"method": PLAIN, "trained": False} for row in _rows(plain)]
-    own = [row | {"method": CHOSEN, "trained": trained} for row in _rows(chosen)]
-    untested = sorted({*found["name"], *truth["name"]} - {row["name"] for row in own})
-    own += [own[0] | {"name": name, "metric": UNTESTED, "value": 1.0, "n": 0} for name in untested]
-    own[0] |= {"gain": gain(None), "low": low, "high": high}
-    return pd.DataFrame(rows + own)
+    rows = [row | {"method": ZERO_SHOT, "trained": False} for row in _rows(zero_shot)]
+    chosen_rows = [row | {"method": CHOSEN, "trained": trained} for row in _rows(chosen)]
+    untested = sorted({*found["name"], *truth["name"]} - {row["name"] for row in chosen_rows})
+    chosen_rows += [
+        chosen_rows[0] | {"name": name, "metric": UNTESTED, "value": 1.0, "n": 0}
+        for name in untested
+    ]
+    chosen_rows[0] |= {"gain": gain(None), "low": low, "high": high}
+    return pd.DataFrame(rows + chosen_rows)
 
 
 def with_picture_counts(
@@ -74,14 +82,17 @@ def with_picture_counts(
 
 
 def _rows(matches: dict[str, Matches]) -> Iterator[dict[str, Any]]:
-    tested = {name: own for name, own in matches.items() if own.counts.sum()}
-    for name, own in [(None, matches), *((name, {name: own}) for name, own in tested.items())]:
-        precisions = mean_precision(own)
-        count = sum(m.counts.sum() for m in own.values())
+    tested = {name: matched for name, matched in matches.items() if matched.counts.sum()}
+    for name, counted in [
+        (None, matches),
+        *((name, {name: counted}) for name, counted in tested.items()),
+    ]:
+        precisions = mean_precision(counted)
+        count = sum(m.counts.sum() for m in counted.values())
         values = {
             "ap50": precisions[0],
             "ap": precisions.mean(),
-            "f1": f1_by_cut(own, np.array([0.5]))[0],
+            "f1": f1_by_cut(counted, np.array([0.5]))[0],
         }
         yield from (
             {"name": name, "metric": key, "value": value, "n": count}

@@ -35,8 +35,8 @@ STANDARDISED_ON = 100  # pictures
 OVERLAPS, CUTS = (0.3, 0.5), np.arange(-4, 4.1, 0.25)
 
 
-class Pictures:
-    """A split's pictures, with their boxes' vectors."""
+class SplitRegions:
+    """Gives the stored boxes and vectors of each picture of one split."""
 
     def __init__(self, images: pd.DataFrame, regions: Shards, split: str) -> None:
         rows = images[images["split"] == split].itertuples()
@@ -44,36 +44,38 @@ class Pictures:
         self.ids, self.regions = list(self.sizes), regions
 
     def __getitem__(self, key: str) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
-        """Without the last region, which is the whole picture."""
+        """Returns a picture's boxes, vectors and size, without the region that is all of it."""
         boxes, vectors = (self.regions.rows(key, name)[:-1] for name in ("boxes", "vectors"))
         return boxes, vectors.astype(np.float32), self.sizes[key]
 
 
-def detect_all(head: DetectionHead, pictures: Pictures) -> pd.DataFrame:
+def detect_all(head: DetectionHead, pictures: SplitRegions) -> pd.DataFrame:
     def rows() -> Iterator[tuple[Any, ...]]:
         for key in progress(pictures.ids, "Detecting"):
             boxes, scores = head.detect(*pictures[key])
-            for name, own in zip(head.names, scores.T, strict=True):
-                for place in instances_of(boxes, own, LEAST_SCORE, head.overlap):
-                    yield key, name, *boxes[place].tolist(), float(own[place])
+            for name, column in zip(head.names, scores.T, strict=True):
+                for place in instances_of(boxes, column, LEAST_SCORE, head.overlap):
+                    yield key, name, *boxes[place].tolist(), float(column[place])
 
     return pd.DataFrame(rows(), columns=["image_id", "name", *CORNERS, "score"])
 
 
 def choose_head(
-    plain: DetectionHead,
-    trainings: Sequence[Pictures],
-    validation: Pictures,
+    zero_shot: DetectionHead,
+    trainings: Sequence[SplitRegions],
+    validation: SplitRegions,
     truth: pd.DataFrame,
     settings: Detector,
     seed: int,
 ) -> tuple[DetectionHead, list[dict[str, float]]]:
-    """As `train_head`, with whichever set of training pictures does best on validation. The first
-    wins a tie. With no box to validate on, nothing can be shown to beat `plain`."""
+    """Trains a head on each set of training pictures, and returns the best on validation.
+
+    The first wins a tie. With no box to validate on, nothing can be shown to beat `zero_shot`.
+    """
     if not truth["image_id"].isin(validation.ids).any():
-        return plain, []
+        return zero_shot, []
     results = (
-        train_head(plain, training, validation, truth, settings, seed)
+        train_head(zero_shot, training, validation, truth, settings, seed)
         for training in trainings
         if training.ids
     )
@@ -81,38 +83,42 @@ def choose_head(
 
 
 def train_head(
-    plain: DetectionHead,
-    training: Pictures,
-    validation: Pictures,
+    zero_shot: DetectionHead,
+    training: SplitRegions,
+    validation: SplitRegions,
     truth: pd.DataFrame,
     settings: Detector,
     seed: int,
 ) -> tuple[DetectionHead, list[dict[str, float]]]:
-    """The head with the best AP50 on validation, and that AP by step. `plain` wins a tie, and
-    else the later step, whose edges are better.
+    """Returns the head with the best AP50 on validation, and that AP by step. `zero_shot` wins a
+    tie, and else the later step, whose edges are better.
 
     Boxed pictures are few, so a trained head that wins is trained again, on both splits.
     """
-    best, best_stage = plain, 0
-    curve = [{"step": 0, "ap50": _ap50(_matches(plain, validation, truth))}]
-    for step, head in _stages(plain, [training], truth, settings, seed):
+    best, best_stage = zero_shot, 0
+    curve = [{"step": 0, "ap50": _ap50(_matches(zero_shot, validation, truth))}]
+    for step, head in _stages(zero_shot, [training], truth, settings, seed):
         tuned, score = _tuned(head, validation, truth)
         if score > curve[0]["ap50"] and score >= max(point["ap50"] for point in curve):
             best, best_stage = tuned, len(curve)
         curve.append({"step": step, "ap50": score})
     if not best_stage:
-        return plain, curve
-    again = _stages(plain, [training, validation], truth, settings, seed)
+        return zero_shot, curve
+    again = _stages(zero_shot, [training, validation], truth, settings, seed)
     _, head = next(islice(again, best_stage - 1, None))
     head.cut, head.overlap = best.cut, best.overlap
     return head, curve
 
 
 def _stages(
-    plain: DetectionHead, splits: list[Pictures], truth: pd.DataFrame, settings: Detector, seed: int
+    zero_shot: DetectionHead,
+    splits: list[SplitRegions],
+    truth: pd.DataFrame,
+    settings: Detector,
+    seed: int,
 ) -> Iterator[tuple[int, DetectionHead]]:
     """Trains a copy, and gives it at evenly spaced steps."""
-    head, boxes_of = deepcopy(plain), dict(list(truth.groupby("image_id")))
+    head, boxes_of = deepcopy(zero_shot), dict(list(truth.groupby("image_id")))
     pictures = [(split, key) for split in splits for key in split.ids]
     sampled = pictures[:: -(-len(pictures) // STANDARDISED_ON)]
     head.standardise(np.vstack([split[key][1] for split, key in sampled]))
@@ -140,8 +146,11 @@ def detection_loss(
     size: tuple[int, int],
     truth: pd.DataFrame,
 ) -> torch.Tensor:
-    """Each box learns to move onto its nearest true one, and to score as well as it then overlaps.
-    Boxes on a difficult one or in a crowd learn nothing."""
+    """Returns one picture's loss.
+
+    Each box learns to move onto its nearest true one, and to score as well as it then overlaps.
+    Boxes on a difficult one or in a crowd learn nothing.
+    """
     edges = to_unit(boxes, *size)
     true = to_unit(truth[CORNERS].to_numpy(), *size)
     logits, moved = head(torch.tensor(vectors), torch.tensor(edges))
@@ -163,9 +172,10 @@ def detection_loss(
 
 
 def _tuned(
-    head: DetectionHead, validation: Pictures, truth: pd.DataFrame
+    head: DetectionHead, validation: SplitRegions, truth: pd.DataFrame
 ) -> tuple[DetectionHead, float]:
-    """A copy with the overlap that gives the best AP50, and the cut that gives the best F1."""
+    """Returns a copy with the overlap that gives the best AP50, and the cut that gives the best
+    F1."""
     tuned, found = deepcopy(head), []
     for tuned.overlap in OVERLAPS:
         found.append(_matches(tuned, validation, truth))
@@ -175,7 +185,9 @@ def _tuned(
     return tuned, scores[best]
 
 
-def _matches(head: DetectionHead, pictures: Pictures, truth: pd.DataFrame) -> dict[str, Matches]:
+def _matches(
+    head: DetectionHead, pictures: SplitRegions, truth: pd.DataFrame
+) -> dict[str, Matches]:
     return match_boxes(detect_all(head, pictures), truth, pictures.ids, THRESHOLDS[:1])
 
 

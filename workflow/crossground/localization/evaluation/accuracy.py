@@ -48,7 +48,10 @@ def whole_image_predictions(images: pd.DataFrame, phrases: pd.DataFrame) -> pd.D
 def scored_phrases(
     images: pd.DataFrame, phrases: pd.DataFrame, relations: pd.DataFrame
 ) -> pd.DataFrame:
-    """The test phrases that have a box. `pc` marks both ends of a possessive between two such."""
+    """Returns the test phrases that have a box.
+
+    `pc` marks both ends of a possessive between two such.
+    """
     tested = phrases["image_id"].isin(images["image_id"][images["split"] == "test"])
     boxed = phrases[tested & (phrases["boxes"].map(len) > 0)].reset_index(drop=True)
     keys = list(boxed[PHRASE_KEY].itertuples(index=False, name=None))
@@ -69,7 +72,7 @@ def find_hits(phrases: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
 
 
 def upper_bound_hits(phrases: pd.DataFrame, regions: Shards) -> pd.DataFrame:
-    """A hit if any of the image's proposals would be one."""
+    """Counts a phrase as a hit if any of its image's proposals would be one."""
     return _judge(phrases, (regions.rows(key, "boxes") for key in phrases["image_id"]))
 
 
@@ -82,7 +85,7 @@ def _judge(phrases: pd.DataFrame, offered: Iterator[np.ndarray]) -> pd.DataFrame
 
 
 def _entries(hits: pd.DataFrame) -> pd.DataFrame:
-    """A row for each time a phrase counts in a protocol and subset."""
+    """Returns a row for each time a phrase counts in a protocol and subset."""
     by_type = hits.explode("types")
     frames = []
     # The paper counts a phrase once for each of its types.
@@ -103,7 +106,7 @@ def _entries(hits: pd.DataFrame) -> pd.DataFrame:
 
 
 def localization_metrics(hits: pd.DataFrame) -> pd.DataFrame:
-    """The mean and the standard deviation over the training seeds."""
+    """Returns each accuracy's mean and standard deviation over the training seeds."""
     cell = [*METHOD, "protocol", "subset"]
     by_seed = _entries(hits).groupby([*cell, "repeat"])["hit"].agg(["mean", "size"]).groupby(cell)
     measures = {
@@ -116,26 +119,29 @@ def localization_metrics(hits: pd.DataFrame) -> pd.DataFrame:
 
 
 def comparisons(methods: list[str]) -> list[tuple[str, str]]:
-    """(Method, baseline): each stage against earlier ones, and against its ablations."""
+    """Pairs each stage with its baselines, which are the earlier stages and its ablations."""
     ladder = [m for m in ("cca", "zero_shot", "bipartite", "structured") if m in methods]
     pairs = [(method, earlier) for n, method in enumerate(ladder) for earlier in ladder[:n]]
     return pairs + [(m, other) for m in ladder for other in methods if other.startswith(f"{m}_")]
 
 
 def localization_gains(hits: pd.DataFrame) -> pd.DataFrame:
-    """Paired intervals, resampled by image and widened by the spread over the training seeds."""
+    """Returns each method's gains over its baselines.
+
+    The intervals are paired, resampled by image, and widened by the spread over the training seeds.
+    """
     entries = _entries(hits).query("subset in ['all', 'pc']")
     rows = []
     cell = ["dataset", "features", "protocol", "subset"]
     for key, group in entries.groupby(cell):
         by_method = dict(list(group.groupby("method")))
         for method, baseline in comparisons(list(by_method)):
-            own, other = (
+            method_hits, other = (
                 np.array([seed["hit"] for _, seed in by_method[name].groupby("repeat")], float)
                 for name in (method, baseline)
             )
             images = by_method[method].query("repeat == 0")["image_id"].to_numpy()
-            gain = gain_over_seeds(own - other, images)
+            gain = gain_over_seeds(method_hits - other, images)
             names = dict(zip(cell, key, strict=True)) | {"method": method, "baseline": baseline}
             rows.append(names | gain._asdict() | {"n": len(images)})
     return pd.DataFrame(rows)

@@ -24,15 +24,17 @@ def frame_of(rows: Any) -> pd.DataFrame:
 def possessive_counts(
     images: pd.DataFrame, phrases: pd.DataFrame, relations: pd.DataFrame
 ) -> Iterator[dict[str, Any]]:
-    """For each split: the pairs with two boxes, the phrases in them, and how often they overlap."""
+    """Counts each split's possessive pairs that have two boxes, their phrases and their
+    overlaps."""
     boxed = phrases[phrases["boxes"].map(len) > 0]
     boxes = dict(
         zip(boxed[PHRASE_KEY].itertuples(index=False, name=None), boxed["boxes"], strict=True)
     )
     owned = relations[relations["kind"] == POSSESSIVE].merge(images, on="image_id")
-    for split, own in owned.groupby("split"):
+    for split, in_split in owned.groupby("split"):
         ends = [
-            [(r.image_id, r.sentence, n) for n in (r.first, r.second)] for r in own.itertuples()
+            [(r.image_id, r.sentence, n) for n in (r.first, r.second)]
+            for r in in_split.itertuples()
         ]
         if pairs := [pair for pair in ends if pair[0] in boxes and pair[1] in boxes]:
             touching = sum(intersection(enclose(boxes[a]), enclose(boxes[b])) > 0 for a, b in pairs)
@@ -46,12 +48,13 @@ def possessive_counts(
 
 
 def best_stage(notes: Sequence[Mapping[str, Any]]) -> int:
-    """The place of the earliest stage with the best validation accuracy, from their notes."""
+    """Returns the place of the earliest stage with the best validation accuracy, from their
+    notes."""
     return max(range(len(notes)), key=lambda place: notes[place]["validation_accuracy"])
 
 
 def training_rows(notes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """What a trained model's file says of its training. `step` is an epoch, or a lambda."""
+    """Returns what a trained model's file says of its training. `step` is an epoch, or a lambda."""
     for point in notes["curve"]:
         yield {
             "split": "val",

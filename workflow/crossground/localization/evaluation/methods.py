@@ -17,7 +17,8 @@ from crossground.store.arrays import read_arrays
 def localize(
     method: str, kind: str, model_file: str, examples: Examples, solver: str
 ) -> pd.DataFrame:
-    """`zero_shot` and `cca` give each phrase its best region; the others solve a matching.
+    """Returns a method's box for each phrase. `zero_shot` and `cca` give each phrase its best
+    region; the others solve a matching.
 
     `kind` names the localizer, whose untrained form `cca` is.
     """

@@ -15,12 +15,13 @@ MOST_RELATIONS = 12  # with more, the solvers that have no budget can take minut
 
 
 def audit_solvers(problems: Sequence[MatchingProblem]) -> list[dict[str, object]]:
-    """Shares of the problems that have a relation."""
+    """Compares the solvers, in shares of the problems that have a relation."""
     findings = []
     related = [
-        own
-        for own in problems
-        if 0 < len(own.terms) <= MOST_RELATIONS and len(own.weights) <= own.weights.shape[1]
+        problem
+        for problem in problems
+        if 0 < len(problem.terms) <= MOST_RELATIONS
+        and len(problem.weights) <= problem.weights.shape[1]
     ]
     for problem in progress(related, "Comparing solvers"):
         y = relax(problem)

@@ -19,14 +19,14 @@ CONNECTIVES = {
     "in": "in inside into through",
     "of": "of",
 }
-KIND_OF = {word: kind for kind, own in CONNECTIVES.items() for word in own.split()}
+KIND_OF = {word: kind for kind, listed in CONNECTIVES.items() for word in listed.split()}
 ATTACH_TO_SOMEONE = ("wearing", "holding", "riding", "with")
 LISTING = {"and", "or"}
 LONGEST_GAP = 6
 
 
 def find_connectives(text: str, spans: Spans) -> list[tuple[int, int, str]]:
-    """(Subject, object, kind), with at most one relation into each phrase.
+    """Finds relations as (subject, object, kind), with at most one into each phrase.
 
     In "a man in a hat and a coat holds a cup", both the coat and the cup go to the man.
     """

@@ -11,7 +11,7 @@ from crossground.localization.language.possessives import PRONOUNS
 
 
 def corenlp_possessives(path: Path, text: str, spans: Spans) -> list[tuple[int, int]]:
-    """(Owner, possessed) positions, from CoreNLP's `coref` run on the one caption `text`.
+    """Reads (owner, possessed) positions from CoreNLP's `coref` run on the one caption `text`.
 
     A pronoun that is only part of a phrase links it to the first other phrase in its chain.
     """
@@ -32,12 +32,15 @@ def corenlp_possessives(path: Path, text: str, spans: Spans) -> list[tuple[int, 
                 if low <= start and end <= high:
                     partial = text[start:end].lower() in PRONOUNS and end - start < high - low
                     (possessed if partial else owners).append(number)
-        links |= {(owner, own) for owner in owners[:1] for own in possessed if own != owner}
+        links |= {(owner, thing) for owner in owners[:1] for thing in possessed if thing != owner}
     return sorted(links)
 
 
 def _token(document: dict[str, Any], mention: dict[str, Any], text: str) -> tuple[int, int]:
-    """The characters of a mention's head word. CoreNLP counts sentences and tokens from 1."""
+    """Returns the characters of a mention's head word.
+
+    CoreNLP counts sentences and tokens from 1.
+    """
     token = document["sentences"][mention["sentNum"] - 1]["tokens"][mention["headIndex"] - 1]
     start, end = token["characterOffsetBegin"], token["characterOffsetEnd"]
     if text[start:end] != token["originalText"]:

@@ -16,15 +16,15 @@ PHRASE = re.compile(rf"{_OWNED}(?:O(?:{_OWNED}|P))?|P")
 
 
 def find_noun_phrases(text: str) -> list[tuple[int, int]]:
-    """Each phrase's characters, as [start, end)."""
+    """Finds the noun phrases of a text, and returns each one's characters as [start, end)."""
     tokens = list(TOKEN.finditer(text))
     letters = _in_context([token[0].lower() for token in tokens])
-    found = (own for own in PHRASE.finditer(letters) if _names_something(own, letters))
-    return [(tokens[own.start()].start(), tokens[own.end() - 1].end()) for own in found]
+    found = (match for match in PHRASE.finditer(letters) if _names_something(match, letters))
+    return [(tokens[match.start()].start(), tokens[match.end() - 1].end()) for match in found]
 
 
 def count_in(phrase: str) -> int | None:
-    """How many things a phrase names; None for a plural with no number."""
+    """Returns how many things a phrase names, or None for a plural with no number."""
     words = [word.lower() for word in TOKEN.findall(phrase)]
     letters = "".join(map(word_class, words))
     if "O" in letters and words[max(letters.index("O") - 1, 0)] in GROUPS:
@@ -37,7 +37,7 @@ def count_in(phrase: str) -> int | None:
 
 
 def one_of(phrase: str) -> str:
-    """What a plural phrase names one of: "a group of three young men" gives "a young man"."""
+    """Puts a plural in the singular: "a group of three young men" gives "a young man"."""
     from textblob.en.inflect import singularize  # slow to import
 
     words = [word.lower() for word in TOKEN.findall(phrase)]
@@ -47,7 +47,7 @@ def one_of(phrase: str) -> str:
     # It makes up a form for some words, such as "police".
     single = (singularize(word) if word_class(word) in "SZ" else word for word in named)
     return " ".join(
-        ["a", *(own if is_known(own) else word for own, word in zip(single, named, strict=True))]
+        ["a", *(form if is_known(form) else word for form, word in zip(single, named, strict=True))]
     )
 
 
@@ -55,7 +55,10 @@ GROUPS = frozenset("group crowd couple pair bunch herd flock team row line lot l
 
 
 def _names_something(match: re.Match[str], letters: str) -> bool:
-    """A lone adjective does after a preposition, as in "a girl in red"."""
+    """Says whether a match names a thing.
+
+    A lone adjective does after a preposition, as in "a girl in red".
+    """
     return bool(re.search("[NSPDC]", match[0])) or letters[: match.start()].endswith("I")
 
 
@@ -90,12 +93,12 @@ def _in_context(words: list[str]) -> str:
 
 
 def _is_modifier(letters: list[str], place: int) -> bool:
-    """Whether this adjective follows an opener. In "a man in red running", it does not."""
+    """Says whether this adjective follows an opener. In "a man in red running", it does not."""
     return "".join(letters[: place + 1]).rstrip("JR,&")[-1:] in ("D", "C", "'", "")
 
 
 def _is_verb(word: str, letters: list[str], n: int, singular: bool, has_verb: bool) -> bool:
-    """Of a word that ends in -s."""
+    """Says whether a word that ends in -s is a verb here."""
     before, after = letters[n - 1], letters[n + 1]
     if not word.endswith("s") or not any(map(has_verb_forms, (word[:-1], word[:-2]))):
         return False
@@ -107,7 +110,7 @@ def _is_verb(word: str, letters: list[str], n: int, singular: bool, has_verb: bo
 
 
 def _takes_verb(words: list[str], letters: list[str], n: int, has_verb: bool) -> bool:
-    """Whether a bare verb is likely here: after a plural, "to" or a pronoun."""
+    """Says whether a bare verb is likely here: after a plural, "to" or a pronoun."""
     before, after = letters[n - 1], letters[n + 1]
     if words[n - 1] == "to":
         return True

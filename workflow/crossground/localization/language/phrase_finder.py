@@ -19,7 +19,7 @@ MAX_SENTENCES = 50_000
 
 
 def fit_phrase_finder(corpus: pd.DataFrame, seed: int) -> np.ndarray:
-    """Weights, tags x hashed features."""
+    """Learns a tagger of phrases, and returns its weights as tags x hashed features."""
     sample = corpus.sample(min(len(corpus), MAX_SENTENCES), random_state=seed)
     tags = []
     for text, flat in zip(sample["text"], sample["spans"], strict=True):
@@ -55,7 +55,7 @@ def find_phrases(text: str, weights: np.ndarray) -> list[tuple[int, int]]:
 
 
 def span_f1(sentences: pd.DataFrame, find: Callable[[str], list[tuple[int, int]]]) -> float:
-    """F1 of the phrases found with exactly the annotated start and end."""
+    """Returns the F1 of the phrases that are found with exactly the annotated start and end."""
     right = total = 0
     for text, flat in zip(sentences["text"], sentences["spans"], strict=True):
         found, true = set(find(text)), set(span_pairs(flat))

@@ -44,11 +44,11 @@ AGREEMENT = {
 
 
 def owner_kind(phrase: str) -> str | None:
-    """male, female, person, animal or plural; None if the phrase names no living thing."""
-    own = words(phrase)
-    if not own:
+    """Returns male, female, person, animal or plural, or None if the phrase names nothing alive."""
+    phrase_words = words(phrase)
+    if not phrase_words:
         return None
-    head = own[-1]
+    head = phrase_words[-1]
     singular = IRREGULAR.get(head) or (head[:-3] + "man" if head.endswith("men") else head[:-1])
     plural = head in IRREGULAR or head.endswith(("men", "s"))
     if head in GROUP or (plural and singular in MALE | FEMALE | PERSON | ANIMAL | GROUP):
@@ -57,13 +57,14 @@ def owner_kind(phrase: str) -> str | None:
         return "animal"
     if head in MALE | FEMALE | PERSON:
         # The last gendered word decides: "a female tennis player".
-        genders = ["male" if w in MALE else "female" for w in own if w in MALE | FEMALE]
+        genders = ["male" if w in MALE else "female" for w in phrase_words if w in MALE | FEMALE]
         return genders[-1] if genders else "person"
     return None
 
 
 def resolve_possessives(text: str, spans: Spans) -> list[tuple[int, int]]:
-    """(Owner, possessed) positions: the nearest earlier phrase that agrees in gender and number.
+    """Finds (owner, possessed) positions. The owner is the nearest earlier phrase that agrees in
+    gender and number.
 
     The first phrase is taken for the subject, so it may be an owner whatever its noun.
     """

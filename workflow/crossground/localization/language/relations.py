@@ -23,7 +23,7 @@ RELATIONS = pa.schema(
 
 
 class Relation(NamedTuple):
-    """`first` is the owner or subject."""
+    """Joins two phrases of a sentence, of which `first` is the owner or subject."""
 
     first: int
     second: int
@@ -39,7 +39,10 @@ def find_relations(text: str, spans: Spans, corenlp: Path | None = None) -> list
 
 
 def relation_table(sentences: pd.DataFrame, corenlp: str | None = None) -> pd.DataFrame:
-    """`corenlp` is a folder with `<image id>_<sentence>.txt.json` for each sentence."""
+    """Finds the relations of all sentences.
+
+    `corenlp` is a folder with `<image id>_<sentence>.txt.json` for each sentence.
+    """
     rows = []
     for row in progress(sentences.itertuples(), "Relations", len(sentences)):
         parsed = Path(corenlp, f"{row.image_id}_{row.sentence}.txt.json") if corenlp else None

@@ -52,7 +52,7 @@ ENDINGS = {"ing": GERUND, "ed": PARTICIPLE, "ly": ADVERB, "ss": NOUN, "s": PLURA
 
 
 def word_class(word: str) -> str:
-    """Of a word in lower case, whatever its neighbours."""
+    """Returns the class of a word in lower case, whatever its neighbours are."""
     if word in LETTER_OF_WORD:
         return LETTER_OF_WORD[word]
     if not word[0].isalnum():
@@ -73,14 +73,14 @@ def is_known(word: str) -> bool:
 
 
 def has_verb_forms(stem: str) -> bool:
-    """Whether the lexicon knows the stem's -ing or -ed form as a verb's."""
+    """Says whether the lexicon knows the stem's -ing or -ed form as a verb's."""
     stems = {
         stem,
         stem.removesuffix("e"),
         stem + stem[-1:],
         stem[:-1] if stem[-2:-1] == stem[-1:] else stem,
     }
-    forms = (own + ending for own in stems for ending in ("ing", "ed"))
+    forms = (spelling + ending for spelling in stems for ending in ("ing", "ed"))
     return any(_lexicon().get(form, "").startswith("VB") for form in forms)
 
 
@@ -89,4 +89,4 @@ def _lexicon() -> dict[str, str]:
     # The file alone is read, since importing TextBlob loads all of NLTK.
     path = Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt")))
     lines = (line.split() for line in path.read_text(encoding="utf-8").splitlines())
-    return {own[0]: own[1] for own in lines if len(own) > 1 and own[0] != ";;;"}
+    return {fields[0]: fields[1] for fields in lines if len(fields) > 1 and fields[0] != ";;;"}

@@ -16,7 +16,8 @@ from crossground.store.arrays import read_arrays, write_arrays
 
 
 class Scored(NamedTuple):
-    """A sentence's problem with lambda = 1, and the box (rows x regions x 4) for each choice."""
+    """Holds a sentence's problem with lambda = 1, and the box (rows x regions x 4) for each
+    choice."""
 
     problem: MatchingProblem
     boxes: np.ndarray
@@ -39,11 +40,11 @@ class Localizer(torch.nn.Module):
         raise NotImplementedError
 
     def prepare(self, example: Example) -> Any:
-        """Training work that needs no weights. It is done on background threads."""
+        """Does the training work that needs no weights. It is called on background threads."""
         return example
 
     def losses(self, batch: Sequence[Any]) -> Iterator[torch.Tensor]:
-        """The batch's loss in parts; each part is back-propagated before the next is asked for."""
+        """Yields the batch's loss in parts, each of which is back-propagated before the next."""
         raise NotImplementedError
 
     def start_relations(

@@ -77,10 +77,13 @@ class ContextualLocalizer(Localizer):
         self.aligned, self.context = regions, settings.context and phrases > regions
         self.geometry, self.merging = settings.geometry, settings.merging
         self.refinement, self.voting, width = settings.refinement, settings.voting, settings.width
-        cues = SCORE_FEATURES + self.geometry * (BOX_FEATURES + OVERLAP_FEATURES)
+        cues = SCORE_FEATURES
+        if self.geometry:
+            cues += BOX_FEATURES + OVERLAP_FEATURES
         self.layout = Layout().requires_grad_(False) if settings.layout else None
         self.pair_layout_weight = nn.Parameter(torch.zeros(len(KINDS))) if settings.layout else None
-        cues += settings.layout
+        if settings.layout:
+            cues += 1
         self.phrase_net = nn.Sequential(
             nn.Dropout(DROPOUT),
             nn.Linear(phrases if self.context else regions, 2 * width),
@@ -107,7 +110,9 @@ class ContextualLocalizer(Localizer):
             edges = voted(edges, np.exp(scores), NEAR)
         boxes = from_unit(edges, *example.size)
         related = candidates.relations if relations else candidates.relations[:0]
-        tops, potentials = (own.detach().cpu().numpy() for own in self._pairs(related, outputs))
+        tops, potentials = (
+            tensor.detach().cpu().numpy() for tensor in self._pairs(related, outputs)
+        )
         scored, start = [], 0
         for sentence in example.sentences:
             rows = slice(start, start + len(sentence.vectors))
@@ -118,9 +123,13 @@ class ContextualLocalizer(Localizer):
             weights[cells], placed[cells] = scores[rows], boxes[rows]
             terms = [
                 PairTerm(
-                    i, s, columns[i, tops[start + i]], columns[s, tops[start + s]], own - own.min()
+                    i,
+                    s,
+                    columns[i, tops[start + i]],
+                    columns[s, tops[start + s]],
+                    bonus - bonus.min(),
                 )
-                for (i, s), own in zip(
+                for (i, s), bonus in zip(
                     (related[:, :2] - start).tolist(), potentials.astype(float), strict=True
                 )
                 if 0 <= i < len(columns)
@@ -137,7 +146,8 @@ class ContextualLocalizer(Localizer):
         return {}
 
     def losses(self, batch: Sequence[Candidates]) -> Iterator[torch.Tensor]:
-        """Minus the log-probability of the candidates that hit; in stage two, of such pairs."""
+        """Yields minus the log-probability of the candidates that hit; in stage two, of such
+        pairs."""
         candidates = join(batch)
         outputs = self._forward(candidates)
         overlap = self.tensor(overlaps(to_numpy(outputs.edges), candidates.truth[:, None])[0])
@@ -162,7 +172,9 @@ class ContextualLocalizer(Localizer):
     def _forward(self, candidates: Candidates) -> _Outputs:
         lists = candidates.lists
         phrases = self.tensor(candidates.phrases)
-        parts = [phrases[:, : self.aligned], phrases[:, self.aligned :]][: 1 + self.context]
+        parts = [phrases[:, : self.aligned]]
+        if self.context:
+            parts.append(phrases[:, self.aligned :])
         phrase = self.phrase_net(torch.cat([_standard(part) for part in parts], dim=1))
         meaning, region_gate, cue_gate = phrase[:, None].chunk(3, dim=2)
         region = nn.functional.embedding(
@@ -188,7 +200,8 @@ class ContextualLocalizer(Localizer):
         return _Outputs(self.tensor(lists.logits) + 4 * out[..., 0], edges, meaning[:, 0], words)
 
     def _pairs(self, relations: np.ndarray, outputs: _Outputs) -> tuple[torch.Tensor, torch.Tensor]:
-        """Each phrase's top candidates, and for each relation a log-potential over their pairs."""
+        """Returns each phrase's top candidates, and for each relation a log-potential over their
+        pairs."""
         tops = outputs.scores.topk(min(self.top_k, outputs.scores.shape[1])).indices
         if not len(relations):  # MPS fails on an empty product; the zeros keep the graph
             return tops, self.pair_scorer.out.sum().expand(0, tops.shape[1], tops.shape[1])
@@ -224,7 +237,7 @@ class ContextualLocalizer(Localizer):
 
 
 def _zero_layer(inputs: int, outputs: int) -> nn.Linear:
-    """A layer of zeros, so that training starts from the detector's own answer."""
+    """Makes a layer of zeros, so that training starts from the detector's own answer."""
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)
     nn.init.zeros_(layer.bias)

@@ -13,7 +13,7 @@ from crossground.localization.models.shortlists import Shortlists, shortlist
 
 
 class Candidates(NamedTuple):
-    """The phrases of one or more images, numbered straight through."""
+    """Holds the phrases of one or more images, numbered straight through."""
 
     phrases: np.ndarray
     regions: np.ndarray  # the vectors of the regions on any shortlist
@@ -46,19 +46,19 @@ def candidates_of(example: Example, merging: bool) -> Candidates:
 
 def join(batch: Sequence[Candidates]) -> Candidates:
     slots, relations, phrases, regions = [], [], 0, 0
-    for own in batch:
-        slots.append(own.slots + regions)
-        relations.append(own.relations + np.array([phrases, phrases, 0]))
-        phrases = phrases + len(own.phrases)
-        regions = regions + len(own.regions)
+    for image in batch:
+        slots.append(image.slots + regions)
+        relations.append(image.relations + np.array([phrases, phrases, 0]))
+        phrases = phrases + len(image.phrases)
+        regions = regions + len(image.regions)
     return Candidates(
-        np.vstack([own.phrases for own in batch]),
-        np.vstack([own.regions for own in batch]),
+        np.vstack([image.phrases for image in batch]),
+        np.vstack([image.regions for image in batch]),
         np.vstack(slots),
-        Shortlists(*map(np.concatenate, zip(*(own.lists for own in batch), strict=True))),
+        Shortlists(*map(np.concatenate, zip(*(image.lists for image in batch), strict=True))),
         np.vstack(relations),
-        np.vstack([own.truth for own in batch]),
-        np.vstack([own.words for own in batch]),
+        np.vstack([image.truth for image in batch]),
+        np.vstack([image.words for image in batch]),
     )
 
 

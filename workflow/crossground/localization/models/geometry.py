@@ -6,7 +6,7 @@ BOX_FEATURES, PAIR_FEATURES = 11, 12
 
 
 def box_features(edges: np.ndarray) -> np.ndarray:
-    """Position, size and shape, roughly centred on zero."""
+    """Returns each box's position, size and shape, roughly centred on zero."""
     low, high = edges[..., :2], edges[..., 2:]
     sides = high - low
     area = sides.prod(axis=-1, keepdims=True)
@@ -17,7 +17,10 @@ def box_features(edges: np.ndarray) -> np.ndarray:
 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """IoU, and the share of each box that lies in the other. The arguments broadcast."""
+    """Returns the ioU, and the share of each box that lies in the other.
+
+    The arguments broadcast.
+    """
     (a0, a1, a2, a3) = np.moveaxis(first, -1, 0)
     (b0, b1, b2, b3) = np.moveaxis(second, -1, 0)
     width = np.maximum(np.minimum(a2, b2) - np.maximum(a0, b0), 0)
@@ -37,7 +40,7 @@ def voted(
 
 
 def pair_features(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The second box as seen from the first. The arguments broadcast."""
+    """Describes the second box as seen from the first. The arguments broadcast."""
     sides = first[..., 2:] - first[..., :2]
     shift = (second[..., :2] + second[..., 2:] - first[..., :2] - first[..., 2:]) / (2 * sides)
     ratio = np.log((second[..., 2:] - second[..., :2]) / sides) / 2

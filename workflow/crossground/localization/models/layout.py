@@ -15,11 +15,11 @@ BUCKETS, WORDS, WIDTH = 1 << 14, 6, 48
 
 
 def word_numbers(phrases: Iterable[str]) -> np.ndarray:
-    """Phrases x WORDS: the last word as the head, then the first and the last few; 0 pads."""
+    """Hashes each phrase to WORDS numbers: its head, its first word and its last few; 0 pads."""
     rows = []
     for phrase in phrases:
-        own = words(phrase) or [""]
-        named = [f"head {own[-1]}", f"first {own[0]}", *own[2 - WORDS :]]
+        tokens = words(phrase) or [""]
+        named = [f"head {tokens[-1]}", f"first {tokens[0]}", *tokens[2 - WORDS :]]
         rows.append(
             [1 + zlib.crc32(word.encode()) % (BUCKETS - 1) for word in named]
             + [0] * (WORDS - len(named))
@@ -28,7 +28,10 @@ def word_numbers(phrases: Iterable[str]) -> np.ndarray:
 
 
 class Layout(nn.Module):
-    """Both scores are log ratios: how much likelier the boxes are for these words than for any."""
+    """Scores where boxes lie, alone and in pairs.
+
+    Both scores are log ratios: how much likelier the boxes are for these words than for any.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,13 +48,13 @@ class Layout(nn.Module):
         )
 
     def alone(self, numbers: torch.Tensor, boxes: torch.Tensor) -> torch.Tensor:
-        """Phrases x boxes, from `word_numbers` and each phrase's boxes' `box_features`."""
+        """Scores phrases x boxes, from `word_numbers` and each phrase's boxes' `box_features`."""
         return (self.box(boxes) @ self.words(numbers)[:, :, None])[..., 0]
 
     def together(
         self, kinds: torch.Tensor, first: torch.Tensor, second: torch.Tensor, pairs: torch.Tensor
     ) -> torch.Tensor:
-        """Relations x pairs, from both phrases' `word_numbers` and the `pair_features`."""
+        """Scores relations x pairs, from both phrases' `word_numbers` and the `pair_features`."""
         meaning = self.kinds(kinds) + self.both(
             torch.cat([self.words(first), self.words(second)], dim=1)
         )

@@ -31,7 +31,8 @@ CHUNK_IMAGES = 10
 
 
 class _Pass(NamedTuple):
-    """A forward pass over some images, whose phrases and regions are numbered straight through."""
+    """Holds a forward pass over some images, whose phrases and regions are numbered straight
+    through."""
 
     cosines: torch.Tensor  # phrases x regions
     ends: torch.Tensor  # regions x 2: the pair logit's share as owner and as possession
@@ -39,7 +40,7 @@ class _Pass(NamedTuple):
 
 
 class _Values(NamedTuple):
-    """The same in host memory, for the solver."""
+    """Holds a forward pass in host memory, for the solver."""
 
     cosines: np.ndarray
     ends: np.ndarray
@@ -85,9 +86,9 @@ class LinearLocalizer(Localizer):
         # All forward passes go first, so a GPU runs one chunk's backward while the next is solved.
         chunks = [batch[at : at + CHUNK_IMAGES] for at in range(0, len(batch), CHUNK_IMAGES)]
         passes = [self._forward(chunk) for chunk in chunks]
-        fetched = [self._values(own) for own in passes]
-        for chunk, own, values in zip(chunks, passes, fetched, strict=True):
-            yield self._hinge(chunk, own, values)
+        fetched = [self._values(forward) for forward in passes]
+        for chunk, forward, values in zip(chunks, passes, fetched, strict=True):
+            yield self._hinge(chunk, forward, values)
 
     def start_relations(
         self, training: Examples, validation: Examples, seed: int
@@ -120,9 +121,9 @@ class LinearLocalizer(Localizer):
             cosines = normalize(asked.float()) @ normalize(embedded.float()).T
             return _Pass(cosines, self.pair_ends(regions), edges)
 
-    def _values(self, own: _Pass) -> _Values:
-        cosines = to_numpy(own.cosines).astype(float)
-        return _Values(cosines, to_numpy(own.ends), own.edges, to_numpy(self.pair_layout))
+    def _values(self, forward: _Pass) -> _Values:
+        cosines = to_numpy(forward.cosines).astype(float)
+        return _Values(cosines, to_numpy(forward.ends), forward.edges, to_numpy(self.pair_layout))
 
     def _terms(
         self,
@@ -132,7 +133,10 @@ class LinearLocalizer(Localizer):
         values: _Values,
         with_truth: bool = False,
     ) -> list[PairTerm]:
-        """In training, row i's true region is column i, and joins its top regions."""
+        """Returns a sentence's possessive terms.
+
+        In training, row i's true region is column i, and joins its top regions.
+        """
         terms = []
         for first, second, kind in sentence.relations:
             if kind == POSSESSIVE:
@@ -148,8 +152,8 @@ class LinearLocalizer(Localizer):
                 terms.append(PairTerm(first, second, tops[0], tops[1], expit(logits).astype(float)))
         return terms
 
-    def _hinge(self, examples: Sequence[Example], own: _Pass, values: _Values) -> torch.Tensor:
-        """Eq. 6: the best matching's score, with its margins, less the true matching's."""
+    def _hinge(self, examples: Sequence[Example], forward: _Pass, values: _Values) -> torch.Tensor:
+        """Returns eq. 6: the best matching's score, with its margins, less the true matching's."""
         cells: list[tuple[int, int, int]] = []  # phrase, region, sign
         pairs: list[tuple[int, int, int]] = []  # region, region, sign
         margins, row, offset = 0.0, 0, 0
@@ -179,22 +183,27 @@ class LinearLocalizer(Localizer):
                 row += len(truth)
             offset += len(example.boxes)
         phrases, regions, signs = self.tensor(np.array(cells)).T
-        loss = (own.cosines[phrases, regions] * signs).sum() + margins
+        loss = (forward.cosines[phrases, regions] * signs).sum() + margins
         return (
-            loss + self.relation_weight * self._pair_scores(np.array(pairs), own) if pairs else loss
+            loss + self.relation_weight * self._pair_scores(np.array(pairs), forward)
+            if pairs
+            else loss
         )
 
-    def _pair_scores(self, pairs: np.ndarray, own: _Pass) -> torch.Tensor:
+    def _pair_scores(self, pairs: np.ndarray, forward: _Pass) -> torch.Tensor:
         left, right, signs = self.tensor(pairs).T
-        logits = own.ends[left, 0] + own.ends[right, 1]
+        logits = forward.ends[left, 0] + forward.ends[right, 1]
         if self.geometry:
-            layout = self.tensor(pair_features(own.edges[pairs[:, 0]], own.edges[pairs[:, 1]]))
+            layout = self.tensor(
+                pair_features(forward.edges[pairs[:, 0]], forward.edges[pairs[:, 1]])
+            )
             logits = logits + (layout * self.pair_layout).sum(dim=1)
         return (logits.sigmoid() * signs).sum()
 
 
 def training_candidates(example: Example, sentence: Sentence) -> tuple[np.ndarray, np.ndarray]:
-    """Each phrase's true region, then the proposals near none; and which are wrong for whom."""
+    """Returns each phrase's true region, then the proposals near none; and which are wrong for
+    whom."""
     assert sentence.truth is not None
     overlap = iou(sentence.truth[:, None], example.boxes)
     distant = np.flatnonzero(overlap[:, : example.proposals].max(axis=0) <= HIT)

@@ -10,7 +10,10 @@ WIDTH = 64
 
 
 class PairScorer(nn.Module):
-    """Each kind of relation has its own gate and shift on a shared network. It starts at zero."""
+    """Scores the pairs of boxes of two related phrases.
+
+    Each kind of relation has its own gate and shift on a shared network. It starts at zero.
+    """
 
     def __init__(self, meaning_width: int, dropout: float) -> None:
         super().__init__()
@@ -23,7 +26,10 @@ class PairScorer(nn.Module):
     def forward(
         self, kinds: torch.Tensor, meanings: torch.Tensor, layout: torch.Tensor
     ) -> torch.Tensor:
-        """Log-potentials, relations x boxes x boxes. `meanings` has both phrases' side by side."""
+        """Returns log-potentials, relations x boxes x boxes.
+
+        `meanings` has both phrases' side by side.
+        """
         shift, gate = self.kinds(kinds)[:, None, None].chunk(2, dim=3)
         shift = shift + self.phrases(meanings)[:, None, None]
         return (self.head(self.layout(layout) * (1 + gate / 2) + shift / 2) @ self.out).float()

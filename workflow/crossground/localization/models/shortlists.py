@@ -14,7 +14,10 @@ SCORE_FEATURES, OVERLAP_FEATURES = 7, 6
 
 
 class Shortlists(NamedTuple):
-    """Arrays over phrases x candidates. Unions come last; they blend their members' vectors."""
+    """Holds arrays over phrases x candidates.
+
+    Unions come last; they blend their members' vectors.
+    """
 
     regions: np.ndarray  # the single candidates' columns, the whole image last
     blend: np.ndarray  # phrases x unions x singles
@@ -25,7 +28,8 @@ class Shortlists(NamedTuple):
 
 
 def shortlist(logits: np.ndarray, edges: np.ndarray, merging: bool) -> Shortlists:
-    """`logits` is phrases x regions, and the last region is the whole image.
+    """Picks each phrase's candidates. `logits` is phrases x regions, and the last region is the
+    whole image.
 
     With `merging`, the boxes around a phrase's best 2, 3, ... distinct detections are added, since
     a plural phrase's true box is the one around all its instances.
@@ -34,7 +38,7 @@ def shortlist(logits: np.ndarray, edges: np.ndarray, merging: bool) -> Shortlist
     best = np.argsort(-logits[:, :whole], axis=1, kind="stable")[:, :SINGLES]
     regions = np.column_stack([best, np.full(phrases, whole)])
     singles = edges[regions]
-    own = np.take_along_axis(logits, regions, axis=1)
+    listed = np.take_along_axis(logits, regions, axis=1)
     members = (
         _union_members(singles[:, :-1]) if merging else np.zeros((phrases, 0, best.shape[1]), bool)
     )
@@ -45,25 +49,25 @@ def shortlist(logits: np.ndarray, edges: np.ndarray, merging: bool) -> Shortlist
     low = np.where(inside, singles[:, None, :, :2], 1).min(axis=2)
     high = np.where(inside, singles[:, None, :, 2:], 0).max(axis=2)
     boxes = np.concatenate([singles, np.concatenate([low, high], axis=2)], axis=1)
-    mean = np.hstack([own, np.einsum("pus,ps->pu", blend, own)])
-    weakest = np.hstack([own, np.where(members, own[:, None], np.inf).min(axis=2)])
-    sizes = np.hstack([np.ones_like(own), counts])
+    mean = np.hstack([listed, np.einsum("pus,ps->pu", blend, listed)])
+    weakest = np.hstack([listed, np.where(members, listed[:, None], np.inf).min(axis=2)])
+    sizes = np.hstack([np.ones_like(listed), counts])
     place = np.broadcast_to(np.arange(mean.shape[1]), mean.shape)
     scores = [
         mean / 4 + 1,
-        (mean - own[:, :1]) / 2,
-        (weakest - own[:, :1]) / 2,
+        (mean - listed[:, :1]) / 2,
+        (weakest - listed[:, :1]) / 2,
         np.log1p(place) / 2 * (place < best.shape[1]),
         np.log(sizes),
         place == best.shape[1],
         place > best.shape[1],
     ]
     features = np.stack(scores, axis=-1, dtype=np.float32)
-    return Shortlists(regions, blend, boxes, mean, features, _agreement(boxes, singles, own))
+    return Shortlists(regions, blend, boxes, mean, features, _agreement(boxes, singles, listed))
 
 
 def _union_members(boxes: np.ndarray) -> np.ndarray:
-    """Which of the score-ordered boxes are in each union, after non-maximum suppression."""
+    """Says which of the score-ordered boxes are in each union, after non-maximum suppression."""
     clash = overlaps(boxes[:, :, None], boxes[:, None])[0] > DISTINCT_IOU
     kept = np.ones(boxes.shape[:2], bool)
     for place in range(1, boxes.shape[1]):
@@ -72,7 +76,8 @@ def _union_members(boxes: np.ndarray) -> np.ndarray:
 
 
 def _agreement(boxes: np.ndarray, singles: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """How each candidate overlaps the best detection, and all of them weighted by their scores."""
+    """Measures how each candidate overlaps the best detection, and all of them weighted by their
+    scores."""
     shares = overlaps(boxes[:, :, None], singles[:, None])
     belief = softmax(logits, axis=1)[:, :, None]
     columns = [share[..., :1] for share in shares] + [share @ belief for share in shares]

@@ -14,7 +14,8 @@ PENALTY = 1e-3
 
 
 def labelled_pairs(examples: Examples, geometry: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of (owner vector, possession vector, pair geometry) and whether each is a true pair.
+    """Returns rows of (owner vector, possession vector, pair geometry) and whether each is a true
+    pair.
 
     Each true pair comes with a false one, made by swapping one or both ends for another region.
     """
@@ -30,16 +31,21 @@ def labelled_pairs(examples: Examples, geometry: bool, seed: int) -> tuple[np.nd
                 if kind != POSSESSIVE or not all(map(len, others)):
                     continue
                 swapped = [(True, False), (False, True), (True, True)][rng.integers(3)]
-                false = np.where(swapped, [rng.choice(own) for own in others], true)
+                false = np.where(swapped, [rng.choice(far) for far in others], true)
                 for label, pair in ((1, true), (0, false)):
-                    layout = pair_features(*edges[pair]) * geometry
+                    layout = pair_features(*edges[pair])
+                    if not geometry:
+                        layout = np.zeros_like(layout)
                     rows.append(np.append(example.vectors[pair], layout).astype(np.float16))
                     labels.append(label)
     return np.array(rows), np.array(labels, np.float32)
 
 
 def fit_visual_pc(rows: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """L2-penalised logistic regression's weights and bias. `rows` is overwritten."""
+    """Fits an L2-penalised logistic regression, and returns its weights and bias.
+
+    `rows` is overwritten.
+    """
     mean = rows.mean(dim=0)
     rows -= mean
     # The appearance is scaled to unit length, so that the penalty suits any backbone.

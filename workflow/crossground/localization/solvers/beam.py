@@ -8,7 +8,7 @@ from crossground.localization.solvers.relaxation import Losses
 
 
 class Searched(NamedTuple):
-    """`regions` is the best matching found, if any. `complete` says that the width cut off none."""
+    """Holds the best matching found, if any, and whether the width cut off no other."""
 
     regions: np.ndarray | None
     complete: bool

@@ -34,7 +34,7 @@ Status = highspy.HighsModelStatus
 
 
 class Outcome(NamedTuple):
-    """`regions` is the best matching found, if any. `complete` says that the search ended."""
+    """Holds the best matching found, if any, and whether the search came to its end."""
 
     regions: np.ndarray | None
     complete: bool
@@ -42,8 +42,11 @@ class Outcome(NamedTuple):
 
 
 class Core:
-    """A choice is a phrase's region, or a link's pair of states. Its regret is the least that a
-    matching with it can lose."""
+    """Has HiGHS search the choices of least regret.
+
+    A choice is a phrase's region, or a link's pair of states. Its regret is the least that a
+    matching with it can lose.
+    """
 
     def __init__(self, losses: Losses) -> None:
         self.losses = losses
@@ -58,8 +61,10 @@ class Core:
             self.link_regrets.append(table + np.maximum(left[:, None], right))
 
     def reach(self, size: int) -> float:
-        """The regret below which there are at most `size` choices."""
-        regrets = np.concatenate([own.ravel() for own in (self.region_regrets, *self.link_regrets)])
+        """Returns the regret below which there are at most `size` choices."""
+        regrets = np.concatenate(
+            [table.ravel() for table in (self.region_regrets, *self.link_regrets)]
+        )
         return float(np.partition(regrets, size)[size]) if size < len(regrets) else np.inf
 
     def solve(self, reach: float, gap: float, nodes: int | None) -> Outcome:
@@ -91,8 +96,11 @@ class Core:
     def _program(
         self, owners: np.ndarray, regions: np.ndarray, reach: float, gap: float
     ) -> highspy.HighsLp:
-        """Each phrase has one region, and each region one phrase or its price. A link's pairs with
-        one state add up to its phrase's regions in that state."""
+        """Builds the integer program.
+
+        Each phrase has one region, and each region one phrase or its price. A link's pairs with one
+        state add up to its phrase's regions in that state.
+        """
         losses, (phrase_count, region_count) = self.losses, self.region_regrets.shape
         choices, unused = np.arange(len(owners)), np.arange(region_count)
         costs = [losses.phrases[owners, regions], losses.prices]
@@ -106,13 +114,13 @@ class Core:
             kept = np.nonzero(regrets < reach)
             pairs = columns + np.arange(len(kept[0]))
             for end, states in zip((link.first, link.second), kept, strict=True):
-                own = choices[owners == end.phrase]
+                of_phrase = choices[owners == end.phrase]
                 entries.append((rows + states, pairs, 1.0))
-                entries.append((rows + end.states[regions[own]], own, -1.0))
+                entries.append((rows + end.states[regions[of_phrase]], of_phrase, -1.0))
                 rows += len(end.listed) + 1
             costs.append(link.table[kept])
             columns += len(pairs)
-        row, column, value = np.hstack([np.broadcast_arrays(*own) for own in entries])
+        row, column, value = np.hstack([np.broadcast_arrays(*entry) for entry in entries])
         matrix = sparse.csc_array((value, (row.astype(int), column.astype(int))), (rows, columns))
         program = highspy.HighsLp()
         program.num_row_, program.num_col_ = matrix.shape

@@ -8,7 +8,7 @@ from crossground.specs.parts import SolverPart
 
 
 def solve_program(problem: MatchingProblem, integer: bool = False) -> tuple[np.ndarray, float]:
-    """The optimal y (phrases x regions) and objective."""
+    """Returns the optimal y (phrases x regions) and objective."""
     y = cp.Variable(problem.weights.shape, boolean=integer, nonneg=not integer)
     objective = cp.sum(cp.multiply(problem.weights, y))
     constraints = [cp.sum(y, axis=1) == 1, cp.sum(y, axis=0) <= 1]
@@ -26,7 +26,7 @@ def solve_program(problem: MatchingProblem, integer: bool = False) -> tuple[np.n
 
 
 def solve_with_cvxpy(problem: MatchingProblem) -> np.ndarray:
-    """The LP's solution if it is whole, else the integer program's."""
+    """Returns the LP's solution if it is whole, else the integer program's."""
     y, _ = solve_program(problem)
     if y.max(axis=1).min() < 1 - 1e-6:
         y, _ = solve_program(problem, integer=True)

@@ -22,17 +22,20 @@ def solve_exactly(problem: MatchingProblem) -> np.ndarray:
 
 
 def solve_within(problem: MatchingProblem, budget: int | None) -> Matching:
-    """`budget` is the most nodes that HiGHS may search. The steps before it have fixed limits."""
-    plain = start = linear_sum_assignment(problem.weights, maximize=True)[1]
+    """Returns the best matching that it finds within a budget.
+
+    `budget` is the most nodes that HiGHS may search. The steps before it have fixed limits.
+    """
+    assignment = start = linear_sum_assignment(problem.weights, maximize=True)[1]
     if not problem.terms:
-        return Matching(plain, True)
+        return Matching(assignment, True)
     if len(problem.terms) <= QUICK_RELATIONS:
-        search = _Search(problem, plain)
+        search = _Search(problem, assignment)
         search.branch(0, {}, 0.0, 0.0)
         if search.nodes <= QUICK_NODES:
             return Matching(search.choice, True)
         start = search.choice
-    prices = (problem.weights - _priced(problem.weights, plain.tolist())).max(axis=0)
+    prices = (problem.weights - _priced(problem.weights, assignment.tolist())).max(axis=0)
     return solve_hard(problem, start, prices, budget)
 
 
@@ -51,16 +54,17 @@ class BudgetedSolver:
         return regions
 
 
-def _priced(weights: np.ndarray, plain: list[int]) -> np.ndarray:
-    """The weights less region prices at which no phrase envies another in the best assignment.
+def _priced(weights: np.ndarray, assignment: list[int]) -> np.ndarray:
+    """Returns the weights less region prices at which no phrase envies another in the best
+    assignment.
 
     These are the assignment's dual variables. Moving a phrase then costs the whole matching at
     least what the phrase itself loses, which makes the bounds tight.
     """
-    if weights.argmax(axis=1).tolist() == plain:
+    if weights.argmax(axis=1).tolist() == assignment:
         return weights
-    table, prices = weights[:, plain].tolist(), [0.0] * len(plain)
-    for _ in plain:
+    table, prices = weights[:, assignment].tolist(), [0.0] * len(assignment)
+    for _ in assignment:
         before = prices.copy()
         for phrase, row in enumerate(table):
             surplus = row[phrase] - prices[phrase]
@@ -70,16 +74,19 @@ def _priced(weights: np.ndarray, plain: list[int]) -> np.ndarray:
         if prices == before:
             break
     priced = weights.copy()
-    priced[:, plain] -= prices
+    priced[:, assignment] -= prices
     return priced
 
 
 class _Search:
-    """Values are measured against the best assignment without relations."""
+    """Branches over the relations.
 
-    def __init__(self, problem: MatchingProblem, plain: np.ndarray) -> None:
+    Values are measured against the best assignment without relations.
+    """
+
+    def __init__(self, problem: MatchingProblem, assignment: np.ndarray) -> None:
         self.weights, self.terms = problem.weights, problem.terms
-        self.best, self.choice, regions = 0.0, plain, plain.tolist()
+        self.best, self.choice, regions = 0.0, assignment, assignment.tolist()
         self.nodes = 0
         self.base = sum(map(self.weights.item, enumerate(regions)))
         priced, degrees = _priced(self.weights, regions), [0] * len(regions)
@@ -99,7 +106,10 @@ class _Search:
         self.regions = [(t.first_regions.tolist(), t.second_regions.tolist()) for t in self.terms]
 
     def branch(self, depth: int, fixed: dict[int, int], profit: float, bonus: float) -> None:
-        """`profit` and `bonus` are the sums over the relations already given a pair."""
+        """Tries each pair of regions for the relation at `depth`, and then none.
+
+        `profit` and `bonus` are the sums over the relations already given a pair.
+        """
         self.nodes += 1
         if depth == len(self.terms):
             return self._complete(fixed, bonus)
@@ -124,7 +134,8 @@ class _Search:
             self.branch(depth + 1, fixed, profit, bonus)
 
     def _allowed(self, index: int, fixed: dict[int, int]) -> tuple[slice, slice]:
-        """The rows and columns of a relation's table that agree with the phrases fixed so far."""
+        """Returns the rows and columns of a relation's table that agree with the phrases fixed so
+        far."""
         term, (left, right) = self.terms[index], self.regions[index]
         return _place(left, fixed.get(term.first)), _place(right, fixed.get(term.second))
 

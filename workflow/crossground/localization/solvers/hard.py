@@ -18,7 +18,10 @@ SCOUTING_NODES = 30  # for a core that is too small to prove anything
 def solve_hard(
     problem: MatchingProblem, start: np.ndarray, prices: np.ndarray, budget: int | None
 ) -> Matching:
-    """`start` is any matching, and `prices` a first guess at the regions' prices."""
+    """Improves on a matching until it is proven best, or the budget is spent.
+
+    `start` is any matching, and `prices` a first guess at the regions' prices.
+    """
     relaxation = Relaxation(problem, prices)
     best = _Best(problem, relaxation.forest.branches + relaxation.forest.chords, start)
     for steps, width in ROUNDS:
@@ -44,7 +47,7 @@ def solve_hard(
 
 
 class _Best:
-    """The best matching so far."""
+    """Keeps the best matching so far."""
 
     def __init__(self, problem: MatchingProblem, links: list[Link], start: np.ndarray) -> None:
         self.weights, self.links = problem.weights, links
@@ -55,7 +58,7 @@ class _Best:
             self.neighbours[second.phrase].append(Link(second, first, table.T))
 
     def gap(self, losses: Losses) -> float:
-        """A matching that is better by more than rounding loses less than this."""
+        """Returns the loss that a matching must stay under to be better by more than rounding."""
         return losses.bound - self.value - 1e-13 * (abs(losses.bound) + losses.prices.sum())
 
     def offer(self, regions: np.ndarray | None) -> None:
@@ -73,8 +76,8 @@ class _Best:
         for phrase in np.roll(np.arange(len(regions)), -first).tolist():
             if phrase not in held:
                 gains[phrase] = self.weights[phrase].astype(float)
-                for own, other, table in self.neighbours[phrase]:
-                    gains[phrase] += table[own.states, other.states[regions[other.phrase]]]
+                for end, other, table in self.neighbours[phrase]:
+                    gains[phrase] += table[end.states, other.states[regions[other.phrase]]]
                     held.add(other.phrase)
         matrix = np.array(list(gains.values()))
         matrix[:, regions[list(held)]] = -np.inf

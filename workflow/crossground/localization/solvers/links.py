@@ -11,14 +11,17 @@ from crossground.localization.solvers.problem import MatchingProblem
 
 
 class End(NamedTuple):
-    """A phrase as one link sees it. Listed region k is state k + 1; all others are state 0."""
+    """Holds a phrase as one link sees it.
+
+    Listed region k is state k + 1; all others are state 0.
+    """
 
     phrase: int
     listed: np.ndarray
     states: np.ndarray  # of each region
 
     def best_by_state(self, values: np.ndarray) -> np.ndarray:
-        """The highest of the regions' values within each state."""
+        """Returns the highest of the regions' values within each state."""
         best = np.empty(len(self.listed) + 1)
         best[0] = values.max(where=self.states == 0, initial=-np.inf)
         best[1:] = values[self.listed]
@@ -26,7 +29,10 @@ class End(NamedTuple):
 
 
 class Link(NamedTuple):
-    """`table` has the bonus of each pair of states, and minus infinity for an impossible pair."""
+    """Joins two phrases.
+
+    `table` has the bonus of each pair of states, and minus infinity for an impossible pair.
+    """
 
     first: End
     second: End
@@ -34,7 +40,8 @@ class Link(NamedTuple):
 
 
 class Forest(NamedTuple):
-    """Every link's first phrase comes before its second in `order`.
+    """Splits the links into a forest's branches and its chords. Every link's first phrase comes
+    before its second in `order`.
 
     `branches` join each phrase but the `roots` to its parent, in that order; `chords` are the rest.
     """
@@ -46,7 +53,7 @@ class Forest(NamedTuple):
 
 
 def spanning_forest(problem: MatchingProblem) -> Forest:
-    """The forest keeps the links with the highest bonuses."""
+    """Returns the spanning forest of the links that has the highest bonuses."""
     count = len(problem.weights)
     strengths = np.zeros((count, count))
     related = defaultdict(list)
@@ -61,7 +68,7 @@ def spanning_forest(problem: MatchingProblem) -> Forest:
     roots, branches = [], []
     for root in range(count):
         if root not in order:
-            reached, parents = (own.tolist() for own in depth_first_order(tree, root, False))
+            reached, parents = (nodes.tolist() for nodes in depth_first_order(tree, root, False))
             order += reached
             roots.append(root)
             branches += [(parents[child], child) for child in reached[1:]]

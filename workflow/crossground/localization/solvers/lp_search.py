@@ -21,7 +21,7 @@ def _highs() -> highspy.Highs:
 
 
 def relax(problem: MatchingProblem) -> np.ndarray:
-    """The LP's y, as phrases x regions."""
+    """Solves the LP, and returns its y as phrases x regions."""
     phrases, regions = problem.weights.shape
     y = np.arange(phrases * regions).reshape(phrases, regions)
     costs, rows, count = [problem.weights.ravel()], [*y, *y.T], y.size
@@ -56,7 +56,10 @@ def is_fractional(y: np.ndarray) -> bool:
 
 
 def search_support(problem: MatchingProblem, y: np.ndarray) -> np.ndarray:
-    """The best matching that uses only non-zero entries of y. It need not be the optimum."""
+    """Returns the best matching that uses only non-zero entries of y.
+
+    It need not be the optimum.
+    """
     bonuses = sum(term.bonus.max(initial=0) for term in problem.terms)
     penalty = np.ptp(problem.weights, axis=1).sum() + bonuses + 1  # more than any matching gains
     return solve_exactly(MatchingProblem(problem.weights - penalty * (y <= ZERO), problem.terms))

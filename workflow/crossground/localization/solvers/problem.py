@@ -40,13 +40,13 @@ class MatchingProblem:
         return float(total)
 
     def scaled(self, relation_weight: float) -> "MatchingProblem":
-        """The problem with its relations weighted by lambda."""
+        """Returns the problem with its relations weighted by lambda."""
         terms = [term._replace(bonus=relation_weight * term.bonus) for term in self.terms]
         return MatchingProblem(self.weights, terms if relation_weight else ())
 
 
 class Matching(NamedTuple):
-    """Each phrase's region, and whether it is proven that no matching is better."""
+    """Holds each phrase's region, and whether it is proven that no matching is better."""
 
     regions: np.ndarray
     proven: bool
@@ -63,8 +63,11 @@ def top_regions(weights: np.ndarray, count: int) -> np.ndarray:
 def solve_problem(
     problem: MatchingProblem, solver: Solver, absent: np.ndarray | None = None
 ) -> np.ndarray:
-    """`absent` is what each phrase scores with no region, if it may have none. Otherwise, with more
-    phrases than regions, every region is used and the rest are `UNMATCHED`."""
+    """Returns each phrase's region, as the solver chooses it.
+
+    `absent` is what each phrase scores with no region, if it may have none. Otherwise, with more
+    phrases than regions, every region is used and the rest are `UNMATCHED`.
+    """
     phrases, regions = problem.weights.shape
     if not phrases:
         return np.empty(0, int)

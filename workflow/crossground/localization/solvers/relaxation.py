@@ -17,8 +17,11 @@ MOST_CELLS = 500_000_000  # of the chords' tables, read in one call of `tighten`
 
 
 class Losses(NamedTuple):
-    """A matching is worth `bound` less the losses of its phrases and links, and less the prices of
-    the regions that it leaves unused. None of those is negative."""
+    """Holds what each choice loses against the bound.
+
+    A matching is worth `bound` less the losses of its phrases and links, and less the prices of the
+    regions that it leaves unused. None of those is negative.
+    """
 
     bound: float
     prices: np.ndarray
@@ -29,7 +32,10 @@ class Losses(NamedTuple):
 
 
 class Relaxation:
-    """Its multipliers are one vector: the regions' prices, then the chords' tolls."""
+    """Bounds a problem's value from above.
+
+    Its multipliers are one vector: the regions' prices, then the chords' tolls.
+    """
 
     def __init__(self, problem: MatchingProblem, prices: np.ndarray) -> None:
         self.weights, self.forest = problem.weights.astype(float), spanning_forest(problem)
@@ -76,14 +82,14 @@ class Relaxation:
             highest = np.nan_to_num(values.max(axis=1, keepdims=True))
             branches.append(Link(first, second, highest - values))
         for (first, second, table), values in zip(self.forest.chords, tolled, strict=True):
-            own = values.max() - values[: len(table), : table.shape[1]]
-            chords.append(Link(first, second, own))
+            lost = values.max() - values[: len(table), : table.shape[1]]
+            chords.append(Link(first, second, lost))
         bound = self._bound(prices, beliefs, tolled)
         return Losses(bound, prices, phrases, branches, chords, self.forest.order)
 
     def _solve(self, multipliers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The prices; the most that each phrase's subtree earns with it in each region; and the
-        chords' tables less their tolls."""
+        """Returns the prices; the most that each phrase's subtree earns with it in each region; and
+        the chords' tables less their tolls."""
         prices, tolls = np.split(multipliers, [self.weights.shape[1]])
         income = np.bincount(self.paid.ravel(), tolls, self.weights.size + 1)[:-1]
         beliefs = self.weights - prices + income.reshape(self.weights.shape)

@@ -15,7 +15,8 @@ from crossground.store.arrays import prefixed, read_arrays, under, write_arrays
 
 
 class Checkpoint:
-    """It is not a rule's output, because Snakemake deletes those before a job starts.
+    """Keeps the state of a training, so that a stopped one goes on. It is not a rule's output,
+    because Snakemake deletes those before a job starts.
 
     A checkpoint made from other `settings` or `inputs` is ignored.
     """
@@ -33,14 +34,14 @@ class Checkpoint:
     def save(self, model: torch.nn.Module, optimizer: torch.optim.Optimizer, state: Any) -> None:
         moments = {
             f"{index}.{name}": to_numpy(tensor)
-            for index, own in optimizer.state_dict()["state"].items()
-            for name, tensor in own.items()
+            for index, moments in optimizer.state_dict()["state"].items()
+            for name, tensor in moments.items()
         }
         arrays = prefixed("model", weights_of(model)) | prefixed("optimizer", moments)
         write_arrays(self.path, arrays, key=self.key, state=state)
 
     def restore(self, model: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Any:
-        """The state given to `save`, or None if there is nothing to resume."""
+        """Returns the state given to `save`, or None if there is nothing to resume."""
         if not self.path.exists():
             return None
         arrays, notes = read_arrays(self.path)

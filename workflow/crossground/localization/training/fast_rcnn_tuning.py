@@ -32,7 +32,10 @@ WARM_UP_STEPS, CHECKPOINT_STEPS = 100, 500
 
 
 class Photo(NamedTuple):
-    """Classes count from 1; 0 is the background."""
+    """Holds a training photo with its proposals and true boxes.
+
+    Classes count from 1; 0 is the background.
+    """
 
     path: str
     size: tuple[int, int]
@@ -49,7 +52,7 @@ class Sampled(NamedTuple):
 
 
 class FastRcnn(nn.Module):
-    """The encoder's network, with a classifier and a box regressor for each class on top."""
+    """Puts a classifier, and a box regressor for each class, on top of the encoder's network."""
 
     def __init__(self, encoder: FastRcnnRegions, classes: int) -> None:
         super().__init__()
@@ -64,7 +67,7 @@ class FastRcnn(nn.Module):
         self.to(self.device)
 
     def forward(self, pixels: torch.Tensor, edges: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        """Each box's class logits, and its offsets for each class."""
+        """Returns each box's class logits, and its offsets for each class."""
         batch = to_device(pixels[None], self.device).contiguous(memory_format=torch.channels_last)
         vectors = self.encoder.encode(batch, [to_device(edges, self.device)])[0][1]
         return self.classifier(vectors).float(), self.regressor(vectors).float().unflatten(
@@ -72,7 +75,8 @@ class FastRcnn(nn.Module):
         )
 
     def loss(self, sampled: Sampled) -> torch.Tensor:
-        """The mean over the regions of the log loss, plus smooth L1 on an object's own offsets."""
+        """Returns the mean over the regions of the log loss, plus smooth L1 on an object's own
+        offsets."""
         logits, offsets = self(sampled.pixels, sampled.edges)
         classes, wanted = (to_device(array, self.device) for array in sampled[2:])
         rows, on_object = torch.arange(len(classes)), classes > 0
@@ -82,7 +86,7 @@ class FastRcnn(nn.Module):
         return (moved - logits.log_softmax(dim=1)[rows, classes].sum()) / len(classes)
 
     def detect(self, photo: Photo, names: Sequence[str]) -> pd.DataFrame:
-        """The `name`, corners and `score` of each class's distinct boxes."""
+        """Returns the `name`, corners and `score` of each class's distinct boxes."""
         edges, rows = to_unit(photo.proposals, *photo.size), []
         logits, offsets = self(self.encoder.prepare(load_image(photo.path, photo.size)), edges)
         chances = to_numpy(logits.softmax(dim=1))
@@ -97,8 +101,8 @@ class FastRcnn(nn.Module):
 
 
 def photos_of(table: pd.DataFrame) -> tuple[list[Photo], list[str]]:
-    """From `voc_photos.photo_table`; and the classes' names."""
-    names = sorted({name for own in table["names"] for name in own})
+    """Returns the photos of a `voc_photos.photo_table`, and the classes' names."""
+    names = sorted({name for listed in table["names"] for name in listed})
     photos = [
         Photo(
             row.path,
@@ -113,7 +117,7 @@ def photos_of(table: pd.DataFrame) -> tuple[list[Photo], list[str]]:
 
 
 def offsets_between(edges: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The shift of the centre in sides, and the log ratio of the sides."""
+    """Returns the shift of the centre in sides, and the log ratio of the sides."""
     (centres, sides) = _centres(edges)
     (to_centres, to_sides) = _centres(targets)
     return np.hstack([(to_centres - centres) / sides, np.log(to_sides / sides)]) / OFFSET_SCALE
@@ -130,7 +134,10 @@ def moved_by(edges: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 def sample_regions(
     photo: Photo, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Boxes, their classes and their nearest true boxes. Background near objects comes first."""
+    """Samples boxes, their classes and their nearest true boxes.
+
+    Background near objects comes first.
+    """
     boxes = np.vstack([photo.truth, photo.proposals])
     overlaps = iou(boxes[:, None], photo.truth)
     best = overlaps.max(axis=1)
@@ -159,7 +166,7 @@ def tune(
     Every draw follows from the seed and the step alone, so a resumed run is the same run.
     """
     optimizer = _optimizer(model, settings)
-    photos = [own for own in photos if len(own.truth)]
+    photos = [photo for photo in photos if len(photo.truth)]
     losses: list[float] = (checkpoint and checkpoint.restore(model, optimizer)) or []
 
     def load(step: int) -> list[Sampled]:
@@ -213,16 +220,16 @@ def _sampled(
     wanted = to_unit(targets, *photo.size)
     if rng.random() < 0.5:
         image = ImageOps.mirror(image)
-        for own in (edges, wanted):
-            own[:, [0, 2]] = 1 - own[:, [2, 0]]
+        for flipped in (edges, wanted):
+            flipped[:, [0, 2]] = 1 - flipped[:, [2, 0]]
     return Sampled(encoder.prepare(image), edges, classes, offsets_between(edges, wanted))
 
 
 def _optimizer(model: FastRcnn, settings: TuningSettings) -> torch.optim.Optimizer:
-    """Batch norm stays as it was trained, since a step has so few images."""
+    """Makes the optimizer. Batch norm stays as it was trained, since a step has so few images."""
     stages = [model.encoder.head, *[model.encoder.late] * settings.trunk]
     tuned = []
-    for layer in (own for stage in stages for own in stage.modules()):
+    for layer in (module for stage in stages for module in stage.modules()):
         if isinstance(layer, nn.Conv2d | nn.Linear):
             tuned += list(layer.requires_grad_().parameters())
         elif isinstance(layer, nn.Dropout):

@@ -17,7 +17,7 @@ HALF_PRECISION_NOISE = 1e-7  # of the largest variance
 def fit_initial_cca(
     training: Examples, embedding: int, ridge: float, device: str
 ) -> dict[str, np.ndarray]:
-    """The linear model's weights: the canonical directions, scaled by their correlations."""
+    """Fits the linear model's weights: the canonical directions, scaled by their correlations."""
     where = choose_device(device)
     example = training.for_training(training.boxed_ids[0])
     split = example.sentences[0].vectors.shape[1]

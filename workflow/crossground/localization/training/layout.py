@@ -15,7 +15,7 @@ BATCH, RIVALS, EPOCHS, LEAST_STEPS, LEARNING_RATE = 512, 12, 2, 30, 5e-3
 
 
 def fit_layout(corpus: pd.DataFrame, seed: int) -> Layout:
-    """A true box, or pair of boxes, must outscore rivals.
+    """Trains the layout model so that a true box, or pair of boxes, outscores its rivals.
 
     A box's rivals are other phrases' boxes. A pair's have one box swapped for that of another
     phrase with the same head, in another picture.
@@ -26,14 +26,14 @@ def fit_layout(corpus: pd.DataFrame, seed: int) -> Layout:
     rng = np.random.default_rng(seed)
     features = box_features(edges)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
-    steps = max(EPOCHS * len(edges) // BATCH, LEAST_STEPS) * bool(len(edges))
+    steps = max(EPOCHS * len(edges) // BATCH, LEAST_STEPS) if len(edges) else 0
     order = np.argsort(numbers[:, 0])
     true = torch.zeros(BATCH, dtype=torch.int64)
     heads, counts = np.unique(numbers[:, 0], return_inverse=True, return_counts=True)[1:]
     stops = counts.cumsum()
 
     def alike(rows: np.ndarray) -> np.ndarray:
-        """Each row itself, then rivals with its head."""
+        """Returns each row itself, then rivals with its head."""
         stop = stops[heads[rows, None]]
         start = stop - counts[heads[rows, None]]
         return np.column_stack([rows, order[rng.integers(start, stop, (len(rows), RIVALS // 2))]])
@@ -58,14 +58,14 @@ def fit_layout(corpus: pd.DataFrame, seed: int) -> Layout:
 
 
 def _boxed_phrases(corpus: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Their words and edges, and the relations between them as (first, second, kind)."""
+    """Returns the boxed phrases' words and edges, and their relations as (first, second, kind)."""
     texts = list[str]()
     edges = [np.empty((0, 4), np.float32)]
     relations = []
     for row in progress(corpus.dropna(subset="edges").itertuples(), "Relations", len(corpus)):
         spans = span_pairs(row.spans)
-        own = np.reshape(row.edges, (-1, 4))
-        boxed = np.flatnonzero((own[:, 2:] > own[:, :2]).all(axis=1)).tolist()
+        row_edges = np.reshape(row.edges, (-1, 4))
+        boxed = np.flatnonzero((row_edges[:, 2:] > row_edges[:, :2]).all(axis=1)).tolist()
         place = {phrase: len(texts) + n for n, phrase in enumerate(boxed)}
         found = find_relations(row.text, spans) if len(boxed) > 1 else []
         relations += [
@@ -74,5 +74,5 @@ def _boxed_phrases(corpus: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.nda
             if a in place and b in place
         ]
         texts += [row.text[slice(*spans[phrase])] for phrase in boxed]
-        edges.append(own[boxed])
+        edges.append(row_edges[boxed])
     return word_numbers(texts), np.vstack(edges), np.array(relations, int).reshape(-1, 3)

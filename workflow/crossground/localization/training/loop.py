@@ -28,7 +28,7 @@ def create_optimizer(model: Localizer, settings: TrainingSettings) -> torch.opti
 
 
 def learning_rate(settings: TrainingSettings, epoch: int, done: float) -> float:
-    """`done` is the share of all steps taken so far."""
+    """Returns the learning rate once the share `done` of all steps has been taken."""
     share = max(1 - epoch / DECAY_EPOCHS, 0) if settings.optimizer == "sgd" else 1 - done
     return settings.learning_rate * share
 
@@ -86,7 +86,7 @@ def train(
 
 
 def best_epoch(curve: list[dict[str, Any]]) -> dict[str, Any]:
-    """The earliest of those with the best validation accuracy."""
+    """Returns the earliest epoch that has the best validation accuracy."""
     return max(curve, key=lambda point: point["accuracy"])
 
 

@@ -29,7 +29,8 @@ def new_localizer(
     device: str,
     layout: Mapping[str, np.ndarray] | None = None,
 ) -> Localizer:
-    """A model that fits the features, starting from the CCA weights and the layout, if given."""
+    """Makes a model that fits the features, starting from the CCA weights and the layout, if
+    given."""
     example = training.for_inference(training.ids[0])
     widths = example.sentences[0].vectors.shape[1], example.vectors.shape[1]
     if cca:  # its rank may be lower than was asked for
@@ -53,7 +54,7 @@ def train_structured(
     rate = settings.structured_learning_rate or settings.learning_rate
     settings = settings.model_copy(update={"learning_rate": rate})
     measured = model.start_relations(training, validation, seed)
-    positive = [own for own in lambdas if own] or [0]
+    positive = [weight for weight in lambdas if weight] or [0]
     model.relation_weight = float(positive[int(np.argmax(accuracies(model, validation, positive)))])
     epochs = settings.structured_epochs
     curve = train(model, training, validation, settings, epochs, seed + 1, checkpoint, lambdas)
@@ -69,7 +70,7 @@ def train_structured(
 def stage_notes(
     model: Localizer, validation: Examples, curve: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    """What a trained model's file says of its validation."""
+    """Returns what a trained model's file says of its validation."""
     best = best_epoch(curve)
     chosen = {"epoch": best["epoch"], "validation_accuracy": best["accuracy"]}
     return {"curve": curve, **chosen, "presence": fit_presence(model, validation)}

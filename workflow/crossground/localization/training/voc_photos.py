@@ -24,18 +24,25 @@ OVERLAP = 0.7
 
 
 def photo_table(roots: list[str] | list[Path], proposals: int, store: Path) -> pd.DataFrame:
-    """All but the test split. Difficult boxes are left out, as in the paper."""
+    """Lists the photos outside the test split, with their proposals and true boxes.
+
+    Difficult boxes are left out, as in the paper.
+    """
     faults = Faults(roots[0])
-    photos = [own for own in read_pictures(Files(roots), faults) if own.split != "test"]
+    photos = [photo for photo in read_pictures(Files(roots), faults) if photo.split != "test"]
     faults.raise_any()
-    pictures = [Picture(str(own.path), own.size or checked_size(own.path)) for own in photos]
+    pictures = [
+        Picture(str(photo.path), photo.size or checked_size(photo.path)) for photo in photos
+    ]
     settings = {"kind": "edgeboxes", "count": proposals, "beta": OVERLAP}
     proposed = proposal_boxes(
         Recipe("proposals", parse_settings("proposals", settings), store), pictures
     )
     rows = []
     for photo, picture, boxes in zip(photos, pictures, proposed, strict=True):
-        kept = [own for own in photo.boxes if not own[2]]
-        truth = np.array([own[1] for own in kept], int).ravel()
-        rows.append((photo.id, *picture[:2], boxes.ravel(), truth, [own[0] for own in kept]))
+        kept = [named_box for named_box in photo.boxes if not named_box[2]]
+        truth = np.array([named_box[1] for named_box in kept], int).ravel()
+        rows.append(
+            (photo.id, *picture[:2], boxes.ravel(), truth, [named_box[0] for named_box in kept])
+        )
     return pd.DataFrame(rows, columns=PHOTOS.names)

@@ -46,12 +46,12 @@ class LocalizationPlan:
         return self.paths.layout.format(**job) if needed else []
 
     def with_unseen_boxes(self) -> list[list[str]]:
-        """The runs whose layout is learned from more images than they train on."""
+        """Lists the runs whose layout is learned from more images than they train on."""
         subsets = (run for run in self.runs if run.data.subset_size)
         return [[run.dataset, run.features] for run in subsets if run.variants["main"].reads_layout]
 
     def untuned(self) -> list[list[str]]:
-        """The runs whose Fast R-CNN was not tuned for detection."""
+        """Lists the runs whose Fast R-CNN was not tuned for detection."""
         return [[run.dataset, run.features] for run in self.runs if is_untuned(run)]
 
     def seed(self, job: Job) -> int:
@@ -114,18 +114,18 @@ class LocalizationPlan:
         ]
 
     def steps(self) -> list[str]:
-        """The files on the way to the targets, so that a deleted one is rebuilt."""
+        """Lists the files on the way to the targets, so that a deleted one is rebuilt."""
         paths = self.paths
         files = for_runs([paths.skipped(paths.scenes)], self.all_runs)
         for run in self.runs:
             job = run.names
             files += flat(self.examples(job), {"cca": self.initial_cca(job)})
             files += [*self.trained_models(job), *self.predictions(job)]
-            files += flat({own: self.layout({**job, "variant": own}) for own in run.variants})
+            files += flat({name: self.layout({**job, "variant": name}) for name in run.variants})
             files += self.plan.shards("proposals", job) if run.parts.proposals else []
         for run in self.detecting:
-            own = [*paths.scenes.values(), *paths.detector.values(), paths.detector_metrics]
-            files += [*fill(own, run.names), *self.plan.shards("regions", run.names)]
+            patterns = [*paths.scenes.values(), *paths.detector.values(), paths.detector_metrics]
+            files += [*fill(patterns, run.names), *self.plan.shards("regions", run.names)]
         once = [paths.phrase_encoder, paths.phrase_finder, paths.solver_audit, paths.diagnostics]
         return files + self.results(*paths.scenes.values(), *paths.scored.values(), *once)
 

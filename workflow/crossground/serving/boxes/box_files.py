@@ -63,7 +63,7 @@ def _array_item(entry: object, number: int) -> str:
 
 
 def write_yolo(folder: Path, photos: Iterable[Labelled], names: Sequence[str], model: str) -> None:
-    """A whole data set, since Ultralytics finds a picture's boxes by the picture's own path.
+    """Writes a whole data set, since Ultralytics finds a picture's boxes by the picture's path.
 
     The photos are copied and not linked, so that the folder can be moved, and so that no trainer
     that mends a JPEG writes to the user's file.
@@ -95,7 +95,10 @@ def write_yolo(folder: Path, photos: Iterable[Labelled], names: Sequence[str], m
 
 
 def _splits(photos: Sequence[Labelled]) -> list[str]:
-    """Those that the photos' folders state. A missing `val` is drawn, with copies on one side."""
+    """Returns the splits that the photos' folders state.
+
+    A missing `val` is drawn, with copies on one side.
+    """
     splits = np.full(len(photos), "train", object)
     for subset in folder_subsets([[Path(photo.name)] for photo in photos]):
         splits[list(subset.rows)] = subset.split

@@ -14,19 +14,23 @@ Photo = TypeVar("Photo")
 
 
 def class_name(given: str) -> str:
-    """On one line, with single spaces. Every other character is kept."""
+    """Puts a name on one line, with single spaces. Every other character is kept."""
     return re.sub(" +", " ", UNWRITABLE.sub(" ", given)).strip()
 
 
 def without_images_folders(name: str) -> PurePosixPath:
-    """Ultralytics looks for a picture's boxes by the last folder of its path named `images`."""
+    """Drops the folders named `images` from a path, since Ultralytics looks for a picture's boxes
+    by the last of them."""
     return PurePosixPath(*(part for part in name.split("/") if part != "images"))
 
 
 def listable_photos(
     folder: Path, photos: Mapping[str, Photo], skipped: dict[str, str]
 ) -> dict[str, Photo]:
-    """The photos that can have a file of boxes and a line in a list. Others go to `skipped`."""
+    """Returns the photos that can have a file of boxes and a line in a list.
+
+    Others go to `skipped`.
+    """
     kept = {}
     for name, photo in photos.items():
         if UNWRITABLE.search(name):
