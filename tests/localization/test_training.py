@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from crossground import CCA
 from crossground.data.boxes import from_unit, iou, to_unit
-from crossground.data.tables import PHRASES
+from crossground.data.schemas import PHRASES
 from crossground.demo.features import write_scene_features
 from crossground.localization.examples import Example, Examples, Sentence
 from crossground.localization.inference import accuracies, predict, scored_sentences
@@ -21,7 +21,8 @@ from crossground.localization.models.base import (
     weights_of,
 )
 from crossground.localization.models.geometry import PAIR_FEATURES, pair_features
-from crossground.localization.models.linear import LinearLocalizer, LinearSettings
+from crossground.localization.models.linear import LinearSettings
+from crossground.localization.models.linear_network import LinearLocalizer
 from crossground.localization.models.shortlists import shortlist
 from crossground.localization.solvers.exact import solve_exactly
 from crossground.localization.training.checkpoints import Checkpoint

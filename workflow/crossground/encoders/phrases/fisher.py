@@ -6,9 +6,6 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
-from sklearn.decomposition import PCA, FastICA
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import normalize
 
 from crossground.data.words import words
 from crossground.encoders.hglmm import Hglmm, fit_hglmm
@@ -41,6 +38,10 @@ class FisherPhrases:
         self.settings = settings
 
     def fit(self, sentences: Sequence[str], phrases: Sequence[str], seed: int) -> State:
+        from sklearn.decomposition import PCA, FastICA
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.preprocessing import normalize
+
         settings = self.settings
         seen = {word for sentence in sentences for word in words(sentence)}
         if settings.vectors:
@@ -87,6 +88,8 @@ class FisherPhrases:
     def fisher_vectors(self, texts: Sequence[str]) -> np.ndarray:
         """Returns power- and L2-normalised Fisher vectors, and zeros for a text of unknown
         words."""
+        from sklearn.preprocessing import normalize
+
         known = [[self.index[w] for w in words(text) if w in self.index] for text in texts]
         used = np.unique([place for places in known for place in places]).astype(int)
         points = self.arrays["points"][used].astype(np.float64)

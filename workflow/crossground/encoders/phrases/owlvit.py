@@ -4,13 +4,10 @@ The first part is laid out as `encoders/regions/owlvit.py` explains.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch.nn.functional import normalize
 
-from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import (
     TEXT_BATCH,
     encode_distinct,
@@ -22,6 +19,9 @@ from crossground.runtime.devices import ShrinkingBatches, choose_device, encodin
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Cost, EncoderPart
 from crossground.specs.settings import OptionalModel, setting
+
+if TYPE_CHECKING:
+    import torch
 
 REMEMBERED = 200_000
 
@@ -47,6 +47,8 @@ class OwlVitPhrases:
         return {}, {}
 
     def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None:
+        from crossground.encoders.fast_layers import speed_up
+
         self.network = load_transformer("OwlViTForObjectDetection", self.model, self.device)
         speed_up(self.network.owlvit.text_model, self.precision)
         self.tokenizer = load_tokenizer(self.model)
@@ -70,7 +72,10 @@ class OwlVitPhrases:
         contexts = ShrinkingBatches(self._contexts, TEXT_BATCH)(marked)
         return np.hstack([queries, np.vstack(list(contexts))])
 
-    def _queries(self, texts: list[str]) -> torch.Tensor:
+    def _queries(self, texts: list[str]) -> "torch.Tensor":
+        import torch
+        from torch.nn.functional import normalize
+
         limit = self.network.config.text_config.max_position_embeddings
         tokens = self.tokenizer(
             texts, padding=True, truncation=True, max_length=limit, return_tensors="pt"

@@ -1,6 +1,5 @@
 """EdgeBoxes (Zitnick and Dollár 2014), on structured-forest edges or on colour gradients."""
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -21,6 +20,8 @@ class EdgeBoxesSettings(EncoderSettings):
 
 class EdgeBoxes:
     def __init__(self, settings: EdgeBoxesSettings) -> None:
+        import cv2
+
         self.count, self.beta, edge_model = settings.count, settings.beta, settings.edge_model
         try:
             self.forest = edge_model and cv2.ximgproc.createStructuredEdgeDetection(edge_model)
@@ -28,6 +29,8 @@ class EdgeBoxes:
             raise InputError(f"{edge_model}: not a structured-edge model ({error})") from None
 
     def propose(self, image: Image.Image, image_id: str = "") -> np.ndarray:
+        import cv2
+
         small = image.copy()
         small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
         rgb = np.asarray(small, np.float32) / 255
@@ -50,6 +53,8 @@ class EdgeBoxes:
 def gradient_edges(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the edge strength in [0, 1], thinned to ridges, and the gradient's direction in [0,
     pi)."""
+    import cv2
+
     smooth = cv2.GaussianBlur(rgb, (0, 0), 2.0)
     across = cv2.Sobel(smooth, cv2.CV_32F, 1, 0)
     down = cv2.Sobel(smooth, cv2.CV_32F, 0, 1)

@@ -2,13 +2,9 @@
 
 import pickle
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import safetensors.torch
-import torch
 from PIL import Image
-from timm.models.resnet import ResNet
-from torch import nn
 
 from crossground.encoders import vgg_layers
 from crossground.encoders.pretrained import load_timm, pixels
@@ -18,6 +14,10 @@ from crossground.runtime.devices import choose_device
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Cost, EncoderPart
 from crossground.specs.settings import Count, OptionalFile, Positive, Settings, Text, Whole, setting
+
+if TYPE_CHECKING:
+    import torch
+    from torch import nn
 
 STRIDE, POOLED = 16, 7
 CAFFE_MEAN_RGB = (122.7717 / 255, 115.9465 / 255, 102.9801 / 255)
@@ -57,6 +57,9 @@ class FastRcnnSettings(PretrainedSettings):
 
 class FastRcnnRegions:
     def __init__(self, settings: FastRcnnSettings, device: str, precision: str) -> None:
+        from timm.models.resnet import ResNet
+        from torch import nn
+
         self.network = load_timm(settings.model, choose_device(device))
         self.caffe, self.short_side = settings.caffe, settings.short_side
         self.early, self.late, self.head = _stages(self.network, settings.model)
@@ -66,7 +69,7 @@ class FastRcnnRegions:
         if settings.checkpoint:
             self._load(settings.checkpoint)
 
-    def prepare(self, image: Image.Image) -> torch.Tensor:
+    def prepare(self, image: Image.Image) -> "torch.Tensor":
         scale = self.short_side * min(1 / min(image.size), 5 / 3 / max(image.size))
         width, height = (max(STRIDE, round(side * scale)) for side in image.size)
         if self.caffe:
@@ -75,8 +78,10 @@ class FastRcnnRegions:
         return pixels(image, (width, height), config["mean"], config["std"])
 
     def encode(
-        self, batch: torch.Tensor, boxes: Sequence[torch.Tensor]
-    ) -> list[tuple[torch.Tensor, torch.Tensor]]:
+        self, batch: "torch.Tensor", boxes: Sequence["torch.Tensor"]
+    ) -> list[tuple["torch.Tensor", "torch.Tensor"]]:
+        from torch import nn
+
         height, width = batch.shape[-2:]
         trunk = nn.Sequential(self.early, self.late)
         quick = self.is_plain_vgg and vgg_layers.suits(batch) and any(map(len, boxes))
@@ -87,6 +92,9 @@ class FastRcnnRegions:
         return list(zip(boxes, vectors.flatten(1).split(list(map(len, boxes))), strict=True))
 
     def _load(self, checkpoint: str) -> None:
+        import safetensors.torch
+        import torch
+
         try:
             if checkpoint.endswith(".safetensors"):
                 stored = safetensors.torch.load_file(checkpoint)
@@ -109,8 +117,11 @@ class FastRcnnRegions:
             weight.copy_(stored[name].reshape(weight.shape))
 
 
-def _stages(network: Any, name: str) -> tuple[nn.Module, nn.Module, nn.Module]:
+def _stages(network: Any, name: str) -> tuple["nn.Module", "nn.Module", "nn.Module"]:
     """Returns the trunk's first two stages, the rest of it down to a stride of 16, and the head."""
+    from timm.models.resnet import ResNet
+    from torch import nn
+
     if hasattr(getattr(network, "pre_logits", None), "fc2"):
         pools = [n for n, layer in enumerate(network.features) if isinstance(layer, nn.MaxPool2d)]
         # RoI pooling replaces the last max pooling.

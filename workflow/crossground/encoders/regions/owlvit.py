@@ -6,34 +6,40 @@ phrase vector (W'q, b.q, 1). So the stored vectors give the zero-shot score and 
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import torch
 from PIL import Image
-from torchvision.ops import box_convert
 
-from crossground.encoders.fast_layers import speed_up
 from crossground.encoders.pretrained import load_transformer, pixels
 from crossground.runtime.devices import choose_device
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Cost, EncoderPart
+
+if TYPE_CHECKING:
+    import torch
 
 MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
 
 class OwlVitRegions:
     def __init__(self, settings: PretrainedSettings, device: str, precision: str) -> None:
+        from crossground.encoders.fast_layers import speed_up
+
         self.network = load_transformer(
             "OwlViTForObjectDetection", settings.model, choose_device(device)
         )
         speed_up(self.network.owlvit.vision_model, precision, unmasked=True)
 
-    def prepare(self, image: Image.Image) -> torch.Tensor:
+    def prepare(self, image: Image.Image) -> "torch.Tensor":
         side = self.network.config.vision_config.image_size
         return pixels(image, (side, side), MEAN, STD)
 
     def encode(
-        self, batch: torch.Tensor, boxes: Sequence[torch.Tensor]
-    ) -> list[tuple[torch.Tensor, torch.Tensor]]:
+        self, batch: "torch.Tensor", boxes: Sequence["torch.Tensor"]
+    ) -> list[tuple["torch.Tensor", "torch.Tensor"]]:
+        import torch
+        from torchvision.ops import box_convert
+
         grid = self.network.image_embedder(batch)[0].float()
         patches, head = grid.flatten(1, 2), self.network.class_head
         with torch.autocast(batch.device.type, enabled=False):  # half precision blurs the boxes

@@ -1,17 +1,18 @@
 """A timm convolutional network's last two stages, averaged over each box."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import torch
 from PIL import Image
-from torch.nn.functional import normalize
-from torchvision.ops import roi_align
 
 from crossground.encoders.pretrained import load_timm, pixels
 from crossground.runtime.devices import choose_device
 from crossground.specs.part_settings import PretrainedSettings
 from crossground.specs.parts import Cost, EncoderPart
 from crossground.specs.settings import Count, setting
+
+if TYPE_CHECKING:
+    import torch
 
 SAMPLES_PER_SIDE = 7
 
@@ -25,13 +26,17 @@ class RoiPooledRegions:
         self.network = load_timm(settings.model, choose_device(device))
         self.size = settings.size
 
-    def prepare(self, image: Image.Image) -> torch.Tensor:
+    def prepare(self, image: Image.Image) -> "torch.Tensor":
         config = self.network.pretrained_cfg
         return pixels(image, (self.size, self.size), config["mean"], config["std"])
 
     def encode(
-        self, batch: torch.Tensor, boxes: Sequence[torch.Tensor]
-    ) -> list[tuple[torch.Tensor, torch.Tensor]]:
+        self, batch: "torch.Tensor", boxes: Sequence["torch.Tensor"]
+    ) -> list[tuple["torch.Tensor", "torch.Tensor"]]:
+        import torch
+        from torch.nn.functional import normalize
+        from torchvision.ops import roi_align
+
         batch = batch.contiguous(memory_format=torch.channels_last)
         stages = self.network.forward_intermediates(batch, indices=2, intermediates_only=True)
         pooled = []

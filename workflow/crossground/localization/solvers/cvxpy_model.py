@@ -1,6 +1,5 @@
 """The linear programs of Eq. 5 and Eq. 12, as readable CVXPY, solved by HiGHS."""
 
-import cvxpy as cp
 import numpy as np
 
 from crossground.localization.solvers.problem import MatchingProblem
@@ -9,6 +8,8 @@ from crossground.specs.parts import SolverPart
 
 def solve_program(problem: MatchingProblem, integer: bool = False) -> tuple[np.ndarray, float]:
     """Returns the optimal y (phrases x regions) and objective."""
+    import cvxpy as cp
+
     y = cp.Variable(problem.weights.shape, boolean=integer, nonneg=not integer)
     objective = cp.sum(cp.multiply(problem.weights, y))
     constraints = [cp.sum(y, axis=1) == 1, cp.sum(y, axis=0) <= 1]

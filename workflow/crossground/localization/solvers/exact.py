@@ -6,9 +6,7 @@ That search is quick for a usual sentence. When it is not, `hard.py` takes over.
 """
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from crossground.localization.solvers.hard import solve_hard
 from crossground.localization.solvers.problem import Matching, MatchingProblem
 from crossground.specs.parts import SolverPart
 
@@ -26,7 +24,7 @@ def solve_within(problem: MatchingProblem, budget: int | None) -> Matching:
 
     `budget` is the most nodes that HiGHS may search. The steps before it have fixed limits.
     """
-    assignment = start = linear_sum_assignment(problem.weights, maximize=True)[1]
+    assignment = start = _best_assignment(problem.weights)
     if not problem.terms:
         return Matching(assignment, True)
     if len(problem.terms) <= QUICK_RELATIONS:
@@ -35,6 +33,8 @@ def solve_within(problem: MatchingProblem, budget: int | None) -> Matching:
         if search.nodes <= QUICK_NODES:
             return Matching(search.choice, True)
         start = search.choice
+    from crossground.localization.solvers.hard import solve_hard  # loads SciPy and HiGHS
+
     prices = (problem.weights - _priced(problem.weights, assignment.tolist())).max(axis=0)
     return solve_hard(problem, start, prices, budget)
 
@@ -52,6 +52,12 @@ class BudgetedSolver:
         regions, proven = solve_within(problem, self.budget)
         self.proven &= proven
         return regions
+
+
+def _best_assignment(weights: np.ndarray) -> np.ndarray:
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment(weights, maximize=True)[1]
 
 
 def _priced(weights: np.ndarray, assignment: list[int]) -> np.ndarray:
@@ -144,7 +150,7 @@ class _Search:
         for phrase, region in fixed.items():
             weights[phrase] = -np.inf
             weights[phrase, region] = 0
-        choice = linear_sum_assignment(weights, maximize=True)[1]
+        choice = _best_assignment(weights)
         value = bonus + sum(map(self.weights.item, enumerate(choice.tolist()))) - self.base
         if value > self.best:
             self.best, self.choice = value, choice

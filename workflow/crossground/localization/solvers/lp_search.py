@@ -1,19 +1,24 @@
 """The paper's method: solve the LP, then search the matchings inside a fractional solution."""
 
 from functools import cache
+from typing import TYPE_CHECKING
 
-import highspy
 import numpy as np
 
 from crossground.localization.solvers.exact import solve_exactly
 from crossground.localization.solvers.problem import MatchingProblem
 from crossground.specs.parts import SolverPart
 
+if TYPE_CHECKING:
+    import highspy
+
 ZERO = 1e-6
 
 
 @cache
-def _highs() -> highspy.Highs:
+def _highs() -> "highspy.Highs":
+    import highspy
+
     highs = highspy.Highs()
     for option, value in {"output_flag": False, "threads": 1, "presolve": "off"}.items():
         highs.setOptionValue(option, value)
@@ -22,6 +27,8 @@ def _highs() -> highspy.Highs:
 
 def relax(problem: MatchingProblem) -> np.ndarray:
     """Solves the LP, and returns its y as phrases x regions."""
+    import highspy
+
     phrases, regions = problem.weights.shape
     y = np.arange(phrases * regions).reshape(phrases, regions)
     costs, rows, count = [problem.weights.ravel()], [*y, *y.T], y.size
