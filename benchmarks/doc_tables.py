@@ -23,7 +23,6 @@ MATCHERS = ("cca", "sm", "c3a", "mva", "bitr")
 PRETRAINED = {
     ("pascal50s", "modern"): "PASCAL-50S",
     ("pascal_sentences", "modern"): "Pascal Sentence, 100 test images",
-    ("pascal_sentences_200", "modern"): "Pascal Sentence, 200 test images",
 }
 GAINS = {"All training": "zero_shot", "Relations": "structured_no_relations"}
 COUNTS = {"Merged boxes": ("merged", "all"), "PC": ("merged", "pc"), "Any box": ("any_box", "all")}
@@ -61,7 +60,7 @@ class Run:
 
 
 def headlines(run: Run) -> Rows:
-    yield ["Task", "Published", "Plain", "crossground"]
+    yield ["Task", "Published", "Zero-shot", "crossground"]
     for task, dataset, metric, known in (
         ("PASCAL-50S mAP", "pascal50s", "map", "29.6"),
         ("PASCAL-50S Recall@1, by the same ranking", "pascal50s", "recall_at_1", ""),
@@ -120,7 +119,16 @@ def controls(run: Run) -> Rows:
 
 
 def pretrained(run: Run) -> Rows:
-    yield ["Data", "Features", "Plain mAP", "Chosen", "Gain", "Plain Recall@1", "Chosen", "Gain"]
+    yield [
+        "Data",
+        "Features",
+        "Zero-shot mAP",
+        "Chosen",
+        "Gain",
+        "Zero-shot Recall@1",
+        "Chosen",
+        "Gain",
+    ]
     for (dataset, features), name in PRETRAINED.items():
         cells = [name, f"`{features}`"]
         for row in (run.chosen(dataset, features, metric) for metric in ("map", "recall_at_1")):
@@ -140,7 +148,7 @@ def matchers(run: Run) -> Rows:
 
 def rerankers(run: Run) -> Rows:
     yield ["Re-ranker", "mAP", "mAP without the partner"]
-    for name in ("none", "cross_specificity", "label_control", "class_evidence"):
+    for name in ("none", "cross_specificity", "label_control"):
         yield [
             f"`{name}`",
             *(run.mean("posterior", name, metric) for metric in ("map", "map_without_partner")),

@@ -16,7 +16,7 @@ import pandas as pd
 import typer
 
 from crossground import average_precision
-from crossground.data.tables import IMAGES
+from crossground.data.schemas import IMAGES
 from crossground.encoders import stored
 from crossground.encoders.phrase_extraction import write_phrase_vectors
 from crossground.encoders.recipe import Recipe

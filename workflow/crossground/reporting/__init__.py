@@ -1,1 +1,1 @@
-"""Tables, figures and pages."""
+"""Presents a run's results in tables, figures, verdicts and pages."""

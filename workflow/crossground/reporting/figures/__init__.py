@@ -1,1 +1,1 @@
-"""Figures, and boxes drawn on pictures."""
+"""Draws figures, and boxes on pictures."""

@@ -10,7 +10,7 @@ from crossground.localization.detection.summary import CHOSEN, PLAIN
 from crossground.reporting.figures.drawing import with_boxes
 from crossground.reporting.figures.style import grouped_bars, legend_below, new_figure
 
-PANELS, WORDS = 4, {PLAIN: "Plain", CHOSEN: "Exported"}
+PANELS, WORDS = 4, {PLAIN: "Zero-shot", CHOSEN: "Exported"}
 
 
 def detections_figure(

@@ -1,1 +1,1 @@
-"""Self-contained HTML pages."""
+"""Makes self-contained HTML pages."""

@@ -1,1 +1,1 @@
-"""The tables of results, as Markdown and LaTeX."""
+"""Makes the tables of results, as Markdown and LaTeX."""

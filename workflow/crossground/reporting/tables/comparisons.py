@@ -74,11 +74,12 @@ def _rankings(
     header = ["Ranking", "Chosen", *map(MEASURES.__getitem__, measures)]
     header += [f"Gain in {MEASURES[name]}" for name in compared]
     note += (
-        "The mean of both directions. The choice was made on validation. For mAP, MRR and nDCG, "
+        "Figures are the mean of both directions. The ranking was chosen on validation. "
+        "For mAP, MRR and nDCG, "
     )
     note += f"a hit is {RELEVANT[metrics['relevance'].iloc[0]]}; for recall, it is the partner."
     if compared:
-        note += f" Gains are over zero-shot, the plain model. {INTERVALS}"
+        note += f" Gains are over the zero-shot model. {INTERVALS}"
     return TextTable(f"Test results in %, with no gallery labels: {run}", note, header, rows, 2)
 
 
@@ -86,7 +87,7 @@ def _feature_sets(dataset: str, note: str, gains: pd.DataFrame) -> TextTable:
     key = ["features", "baseline_features", "matcher"]
     indexed = gains.set_index([*key, "metric"])
     rows = [
-        [features, baseline, "Each one's choice" if name == CHOSEN else MATCHERS.get(name, name)]
+        [features, baseline, "Best on validation" if name == CHOSEN else MATCHERS.get(name, name)]
         + [_gain(indexed, (features, baseline, name, metric)) for metric in COMPARED]
         for (features, baseline), pair in gains.groupby(key[:2])
         for name in in_order(pair["matcher"], {CHOSEN: ""} | MATCHERS)
@@ -108,8 +109,9 @@ def _all_rows(note: str, scores: pd.DataFrame) -> TextTable:
         for (dataset, features, direction, size), values in wide.iterrows()
     ]
     header = ["Data", "Features", "Direction", "Gallery", *MEASURES.values()]
-    note += "It learns nothing, so it needs no split. A larger gallery gives lower figures."
-    return TextTable("The plain model on all rows, in %", note, header, rows, 3, False)
+    note += "The zero-shot model is not trained, so it needs no split. "
+    note += "A larger gallery gives lower figures."
+    return TextTable("The zero-shot model on all rows, in %", note, header, rows, 3, False)
 
 
 def _gain(gains: pd.DataFrame, key: tuple[str, ...]) -> str:

@@ -30,10 +30,13 @@ PAPER_NOTE = (
 CHAINS_NOTE = "Coreferent phrases were grouped by the annotated chains."
 ONE_SEED_NOTE = " They leave out the noise of training; `localization.seeds` adds it."
 PC_NOTE = "PC phrases are those in a possessive relation, as in 'a man' and 'his hat'."
-MEASURES, DETECTORS = {"ap50": "AP50", "ap": "AP", "f1": "F1"}, {PLAIN: "plain", CHOSEN: "exported"}
+MEASURES, DETECTORS = (
+    {"ap50": "AP50", "ap": "AP", "f1": "F1"},
+    {PLAIN: "zero-shot", CHOSEN: "exported"},
+)
 DETECTION_NOTE = (
-    "Average precision by COCO's rules: AP50 asks for an overlap (IoU) of a half, and AP is the "
-    "mean from there to 0.95. F1 is of the boxes that `crossground label` keeps by default."
+    "Average precision follows COCO's rules: AP50 asks for an overlap (IoU) of a half, and AP is "
+    "the mean from there to 0.95. F1 is of the boxes that `crossground label` keeps by default."
 )
 
 
@@ -60,7 +63,11 @@ def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[
         if types := sorted(set(run["subset"]) - {"all", "pc"}):
             columns = {("merged", name): name for name in types}
             table = _accuracies(
-                f"Accuracy in % by type: {title}", f"{note}Merged boxes.", run, columns, paper
+                f"Accuracy in % by type: {title}",
+                f"{note}The true boxes of a phrase are merged.",
+                run,
+                columns,
+                paper,
             )
             table.main = False
             yield table
@@ -81,7 +88,7 @@ def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[
         header = ["Method", "Against", *list(COLUMNS.values())[:3]]
         method = (
             generated_note(generated)
-            + "Paired 95% bootstrap intervals, resampled by image."
+            + "Brackets hold paired 95% bootstrap intervals over images."
             + (" They include the spread over training seeds." if seeds > 1 else ONE_SEED_NOTE)
         )
         yield TextTable(f"Gain in accuracy: {title}", method, header, rows, 2, False)

@@ -19,6 +19,7 @@ from crossground.specs.parts import BASELINE
 
 LABELS_NOTE = "* reads the true class of every gallery item."
 PAPER_NOTE = " Rows marked Paper are from Verma, Jha and Jawahar, who used VGG and LDA features."
+RECALL_NOTE = "Recall@K is how often the query's own partner is among the first K."
 PARTNER_NOTE = (
     "Each query's own partner is taken out of the gallery. A re-ranker that reads labels can "
     "otherwise learn the query's class from it."
@@ -75,7 +76,7 @@ def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[T
             )
         measured = metrics[(metrics["dataset"] == dataset) & (metrics["features"] == features)]
         if recalls := _recall_rows(measured, matchers):
-            method = f"{note}How often the query's own partner is found. {starred}"
+            method = f"{note}{RECALL_NOTE} {starred}"
             yield TextTable(f"Recall@1 / 5 / 10 in %: {title}", method, header, recalls, 2, False)
 
 

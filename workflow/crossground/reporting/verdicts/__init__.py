@@ -1,1 +1,1 @@
-"""The few lines that a run ends with, and that its report opens with."""
+"""Writes the few lines that a run ends with, and that its report opens with."""

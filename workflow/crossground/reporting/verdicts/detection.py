@@ -11,7 +11,11 @@ from crossground.reporting.tables.text_table import percent
 from crossground.reporting.verdicts.wording import NO_HELP, export_lines, joined, judged
 
 ENOUGH_BOXES = 50
-FEW_BOXES = "So few boxes give only a rough figure. Box more photos to judge, and to train, better."
+TRAINED = "Best on validation is the trained detector."
+FEW_BOXES = (
+    "With so few test boxes, the score is only a rough estimate. Label more photos to evaluate "
+    "and train better."
+)
 
 
 def detection_verdict(metrics: pd.DataFrame, models: Mapping[str, str]) -> str:
@@ -30,22 +34,24 @@ def detection_verdict(metrics: pd.DataFrame, models: Mapping[str, str]) -> str:
 def _scores(rows: pd.DataFrame, counts: Mapping[str, int]) -> list[str]:
     row = rows.dropna(subset="gain").iloc[0]
     lines = [f"{row['dataset']}, {row['features']} features: finding {row['n']:,} test boxes"]
-    score = f"Test AP50 {percent(row['value'])}"
+    score = f"Test AP50 is {percent(row['value'])}"
     if row["trained"]:
-        plain = percent(row["value"] - row["gain"])
-        lines.append("Best on validation: the trained detector.")
-        lines.append(f"{score}, against the plain model's {plain}: {judged(row)}.")
+        zero_shot = percent(row["value"] - row["gain"])
+        lines += [
+            TRAINED,
+            f"{score}, against the zero-shot model's {zero_shot}. The difference is {judged(row)}.",
+        ]
     else:
         lines += [NO_HELP, f"{score}."]
     if untested := list(rows["name"][rows["metric"] == UNTESTED]):
-        lines.append(f"That leaves out the classes with no test box: {', '.join(untested)}.")
+        lines.append(f"The score leaves out the classes with no test box: {', '.join(untested)}.")
     if COPIED in counts:
         copied = counted(counts[COPIED], "test picture")
-        lines.append(f"That leaves out {copied} with a copy in training or validation.")
+        lines.append(f"The score leaves out {copied} with a copy in training or validation.")
     if UNCHECKED in counts:
         unchecked = counted(counts[UNCHECKED], "picture")
         lines.append(
-            f"It is on checked boxes alone, and not on the {unchecked} with `label`'s own."
+            f"The score leaves out {unchecked} whose boxes came from `label` and are unchecked."
         )
     if row["n"] < ENOUGH_BOXES:
         lines.append(FEW_BOXES)
@@ -55,8 +61,8 @@ def _scores(rows: pd.DataFrame, counts: Mapping[str, int]) -> list[str]:
 def _no_score(row: pd.Series, unchecked: int) -> list[str]:
     return [
         f"{row['dataset']}, {row['features']} features: no test score",
-        f"The boxes of {counted(unchecked, 'picture')} are still `label`'s own, unchecked, and a "
-        "model's own boxes cannot judge it.",
-        "Best on validation: the trained detector." if row["trained"] else "The plain model stays.",
+        f"The boxes of {counted(unchecked, 'picture')} came from `label` and are unchecked. A "
+        "model cannot be evaluated against its own predictions.",
+        TRAINED if row["trained"] else "The zero-shot model stays.",
         f"Next: {CHECK_THEM}",
     ]

@@ -9,7 +9,9 @@ from crossground.reporting.tables.text_table import percent
 from crossground.reporting.verdicts.wording import NO_HELP, export_lines, joined, judged
 from crossground.specs.experiments import STAGES
 
-PROTOCOLS, UNTRAINED = {"merged": "merged boxes", "any_box": "any box"}, ("cca", "zero_shot")
+PROTOCOLS = {"merged": "merged boxes", "any_box": "any box"}
+BASELINES = {"cca": "CCA", "zero_shot": "zero-shot"}
+CCA_STAYS = "Training did not help on validation, so the CCA model stays."
 
 
 def localization_verdict(
@@ -30,23 +32,25 @@ def localization_verdict(
         chosen = pd.DataFrame([cell | {"subset": "all"}])
         scores, gained = (table.merge(chosen) for table in (metrics, gains))
         scores = scores.set_index("protocol")
-        gained = gained[gained["baseline"].isin(UNTRAINED)]
+        gained = gained[gained["baseline"].isin(list(BASELINES))]
         seeds = scores["seeds"].iloc[0]
         name = f"{method_name(best.method)}, after epoch {best.step:.0f}"
         task = f"a box for each of {scores['n']['merged']:,} test phrases"
-        lines = [
-            f"{best.dataset}, {best.features} features: {task}",
-            f"Best on validation: {name}." if best.step or best.method != STAGES[0] else NO_HELP,
-        ]
+        lines = [f"{best.dataset}, {best.features} features: {task}"]
+        if best.step or best.method != STAGES[0]:
+            lines.append(f"Best on validation is {name}.")
+        else:
+            lines.append(CCA_STAYS if gained["baseline"].iloc[0] == "cca" else NO_HELP)
         for protocol, words in PROTOCOLS.items():
             gain = gained.set_index("protocol").loc[protocol]
             value = scores["value"][protocol]
-            plain = f"{percent(value - gain['gain'])} for {method_name(gain['baseline'])}"
+            baseline = f"the {BASELINES[gain['baseline']]} model's {percent(value - gain['gain'])}"
             lines.append(
-                f"Test accuracy on {words} {percent(value)}, against {plain}: {judged(gain)}."
+                f"Test accuracy on {words} is {percent(value)}, against {baseline}. "
+                f"The difference is {judged(gain)}."
             )
         if seeds > 1:
-            lines.append(f"That is the mean of {seeds} training seeds.")
+            lines.append(f"These figures are the mean of {seeds} training seeds.")
         if is_untuned(scores):
             lines.append(UNTUNED_NOTE)
         if scores["uses_unseen_boxes"].any():

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from crossground.errors import counted
 from crossground.reporting.names import ranking_name
 from crossground.reporting.tables.comparisons import RetrievalResults
 from crossground.reporting.tables.text_table import percent
@@ -19,6 +20,10 @@ GOALS = {
     "class": ("map", "items of the query's class"),
 }
 METRICS = {"map": "mAP", "recall_at_1": "Recall@1"}
+NO_BASELINE = (
+    "There is no zero-shot baseline, since the image and text features do not come from one "
+    "dual encoder."
+)
 
 
 def retrieval_verdict(results: RetrievalResults, runs: list[Mapping[str, Any]]) -> str:
@@ -49,7 +54,7 @@ def _retrieval_lines(
         yield from splits.lines()
     names = [ranking_name(row.matcher, row.reranker) for row in chosen.itertuples()]
     yield _choice(names)
-    plain = ranking_name(plain_matcher(), BASELINE)
+    zero_shot = ranking_name(plain_matcher(), BASELINE)
     against = comparisons[
         (comparisons["matcher"] == CHOSEN) & (comparisons["baseline_matcher"] == plain_matcher())
     ].set_index("metric")
@@ -57,11 +62,11 @@ def _retrieval_lines(
     tested = of_chosen.groupby("metric")["value"].mean()
     for metric in dict.fromkeys([goal, "recall_at_1"]):
         if metric in tested.index:
-            is_compared = metric in against.index and set(names) != {plain}
+            is_compared = metric in against.index and set(names) != {zero_shot}
             yield _score(metric, tested, against.loc[metric] if is_compared else None)
     if against.empty:
-        yield "No one pretrained model made both kinds of features, so none is compared."
-    elif names[0] == plain:
+        yield NO_BASELINE
+    elif names[0] == zero_shot:
         yield NO_HELP
     yield from run["notes"]
     if run["model"]:
@@ -76,8 +81,10 @@ def _choice(names: list[str]) -> str:
         return f"Best on validation is {names[0]}."
     if len(counts) == 1:
         return f"Best on validation is {names[0]}, on all {len(names)} splits."
-    listed = "; ".join(f"{name} on {count}" for name, count in counts.most_common())
-    return f"Best on validation, of {len(names)} splits, are {listed}. Each tests its own choice."
+    listed = "; ".join(
+        f"{name} on {counted(count, 'split')}" for name, count in counts.most_common()
+    )
+    return f"Best on validation is {listed}. Each split is tested with the ranking that it chose."
 
 
 def _score(metric: str, tested: pd.Series, comparison: pd.Series | None) -> str:
@@ -85,8 +92,9 @@ def _score(metric: str, tested: pd.Series, comparison: pd.Series | None) -> str:
         line = f"Test {METRICS[metric]} is {percent(tested[metric])}."
     else:
         line = (
-            f"Test {METRICS[metric]} is {percent(comparison['value'])}, against the plain model's "
-            f"{percent(comparison['baseline_value'])}. The difference is {judged(comparison)}."
+            f"Test {METRICS[metric]} is {percent(comparison['value'])}, against the zero-shot "
+            f"model's {percent(comparison['baseline_value'])}. "
+            f"The difference is {judged(comparison)}."
         )
     if (chance := f"{metric}_by_chance") in tested.index:
         line += f" The level of chance is {percent(tested[chance])}."

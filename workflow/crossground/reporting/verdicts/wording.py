@@ -9,13 +9,16 @@ import pandas as pd
 from crossground.reporting.names import GENERATED
 from crossground.reporting.tables.text_table import interval
 
-NO_HELP = "Training did not help on validation, so the plain model stays."
+NO_HELP = "Training did not help on validation, so the zero-shot model stays."
 
 
 def export_lines(models: Mapping[str, str], run: Any, command: str) -> list[str]:
     model = models.get(f"{run.dataset}/{run.features}")
     return (
-        [f"Exported it to {model}", f"Next: crossground {command} --model {shlex.quote(model)}"]
+        [
+            f"Exported the model to {model}",
+            f"Next: crossground {command} --model {shlex.quote(model)}",
+        ]
         if model
         else []
     )
