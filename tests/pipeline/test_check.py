@@ -190,7 +190,9 @@ def test_own_tables_are_read_and_own_models_and_options_looked_at(check, tmp_pat
         "experiments": [{"dataset": "shop", "features": ["classic"]}],
         "datasets": {"shop": {"format": "table", "path": "t.csv"}},
     }
+    status, output = check(config, "--offline")
+    assert status == 1 and "gone0.jpg" in output
     status, output = check(config, "--offline", "--confg", "seed=1")
-    assert status == 1 and "gone0.jpg" in output and "Not checked: --confg" in output
+    assert status == 2 and "unrecognized arguments: --confg" in output
     config["features"] = {"classic": {"images": {"model": str(tmp_path / "no-model")}}}
     assert "no-model: no such file" in check(config, "--offline")[1]

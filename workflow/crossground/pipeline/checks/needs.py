@@ -14,7 +14,7 @@ from crossground.runtime.precision import choose_precision
 from crossground.specs.experiments import Run, runs
 from crossground.specs.part_settings import EncoderSettings
 from crossground.specs.parts import Role
-from crossground.store.digests import files_below
+from crossground.store.walking import files_below
 
 # With the unpacked copy. Raw Wikipedia's is an allowance: we have not seen the file.
 DOWNLOAD_GB = {

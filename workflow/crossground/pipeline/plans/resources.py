@@ -12,7 +12,7 @@ from crossground.pipeline.plans.encoders import EncoderPlan
 from crossground.pipeline.plans.plan import Job, Plan
 from crossground.pipeline.plans.sizes import Size
 from crossground.specs.experiments import runs
-from crossground.store.digests import files_below
+from crossground.store.walking import files_below
 
 TIME_MARGIN = 2  # for a slower processor
 

@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 
 from crossground.data.file_names import IMAGE_SUFFIXES
 from crossground.specs.experiments import Run
-from crossground.store.digests import files_below
+from crossground.store.walking import files_below
 
 BLOCK_BYTES = 1 << 20
 GENERATED_CLASSES = 6

@@ -13,8 +13,9 @@ from crossground.specs.config import Config
 from crossground.specs.experiments import format_of, runs
 from crossground.specs.part_settings import EncoderSettings
 from crossground.specs.parts import Form
-from crossground.store.digests import content_digest, digest, files_below
+from crossground.store.digests import content_digest, digest
 from crossground.store.place import store_folder
+from crossground.store.walking import files_below
 
 DOWNLOAD = "download:"
 TUNING_DATA = "voc2007/VOCtrainval_06-Nov-2007.tar"
