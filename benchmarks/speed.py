@@ -28,9 +28,9 @@ from crossground.localization.models.base import load_localizer
 from crossground.localization.solvers.problem import (
     MatchingProblem,
     PairTerm,
-    load_solver,
     top_regions,
 )
+from crossground.localization.solvers.solving import load_solver
 from crossground.retrieval.collection import Collection
 from crossground.retrieval.rerankers.cross_specificity import fit_regressions
 from crossground.runtime.process import limit_threads

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from crossground.api.search_page import serve as serve
     from crossground.api.workflow import Workflow as Workflow
     from crossground.errors import InputError as InputError
-    from crossground.localization.solvers.problem import solve as solve
+    from crossground.localization.solvers.solving import solve as solve
     from crossground.pipeline.checks.notices import Finding as Finding
     from crossground.retrieval.evaluation.metrics import average_precision as average_precision
     from crossground.retrieval.matchers.adapted import Adapted as Adapted
@@ -68,7 +68,7 @@ else:
         "CrossSpecificity": "retrieval.rerankers.cross_specificity",
         "rank_by_class": "retrieval.rerankers.class_evidence",
         "average_precision": "retrieval.evaluation.metrics",
-        "solve": "localization.solvers.problem",
+        "solve": "localization.solvers.solving",
         "InputError": "errors",
     }
     __all__ = ["__version__", *_HOMES]

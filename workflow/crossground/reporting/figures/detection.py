@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 from crossground.data.annotations.named_boxes import CORNERS
 from crossground.data.pictures.images import load_image
 from crossground.errors import counted
-from crossground.localization.detection.summary import CHOSEN, PLAIN
+from crossground.localization.detection.summary import CHOSEN, ZERO_SHOT
 from crossground.reporting.figures.drawing import with_boxes
 from crossground.reporting.figures.style import grouped_bars, legend_below, new_figure
 
-PANELS, WORDS = 4, {PLAIN: "Zero-shot", CHOSEN: "Exported"}
+PANELS, WORDS = 4, {ZERO_SHOT: "Zero-shot", CHOSEN: "Exported"}
 
 
 def detections_figure(

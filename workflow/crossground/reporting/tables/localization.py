@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from crossground.localization.detection.summary import CHOSEN, PLAIN
+from crossground.localization.detection.summary import CHOSEN, ZERO_SHOT
 from crossground.reporting.names import (
     GENERATED,
     METHODS,
@@ -32,7 +32,7 @@ ONE_SEED_NOTE = " They leave out the noise of training; `localization.seeds` add
 PC_NOTE = "PC phrases are those in a possessive relation, as in 'a man' and 'his hat'."
 MEASURES, DETECTORS = (
     {"ap50": "AP50", "ap": "AP", "f1": "F1"},
-    {PLAIN: "zero-shot", CHOSEN: "exported"},
+    {ZERO_SHOT: "zero-shot", CHOSEN: "exported"},
 )
 DETECTION_NOTE = (
     "Average precision follows COCO's rules: AP50 asks for an overlap (IoU) of a half, and AP is "
