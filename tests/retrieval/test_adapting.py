@@ -29,17 +29,17 @@ def ranked():
     """Truth and scores as the oracles take them, and our MRR and nDCG."""
     rng = np.random.default_rng(0)
     scores, hits = rng.random((30, 40)), [rng.permutation(40)[: 1 + n % 15] for n in range(30)]
-    truth = {f"q{q:02}": {str(n): 1 for n in own} for q, own in enumerate(hits)}
+    truth = {f"q{q:02}": {str(n): 1 for n in found} for q, found in enumerate(hits)}
     run = {f"q{q:02}": {str(n): s for n, s in enumerate(row)} for q, row in enumerate(scores)}
-    ranking = Ranking(scores, np.array([np.isin(range(40), own) for own in hits]))
+    ranking = Ranking(scores, np.array([np.isin(range(40), found) for found in hits]))
     return truth, run, [ranking.reciprocal_rank(), ranking.ndcg()]
 
 
 def test_mrr_and_ndcg_agree_with_trec_eval(ranked):
     truth, run, ours = ranked
     theirs = pytrec_eval.RelevanceEvaluator(truth, {"recip_rank", "ndcg_cut_10"}).evaluate(run)
-    for name, own in zip(("recip_rank", "ndcg_cut_10"), ours, strict=True):
-        assert own == pytest.approx([theirs[query][name] for query in truth])
+    for name, values in zip(("recip_rank", "ndcg_cut_10"), ours, strict=True):
+        assert values == pytest.approx([theirs[query][name] for query in truth])
 
 
 def test_mrr_and_ndcg_agree_with_ranx(ranked, monkeypatch):
@@ -53,7 +53,7 @@ def test_mrr_and_ndcg_agree_with_ranx(ranked, monkeypatch):
 def test_a_tie_counts_as_the_mean_over_its_orders(seed):
     rng = np.random.default_rng(seed)
     scores, relevant = rng.integers(3, size=6) * 1.0, rng.permutation(6)[: 1 + seed % 3]
-    orders = [scores + np.array(own) / 10 for own in permutations(range(6))]
+    orders = [scores + np.array(order) / 10 for order in permutations(range(6))]
     rows = np.array([scores, *orders])
     ranking = Ranking(rows, np.tile(np.isin(range(6), relevant), (len(rows), 1)))
     for values in (ranking.reciprocal_rank(), ranking.ndcg(3), ranking.average_precision()):
@@ -66,7 +66,7 @@ def aligned_pairs(count=240, twist=0.0, noise=0.5):
     labels = np.arange(count) % 4
     content = 0.8 * np.eye(16)[labels] * 3 + rng.normal(size=(count, 16))
     texts = content + twist * np.roll(content, 1, axis=1)
-    return *(unit(own + noise * rng.normal(size=own.shape)) for own in (content, texts)), labels
+    return *(unit(rows + noise * rng.normal(size=rows.shape)) for rows in (content, texts)), labels
 
 
 def recall(matcher, x, y):
@@ -97,7 +97,7 @@ def test_the_contrastive_loss_and_gradient_agree_with_torch():
     assert value == pytest.approx(loss.item()) and gradient == pytest.approx(weights.grad.numpy())
 
 
-def test_adapted_with_everything_off_ranks_as_the_plain_model():
+def test_adapted_with_everything_off_ranks_as_the_zero_shot_model():
     x, y, labels = aligned_pairs(60)
     found = Adapted(None, 0, 0).fit(x, y, labels).similarity(x, y)
     assert np.corrcoef(found.ravel(), (x @ y.T).ravel())[0, 1] == pytest.approx(1)
@@ -106,18 +106,18 @@ def test_adapted_with_everything_off_ranks_as_the_plain_model():
 def test_adapted_learns_a_twist_from_pairs_and_classes_from_labels():
     x, y, labels = aligned_pairs(400, twist=1.0)
     train, test = slice(300), slice(300, None)
-    plain = ZeroShot().fit(x, y)
+    zero_shot = ZeroShot().fit(x, y)
     by_pairs = Adapted(500, 0, 0).fit(x[train], y[train])
-    assert recall(by_pairs, x[test], y[test]) > recall(plain, x[test], y[test]) + 0.2
+    assert recall(by_pairs, x[test], y[test]) > recall(zero_shot, x[test], y[test]) + 0.2
     both = Adapted(500, 0, 0.4).fit(x[train], y[train], labels[train])
     maps = [
-        average_precision(own.similarity(x[test], y[test]), labels[test], labels[test]).mean()
-        for own in (by_pairs, both)
+        average_precision(matcher.similarity(x[test], y[test]), labels[test], labels[test]).mean()
+        for matcher in (by_pairs, both)
     ]
     assert maps[1] > maps[0] + 0.05
 
 
-def test_tuning_keeps_the_plain_models_recall_unless_told_not_to():
+def test_tuning_keeps_the_zero_shot_models_recall_unless_told_not_to():
     x, y, labels = aligned_pairs()
     training = Collection.from_arrays(x, y, labels, None)
     training.aligned, grid = True, AdaptedGrid(penalty=[None], normalise=[0], class_weight=[0, 50])
@@ -152,12 +152,13 @@ def test_the_verdict_judges_the_chosen_ranking_on_the_test_split(chosen, ap, sai
     run = {"dataset": "d", "features": "f"}
     common = run | {"reranker": "none", "seed": 0, "relevance": "class", "generated_data": False}
     queries = pd.concat(
-        pd.DataFrame({"ap": own, "query_id": range(8), "split_group": range(8), "matcher": name})
-        for name, own in (("zero_shot", [0.5] * 8), ("adapted", ap))
+        pd.DataFrame({"ap": values, "query_id": range(8), "split_group": range(8), "matcher": name})
+        for name, values in (("zero_shot", [0.5] * 8), ("adapted", ap))
     ).assign(**common, direction="t2i", uses_gallery_labels=False, partner_above=0, partner_tied=1)
     queries["gallery_effect"] = 0.0
     choices = pd.DataFrame(
-        common | {"matcher": own, "chosen": own == chosen} for own in ("zero_shot", "adapted")
+        common | {"matcher": matcher, "chosen": matcher == chosen}
+        for matcher in ("zero_shot", "adapted")
     )
     metrics = choices.drop(columns="chosen").assign(metric="map", n=8, value=[0.5, np.mean(ap)])
     results = RetrievalResults(None, metrics, choices, comparison_table(queries, choices), None)
@@ -169,8 +170,8 @@ def test_new_texts_of_the_same_kind_are_familiar_and_others_are_not():
     rng = np.random.default_rng(0)
     topics, other = rng.normal(size=(2, 4, 64))
     known, alike, unlike = (
-        unit(rng.normal(size=(200, 4)) @ own + rng.normal(0, 0.5, (200, 64)))
-        for own in (topics, topics, other)
+        unit(rng.normal(size=(200, 4)) @ axes + rng.normal(0, 0.5, (200, 64)))
+        for axes in (topics, topics, other)
     )
     is_familiar = familiar_to(known)
     assert (

@@ -78,7 +78,7 @@ def test_c3a_is_cca_on_the_enumerated_pairs(seed):
 def test_sm_is_the_cosine_of_scikit_learns_posteriors(classes):
     x, y, labels = two_views(2, classes=classes)
     scaled = [(v - v.mean(axis=0)) / np.sqrt(v.var(axis=0).sum()) for v in (x, y)]
-    u, v = (LogisticRegression(C=10).fit(own, labels).predict_proba(own) for own in scaled)
+    u, v = (LogisticRegression(C=10).fit(rows, labels).predict_proba(rows) for rows in scaled)
     assert SM().fit(x, y, labels).similarity(x, y) == pytest.approx(
         (1 + cosine_similarity(u, v)) / 2
     )

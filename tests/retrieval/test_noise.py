@@ -73,7 +73,7 @@ def raw_vectors(tables):
 
 
 def verdict_on_noise(folder, tables, vectors, seed):
-    """With a new split and a new random encoder, CCA is judged against the plain cosine."""
+    """With a new split and a new random encoder, CCA is judged against the zero-shot cosine."""
     rng, shards = np.random.default_rng(seed), []
     for side, table in (("images", tables.images), ("texts", tables.texts)):
         encoded = (vectors[side] @ rng.normal(size=(192, WIDTH))).astype("float32")
@@ -84,12 +84,12 @@ def verdict_on_noise(folder, tables, vectors, seed):
     write_table(files.split, split_samples(tables, seed, test=0.4), SPLIT)
     relevance = "class" if tables.images["label"].notna().all() else "pair"
     training, test = (load_collection(files, part, True, relevance) for part in ("train", "test"))
-    frames, plain = [], [(find_part("rerankers", "none"), {})]
+    frames, baseline = [], [(find_part("rerankers", "none"), {})]
     for name, matcher in (("zero_shot", ZeroShot()), ("cca", CCA())):
         matcher.fit_collection(training)
         for direction, (_, searched) in DIRECTIONS.items():
             gallery = Gallery(test.samples(searched).vectors, direction, matcher, training)
-            frames.append(rank_queries(gallery, test, plain, True).assign(matcher=name))
+            frames.append(rank_queries(gallery, test, baseline, True).assign(matcher=name))
     run = {"dataset": "noise", "features": "random", "seed": seed}
     queries = pd.concat(frames).assign(**run)
     choices = pd.DataFrame([run | {"matcher": "cca", "reranker": "none", "chosen": True}])
@@ -115,14 +115,14 @@ def test_noise_with_copies_scores_as_chance_and_seldom_gains(tmp_path, monkeypat
 def test_intervals_allow_for_the_gallery_that_all_queries_share():
     """As in class folders, a class's texts are one vector, so its text queries share their luck."""
     rng, rows, claims, trials = np.random.default_rng(0), np.arange(40), 0, 60
-    plain = [(find_part("rerankers", "none"), {})]
+    baseline = [(find_part("rerankers", "none"), {})]
     for _ in range(trials):
         values = []
         for _model in range(2):
             images, texts = rng.normal(size=(40, 8)), rng.normal(size=(4, 8))[rows % 4]
             test = Collection.from_arrays(images, texts, rows % 4, None)
             gallery = Gallery(images, "t2i", ZeroShot().fit_collection(test), test)
-            queries = rank_queries(gallery, test, plain, gallery_noise=True)
+            queries = rank_queries(gallery, test, baseline, gallery_noise=True)
             values.append((queries["ap"] + queries["gallery_effect"]).to_numpy())
         differences = values[0] - values[1]
         claims += abs(differences.mean()) > 1.96 * differences.std() / np.sqrt(len(rows))

@@ -24,7 +24,8 @@ def test_ap_agrees_with_trec_eval():
     rng = np.random.default_rng(0)
     scores, asked, labels = rng.random((20, 60)), rng.integers(4, size=20), rng.integers(4, size=60)
     truth = {
-        str(q): {str(n): int(own == asked[q]) for n, own in enumerate(labels)} for q in range(20)
+        str(q): {str(n): int(label == asked[q]) for n, label in enumerate(labels)}
+        for q in range(20)
     }
     run = {str(q): {str(n): score for n, score in enumerate(scores[q])} for q in range(20)}
     expected = pytrec_eval.RelevanceEvaluator(truth, {"map"}).evaluate(run)
@@ -137,8 +138,8 @@ def test_with_pair_relevance_only_the_partner_counts(rank):
     def by_pair(test):
         test.relevance = "pair"
 
-    own = rank(by_pair).xs("none", level="reranker")
-    assert list(own["ap"]) == pytest.approx(list(1 / (1 + own["partner_above"])))
+    baseline = rank(by_pair).xs("none", level="reranker")
+    assert list(baseline["ap"]) == pytest.approx(list(1 / (1 + baseline["partner_above"])))
 
 
 def test_a_query_with_nothing_relevant_is_counted(rank):
@@ -148,10 +149,10 @@ def test_a_query_with_nothing_relevant_is_counted(rank):
     queries = (
         rank(drop_a_class).reset_index().assign(dataset="d", features="f", matcher="cca", seed=0)
     )
-    own = queries.query("direction == 'i2t' and reranker == 'none'")
-    metrics = retrieval_metrics(own).set_index("metric")
-    assert metrics["value"]["no_relevant_item"] == (own["label"] == 0).mean() > 0
-    assert metrics["value"]["map"] == pytest.approx(own["ap"].sum() / 40)
+    baseline = queries.query("direction == 'i2t' and reranker == 'none'")
+    metrics = retrieval_metrics(baseline).set_index("metric")
+    assert metrics["value"]["no_relevant_item"] == (baseline["label"] == 0).mean() > 0
+    assert metrics["value"]["map"] == pytest.approx(baseline["ap"].sum() / 40)
 
 
 def test_nan_is_an_input_error():

@@ -34,7 +34,9 @@ def test_bitr_compares_only_a_sample_of_pairs_and_ranks_as_well(monkeypatch):
     images, texts, labels = two_views(0, count=600)
     sizes, maps, losses = [], [], bitr.output_losses
     monkeypatch.setattr(
-        bitr, "output_losses", lambda *own: sizes.append(len(own[0])) or losses(*own)
+        bitr,
+        "output_losses",
+        lambda *arguments: sizes.append(len(arguments[0])) or losses(*arguments),
     )
     for most in (600, 150):
         monkeypatch.setattr(bitr, "MAX_PAIRS", most)

@@ -44,12 +44,14 @@ def search(model, photos, tmp_path, monkeypatch):
 def test_the_quick_start_gives_the_towers_own_vectors_and_mends_itself(model):
     texts = ["A red DOG", "ball", "a dog " * 20]
     for damaged in (False, True):
-        own = Searcher(model).model
+        opened = Searcher(model).model
         if damaged:
-            next(own.texts.store.glob(f"texts-dual-*/{GRAPH}")).write_text("?")
-        assert isinstance(own.text_encoder()[0], OnnxTexts)
-        own.texts.asked_precision = "float32"
-        assert own.encode_texts(texts) == pytest.approx(own.texts.encoder.encode(texts), abs=1e-4)
+            next(opened.texts.store.glob(f"texts-dual-*/{GRAPH}")).write_text("?")
+        assert isinstance(opened.text_encoder()[0], OnnxTexts)
+        opened.texts.asked_precision = "float32"
+        assert opened.encode_texts(texts) == pytest.approx(
+            opened.texts.encoder.encode(texts), abs=1e-4
+        )
 
 
 @pytest.mark.slow
@@ -87,9 +89,12 @@ def test_a_terminal_gets_a_table_with_names_as_text(search, model, photos):
 
 def test_only_hits_above_the_cut_off_are_relevant_and_all_are_given(model, photos, monkeypatch):
     index = Searcher(model).index(photos)
-    own = index.model
-    rivals, query = np.random.default_rng(0).normal(size=(20, 16)), own.encode_texts(["a dog"])[0]
-    own._texts = own.text_encoder()[0], rivals
+    opened = index.model
+    rivals, query = (
+        np.random.default_rng(0).normal(size=(20, 16)),
+        opened.encode_texts(["a dog"])[0],
+    )
+    opened._texts = opened.text_encoder()[0], rivals
     fits = np.sort(index.items.vectors @ rivals.T)
     margins = (index.items.vectors @ query - fits[:, -5:].mean(axis=1)) / fits.std(axis=1)
     monkeypatch.setattr("crossground.serving.search.relevance.OTHER_CUT_OFF", np.median(margins))
@@ -128,8 +133,8 @@ def served(model, detector, photos):
     """The address, and the state behind it. No picture has been read."""
     (photos / "red.png").rename(photos / MARKUP)
     (photos / "bad.jpg").write_text("no photo")
-    own = Searcher(model).model
-    state = server.Page(own, FolderItems(own, photos), {}, detector)
+    opened = Searcher(model).model
+    state = server.Page(opened, FolderItems(opened, photos), {}, detector)
     with server.listen(0) as socket:
         running = uvicorn.Server(uvicorn.Config(server.create_app(state), log_level="error"))
         (thread := threading.Thread(target=running.run, args=[[socket]])).start()

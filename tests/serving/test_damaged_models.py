@@ -43,7 +43,7 @@ def test_every_damaged_file_is_named(released, tmp_path, name, listed):
     for path, whole in files.items():
         if not listed and path.name in UNTOLD:
             continue
-        others = [own for other, own in files.items() if listed or other.name != path.name]
+        others = [content for other, content in files.items() if listed or other.name != path.name]
         for content in [None, b"", b"[]", whole[: len(whole) // 2], *set(others) - {whole}]:
             path.unlink() if content is None else path.write_bytes(content)
             assert path.name in refusal(ModelFolder, folder, task, "cpu")

@@ -90,7 +90,7 @@ def test_an_interrupted_pass_goes_on(searcher, photos, monkeypatch, killed):
         patch.setattr(searcher.model, "encode_files", interrupted)
         if killed:  # only the packs that were written on the way remain
             patch.setattr(namespace, "FLUSH_SECONDS", 0)
-            patch.setattr(pictures.Record, "save", lambda *_: None)
+            patch.setattr(pictures.IndexRecord, "save", lambda *_: None)
         searcher.index(photos)
     assert encoded(searcher) == 4
     assert_is_current(searcher, photos)
@@ -166,27 +166,27 @@ def test_a_margin_by_hand():
 def test_a_tables_texts_lower_the_pictures_that_fit_other_rows_texts(searcher, photos, monkeypatch):
     monkeypatch.setattr(scoring, "familiar_to", lambda texts: lambda query: True)
     words = "a red dog ball man hat".split()
-    texts = [" ".join(own) for own in product(words, repeat=3)][:60]
+    texts = [" ".join(three) for three in product(words, repeat=3)][:60]
     names = sorted(path.name for path in photos.iterdir())
     rows = [f"{n},{names[n % 6]},{text}" for n, text in enumerate(texts)]
     for name, column in (("with", "text"), ("without", "note")):
         (photos / f"{name}.csv").write_text("\n".join([f"id,image,{column}", *rows]))
-    plain, normalised = (searcher.index(table=photos / f"{n}.csv") for n in ("without", "with"))
+    zero_shot, normalised = (searcher.index(table=photos / f"{n}.csv") for n in ("without", "with"))
 
     def scores(index, text):
         found = {hit.id: hit.score for hit in index.search(text, top=60)}
         return np.array([found[str(n)] for n in range(6)])
 
-    fits = np.array([scores(plain, text) for text in texts]) - 0.5
+    fits = np.array([scores(zero_shot, text) for text in texts]) - 0.5
     fits = np.where(np.arange(60)[:, None] % 6 == np.arange(6), fits.mean(axis=0), fits)
     levels = np.sort(fits, axis=0)[-16:].mean(axis=0)
     assert scores(normalised, "a dog") == pytest.approx(
-        scores(plain, "a dog") - levels / 2, abs=2e-3
+        scores(zero_shot, "a dog") - levels / 2, abs=2e-3
     )
     assert np.ptp(levels) > 0.01
     monkeypatch.setattr(scoring, "familiar_to", lambda texts: lambda query: False)
     unlike = searcher.index(table=photos / "with.csv")
-    assert scores(unlike, "a dog") == pytest.approx(scores(plain, "a dog"))
+    assert scores(unlike, "a dog") == pytest.approx(scores(zero_shot, "a dog"))
 
 
 def test_what_is_no_path_or_text_is_an_input_error(searcher, photos):

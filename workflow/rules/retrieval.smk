@@ -80,7 +80,7 @@ rule rank:
 
 
 rule score_all_rows:
-    """Scores the plain model on every row, with no split."""
+    """Scores the zero-shot model on every row, with no split."""
     input:
         unpack(RETRIEVAL.collection),
     output:

@@ -32,7 +32,9 @@ with job(globals()) as rule:
     for direction, (_, searched) in DIRECTIONS.items():
         items = parts["test"].samples(searched).vectors
         gallery = Gallery(items, direction, matcher, parts["train"], run["seed"], evidence)
-        points = [tuned.get(own.tuned_as or own.name, {}).get(direction, {}) for own in records]
+        points = [
+            tuned.get(record.tuned_as or record.name, {}).get(direction, {}) for record in records
+        ]
         rerankers = list(zip(records, points, strict=True))
         frames.append(rank_queries(gallery, parts["test"], rerankers, not is_benchmark))
     write_table(rule.output.queries, pd.concat(frames).assign(**run), QUERIES)

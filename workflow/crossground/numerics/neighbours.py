@@ -23,4 +23,6 @@ def nearest_mean(
 
 
 def nearest_mean_product(rows: np.ndarray, references: np.ndarray, count: int) -> np.ndarray:
-    return nearest_mean(lambda own: rows[own] @ references.T, (len(rows), len(references)), count)
+    return nearest_mean(
+        lambda block: rows[block] @ references.T, (len(rows), len(references)), count
+    )

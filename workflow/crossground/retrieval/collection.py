@@ -63,7 +63,9 @@ class Samples:
 
 @dataclass
 class Collection:
-    """`captions` are further texts of the images: for training, never queries or gallery items.
+    """The samples of one part of a data set.
+
+    `captions` are further texts of the images: for training, never queries or gallery items.
 
     `aligned` says that the two modalities already share a space. Data without classes has the
     empty label throughout.
@@ -77,7 +79,7 @@ class Collection:
 
     @classmethod
     def from_arrays(cls, images: Any, texts: Any, labels: Any, text_labels: Any) -> "Collection":
-        """Rows are pairs, unless the texts have labels of their own."""
+        """A collection of bare vectors. Rows are pairs, unless the texts have their own labels."""
         images, texts = (finite_matrix(rows) for rows in (images, texts))
         labels = np.zeros(len(images), int) if labels is None else np.asarray(labels)
         paired = text_labels is None
@@ -87,10 +89,10 @@ class Collection:
                 f"{len(images)} images and {len(texts)} texts do not fit labels of shapes "
                 f"{labels.shape} and {text_labels.shape}"
             )
-        own = np.arange(len(images))
-        others = own if paired else len(images) + np.arange(len(texts))
+        numbers = np.arange(len(images))
+        others = numbers if paired else len(images) + np.arange(len(texts))
         samples = Samples(texts, text_labels, others, others)
-        return cls(Samples(images, labels, own, own), samples, samples[:0])
+        return cls(Samples(images, labels, numbers, numbers), samples, samples[:0])
 
     def samples(self, modality: str) -> Samples:
         return self.images if modality == "images" else self.texts
@@ -101,7 +103,7 @@ class Collection:
         return self.samples(modality)
 
     def has_two_classes(self) -> bool:
-        return all(len(np.unique(own.labels)) > 1 for own in (self.images, self.texts))
+        return all(len(np.unique(samples.labels)) > 1 for samples in (self.images, self.texts))
 
     def pairs(self) -> tuple[Samples, Samples]:
         """Corresponding rows. An unpaired text takes an image of its class, each in turn."""
@@ -109,10 +111,10 @@ class Collection:
         rows = np.array([row_of.get(group, -1) for group in self.texts.groups.tolist()])
         lonely = np.flatnonzero(rows < 0)
         partners = rows_by_class(self.images.labels) if len(lonely) else {}
-        for label, own in rows_by_class(self.texts.labels[lonely]).items():
+        for label, of_class in rows_by_class(self.texts.labels[lonely]).items():
             if label not in partners:
                 raise InputError(f"class '{label}' has training texts but no training image")
-            rows[lonely[own]] = np.resize(partners[label], len(own))
+            rows[lonely[of_class]] = np.resize(partners[label], len(of_class))
         return self.images[rows], self.texts
 
     def sampled(self, seed: int) -> "Collection":
@@ -132,8 +134,8 @@ class Collection:
                 count = max(LEAST_OF_A_CLASS, round(len(rows) * MAX_VALIDATED / len(labels)))
                 kept.append(groups[rng.permutation(rows)[:count]])
         images, texts, captions = (
-            own[np.isin(own.groups, np.concatenate(kept))]
-            for own in (self.images, self.texts, self.captions)
+            samples[np.isin(samples.groups, np.concatenate(kept))]
+            for samples in (self.images, self.texts, self.captions)
         )
         return Collection(images, texts, captions, self.aligned, self.relevance)
 

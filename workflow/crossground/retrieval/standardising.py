@@ -19,7 +19,7 @@ def fit_scales(training: Collection, modalities: Iterable[str]) -> dict[str, np.
 
 
 def standardised(vectors: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """In the vectors' own precision."""
+    """The vectors with their columns standardised, in the precision that they have."""
     means, deviations = scales.astype(np.result_type(vectors, np.float32))
     rows = vectors - means
     rows /= deviations

@@ -48,7 +48,7 @@ class RetrievalPlan:
         return is_users and getattr(run.data, "rescale_features", True)
 
     def classifiers(self, job: Job) -> list[str]:
-        return fill([self.paths.classifiers], job) * self.plan.run(job).has_classes
+        return fill([self.paths.classifiers], job) if self.plan.run(job).has_classes else []
 
     def rerankers(self, job: Job) -> list[str]:
         return [part.name for part in self.plan.run(job).rerankers]
@@ -75,11 +75,11 @@ class RetrievalPlan:
         pattern, whole = (self.paths.ranked | {"matcher": self.paths.matcher})[name], set()
         for run in self.runs:
             for part in run.matchers:
-                ranked, own = (
+                ranked, files = (
                     fill([kind], run.names, matcher=[part.name], seed=run.seeds)
                     for kind in (self.paths.ranked["queries"], pattern)
                 )
-                whole |= set(own if self.plan.finished(ranked) == ranked else [])
+                whole |= set(files if self.plan.finished(ranked) == ranked else [])
         return [path for run in self.runs for path in _results([pattern], run) if path in whole]
 
     def all_rows(self) -> list[str]:

@@ -65,9 +65,9 @@ def gallery_evidence(
 
 def _posterior_without(split: Split, classes: np.ndarray, seed: int) -> ClassPosterior:
     """As `fit_posterior` of what the split was fitted on, but with the experts that it has."""
-    own = classes_of(split.fitted_on)
-    experts = split.experts if len(own) == len(classes) else fit_experts(split.fitted_on, own)
-    return mix_experts(own, experts, fit_splits(split.fitted_on, own, seed))
+    seen = classes_of(split.fitted_on)
+    experts = split.experts if len(seen) == len(classes) else fit_experts(split.fitted_on, seen)
+    return mix_experts(seen, experts, fit_splits(split.fitted_on, seen, seed))
 
 
 def _held_out_maps(posterior: ClassPosterior, held_out: Collection, direction: str) -> list[float]:
@@ -78,7 +78,9 @@ def _held_out_maps(posterior: ClassPosterior, held_out: Collection, direction: s
     classes, columns = posterior.classes, np.searchsorted(posterior.classes, items.labels)
     alone = log_softmax(posterior.logits(queries.vectors, DIRECTIONS[direction][0]), axis=1)
     cosines = unit(queries.vectors) @ unit(items.vectors).T
-    evidence = {own: gallery_evidence(cosines, columns, len(classes), own) for own in SHARPNESS}
+    evidence = {
+        value: gallery_evidence(cosines, columns, len(classes), value) for value in SHARPNESS
+    }
     relevant = queries.labels[:, None] == classes
     sizes = np.bincount(columns, minlength=len(classes))
     return [
@@ -112,7 +114,7 @@ class ClassEvidence:
         classes = classes_of(training)
         experts, splits = fit_experts(training, classes), fit_splits(training, classes, seed)
         if training.aligned and splits:
-            folds = [(_posterior_without(own, classes, seed), own.held_out) for own in splits]
+            folds = [(_posterior_without(split, classes, seed), split.held_out) for split in splits]
             for direction in DIRECTIONS:
                 maps = np.sum([_held_out_maps(*fold, direction) for fold in folds], axis=0)
                 settings[direction] = list(product(WEIGHTS, SHARPNESS))[maps.argmax()]

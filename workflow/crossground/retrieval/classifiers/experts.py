@@ -35,15 +35,15 @@ class Centred(NamedTuple):
 def fit_experts(training: Collection, classes: np.ndarray) -> list[np.ndarray]:
     """For images and then texts: the class prior, a logistic classifier and two discriminants.
     Where the modalities share a space, also the similarity to each class's mean in the other."""
-    images, texts = (Centred.of(training.with_captions(own), classes) for own in MODALITIES)
+    images, texts = (Centred.of(training.with_captions(name), classes) for name in MODALITIES)
     return [
-        _experts(own, other.means if training.aligned else None, classes)
-        for own, other in ((images, texts), (texts, images))
+        _experts(side, other.means if training.aligned else None, classes)
+        for side, other in ((images, texts), (texts, images))
     ]
 
 
-def _experts(own: Centred, other_means: np.ndarray | None, classes: np.ndarray) -> np.ndarray:
-    samples, mean, rows, means, counts = own
+def _experts(side: Centred, other_means: np.ndarray | None, classes: np.ndarray) -> np.ndarray:
+    samples, mean, rows, means, counts = side
     prior = np.zeros((len(mean) + 1, len(classes)))
     prior[-1] = np.log(counts + 0.5)
     experts = [prior, fit_logistic(samples.vectors, samples.labels, classes, LOGISTIC_C)]
@@ -54,7 +54,9 @@ def _experts(own: Centred, other_means: np.ndarray | None, classes: np.ndarray) 
     for weights, bias in maps:
         narrow = weights.astype(rows.dtype)
         blocks = row_blocks(len(rows), len(classes))
-        spread = np.concatenate([(rows[own] @ narrow + bias).std(axis=1) for own in blocks]).mean()
+        spread = np.concatenate(
+            [(rows[block] @ narrow + bias).std(axis=1) for block in blocks]
+        ).mean()
         expert = np.vstack([weights, bias - mean @ weights])
         experts.append(2 * expert / spread if spread > 1e-9 else 0 * expert)
     return np.array(experts)

@@ -84,10 +84,10 @@ def mix_experts(
         logits = [np.empty((len(experts[number]), 0, len(classes)))]
         labels = [np.empty(0, int)]
         for fitted_on, held_out, fitted in splits:
-            samples, own = held_out.with_captions(modality), fitted[number]
+            samples, weights = held_out.with_captions(modality), fitted[number]
             rows = np.flatnonzero(np.isin(samples.labels, fitted_on.samples(modality).labels))
             rows = rows[sample_rows(len(rows), MAX_LOGITS // len(classes))]
-            logits.append(samples.vectors[rows].astype(float) @ own[:, :-1] + own[:, -1:])
+            logits.append(samples.vectors[rows].astype(float) @ weights[:, :-1] + weights[:, -1:])
             labels.append(np.searchsorted(classes, samples.labels[rows]))
         mix = _likeliest_mix(np.concatenate(logits, axis=1), np.concatenate(labels))
         mixed.append(np.tensordot(mix, experts[number], 1))
@@ -95,7 +95,7 @@ def mix_experts(
 
 
 def _likeliest_mix(logits: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """`logits` is experts x samples x classes."""
+    """The experts' weights that best fit the true classes, from experts x samples x classes."""
     start = np.full(len(logits), 0.3)
     if not len(true):  # too few samples to hold any out
         return start

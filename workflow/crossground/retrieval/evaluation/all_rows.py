@@ -1,4 +1,4 @@
-"""The plain model on every row of a data set. It learns nothing, so it needs no split."""
+"""The zero-shot model on every row of a data set. It learns nothing, so it needs no split."""
 
 from copy import copy
 
@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crossground.retrieval.collection import DIRECTIONS, Collection
-from crossground.retrieval.evaluation.comparisons import plain_matcher
+from crossground.retrieval.evaluation.comparisons import zero_shot_matcher
 from crossground.retrieval.evaluation.queries import rank_queries
 from crossground.retrieval.evaluation.summary import query_values
 from crossground.retrieval.rerankers.base import Gallery
@@ -21,8 +21,8 @@ ALL_ROWS = pa.schema(
 
 
 def score_all_rows(samples: Collection) -> pd.DataFrame:
-    """The gallery is always whole. A large data set gives evenly spaced queries."""
-    matcher, rows = find_part("matchers", plain_matcher()).load()().fit_collection(samples), []
+    """The mean of each metric, over a whole gallery. A large data set gives spaced queries."""
+    matcher, rows = find_part("matchers", zero_shot_matcher()).load()().fit_collection(samples), []
     for direction, (asked, searched) in DIRECTIONS.items():
         items = samples.samples(searched)
         test = copy(samples)

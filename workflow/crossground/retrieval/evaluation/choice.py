@@ -12,7 +12,7 @@ DECIMALS = 9  # rounding must not break a tie
 
 
 class Score(NamedTuple):
-    """On validation. `recall` is Recall@1 of the query's own partner; NaN for unpaired data."""
+    """A validation score. `recall` is Recall@1 of the query's partner; NaN for unpaired data."""
 
     map: float
     recall: float
@@ -22,7 +22,7 @@ class Score(NamedTuple):
 
 
 class Goal(NamedTuple):
-    """`floor` is the plain model's Recall@1, if a ranking must keep it."""
+    """What validation seeks. `floor` is the zero-shot model's Recall@1, if that must be kept."""
 
     relevance: Relevance = "class"
     floor: float | None = None
@@ -46,15 +46,18 @@ class Candidate(NamedTuple):
 def candidates(fitted: Iterable[Mapping[str, Any]]) -> tuple[list[Candidate], int]:
     """The exportable rankings, from the notes of one split's matchers; and which is chosen.
 
-    Ties go to the plain model, and then to a matcher without a re-ranker.
+    Ties go to the zero-shot model, and then to a matcher without a re-ranker.
     """
     notes = list(fitted)
     found = [
-        Candidate(own["matcher"], reranker, Score(*score))
-        for own in notes
-        for reranker, score in own["validation"].items()
+        Candidate(matcher_notes["matcher"], reranker, Score(*score))
+        for matcher_notes in notes
+        for reranker, score in matcher_notes["validation"].items()
     ]
     found.sort(
-        key=lambda own: (own.reranker != BASELINE, not find_part("matchers", own.matcher).plain)
+        key=lambda candidate: (
+            candidate.reranker != BASELINE,
+            not find_part("matchers", candidate.matcher).plain,
+        )
     )
-    return found, Goal(*notes[0]["goal"]).best([own.score for own in found])
+    return found, Goal(*notes[0]["goal"]).best([candidate.score for candidate in found])

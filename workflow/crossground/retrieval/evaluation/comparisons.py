@@ -1,4 +1,4 @@
-"""Paired comparisons of rankings: with the plain model, and between sets of features."""
+"""Paired comparisons of rankings: with the zero-shot model, and between sets of features."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
@@ -35,10 +35,18 @@ def choice_table(fitted: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
         run = notes["provenance"]["wildcards"]
         by_split.setdefault((run["dataset"], run["features"], int(run["seed"])), []).append(notes)
     rows = [
-        (dataset, features, own.matcher, own.reranker, seed, *own.score, number == chosen)
+        (
+            dataset,
+            features,
+            candidate.matcher,
+            candidate.reranker,
+            seed,
+            *candidate.score,
+            number == chosen,
+        )
         for (dataset, features, seed), notes in by_split.items()
         for found, chosen in [candidates(notes)]
-        for number, own in enumerate(found)
+        for number, candidate in enumerate(found)
     ]
     return pd.DataFrame(rows, columns=CHOICES.names[:-1])
 
@@ -47,10 +55,12 @@ def comparison_table(queries: pd.DataFrame, choices: pd.DataFrame) -> pd.DataFra
     """The mean of both directions and all splits. Whole split groups are resampled."""
     rows = []
     for dataset, chosen in choices[choices["chosen"].astype(bool)].groupby("dataset"):
-        own = queries[(queries["dataset"] == dataset) & ~queries["uses_gallery_labels"]]
-        picked = own.merge(chosen[[*RANKING, "seed"]]).assign(matcher=CHOSEN, reranker=CHOSEN)
+        label_free = queries[(queries["dataset"] == dataset) & ~queries["uses_gallery_labels"]]
+        picked = label_free.merge(chosen[[*RANKING, "seed"]]).assign(
+            matcher=CHOSEN, reranker=CHOSEN
+        )
         rankings = {
-            key: _by_query(group) for key, group in pd.concat([own, picked]).groupby(RANKING)
+            key: _by_query(group) for key, group in pd.concat([label_free, picked]).groupby(RANKING)
         }
         for first, second in _pairs(list(rankings), list(dict.fromkeys(chosen["features"]))):
             names = dict(zip(COMPARISONS.names, (dataset, *first, *second), strict=False))
@@ -58,17 +68,25 @@ def comparison_table(queries: pd.DataFrame, choices: pd.DataFrame) -> pd.DataFra
     return pd.DataFrame(rows, columns=COMPARISONS.names[:-1])
 
 
-def plain_matcher() -> str:
+def zero_shot_matcher() -> str:
     return next(name for name, part in list_parts("matchers").items() if part.plain)
+
+
+plain_matcher = zero_shot_matcher
 
 
 def _pairs(rankings: list[Any], features: list[str]) -> Iterator[tuple[Any, Any]]:
     for ranking in rankings:
-        if (plain := (ranking[0], plain_matcher(), BASELINE)) in rankings and plain != ranking:
-            yield ranking, plain
+        zero_shot = ranking[0], zero_shot_matcher(), BASELINE
+        if zero_shot in rankings and zero_shot != ranking:
+            yield ranking, zero_shot
     for earlier, later in combinations(features, 2):
-        for own, *method in rankings:
-            if own == later and method[1] in (BASELINE, CHOSEN) and (earlier, *method) in rankings:
+        for feature_set, *method in rankings:
+            if (
+                feature_set == later
+                and method[1] in (BASELINE, CHOSEN)
+                and (earlier, *method) in rankings
+            ):
                 yield (later, *method), (earlier, *method)
 
 

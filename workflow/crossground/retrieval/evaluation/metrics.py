@@ -46,9 +46,9 @@ def class_average_precision(
     `scores` and `relevant` are queries x classes, with at most one class relevant to a query.
     `sizes` counts each class's items.
     """
-    own = scores.max(axis=1, where=relevant, initial=-np.inf, keepdims=True)
-    hits, above = relevant @ sizes, (scores > own) @ sizes
-    tied = np.maximum((scores == own) @ sizes, 1)
+    true_score = scores.max(axis=1, where=relevant, initial=-np.inf, keepdims=True)
+    hits, above = relevant @ sizes, (scores > true_score) @ sizes
+    tied = np.maximum((scores == true_score) @ sizes, 1)
     # Where nothing is relevant, all the items may be above.
     precisions = _tied_precision(above * (hits > 0), tied, 0, hits, max(int(sizes.sum()), 1))
     return np.where(hits, precisions, 0)
@@ -69,7 +69,7 @@ def _tied_precision(
 
 def shared_codes(first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
     """Whole numbers in place of two lists of keys, equal where the keys are."""
-    keys = np.concatenate([np.asarray(own).astype(object) for own in (first, second)])
+    keys = np.concatenate([np.asarray(listed).astype(object) for listed in (first, second)])
     return np.split(pd.factorize(keys)[0].astype(np.int32), [len(first)])
 
 
@@ -101,9 +101,9 @@ class Ranking:
         self.query = np.repeat(np.arange(len(scores)), self.counts)
         hits, starts = scores.take(cells), np.empty(len(cells), int)
         for row, first, last in zip(ordered, edges.tolist(), self.ends.tolist(), strict=False):
-            own = hits[first:last]
-            own.sort()
-            starts[first:last] = row.searchsorted(own)
+            row_hits = hits[first:last]
+            row_hits.sort()
+            starts[first:last] = row.searchsorted(row_hits)
         places = self.query * self.size + starts
         self.tied = self.hits_tied = np.ones(len(cells), int)
         self.hits_above = self.ends[self.query] - np.arange(len(cells)) - 1
@@ -121,12 +121,12 @@ class Ranking:
     def average_precision(self) -> np.ndarray:
         precisions = (self.hits_above + 1) / (self.above + 1)
         if self.has_ties:
-            own = self.tied > 1
-            precisions[own] = _tied_precision(
-                self.above[own],
-                self.tied[own],
-                self.hits_above[own],
-                self.hits_tied[own],
+            in_tie = self.tied > 1
+            precisions[in_tie] = _tied_precision(
+                self.above[in_tie],
+                self.tied[in_tie],
+                self.hits_above[in_tie],
+                self.hits_tied[in_tie],
                 self.size,
             )
         return self._share(precisions, self.counts)
@@ -148,7 +148,9 @@ class Ranking:
         """The sum of 1 / log2(1 + rank) over each query's hits among the first `depth`, as a share
         of the most that it could be."""
         sums = np.append(0, np.cumsum(1 / np.log2(np.arange(depth) + 2)))
-        start, stop = (sums.take(own, mode="clip") for own in (self.above, self.above + self.tied))
+        start, stop = (
+            sums.take(rank, mode="clip") for rank in (self.above, self.above + self.tied)
+        )
         return self._share((stop - start) / self.tied, sums.take(self.counts, mode="clip"))
 
     def _share(self, gains: np.ndarray, most: np.ndarray) -> np.ndarray:

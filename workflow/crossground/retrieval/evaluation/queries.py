@@ -129,7 +129,7 @@ def judge(
         _measures(scores[rows], without[rows], relevant[rows], partners[rows])
         for rows in row_blocks(*scores.shape)
     ]
-    columns = {name: np.concatenate([own[name] for own in blocks]) for name in blocks[0]}
+    columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     about = {"query_id": queries.ids, "label": queries.labels, "group": queries.groups}
     top = items.ids[columns.pop("top")].tolist()
     luck = {"split_group": queries.split_groups, "gallery_effect": 0.0, "chance_ap": np.nan}
@@ -160,10 +160,10 @@ def _measures(
 def automated_specificity(matcher: Matcher, parts: dict[str, Collection]) -> pd.DataFrame:
     """Eq. 2 for every sample, against the training samples of the other modality."""
     frames = []
-    for direction, (own, other) in DIRECTIONS.items():
+    for direction, (modality, other) in DIRECTIONS.items():
         references = parts["train"].samples(other)
         for split, part in parts.items():
-            if len(side := part.samples(own)):
+            if len(side := part.samples(modality)):
                 lookup = _lookup(matcher, direction, references.vectors, side.vectors)
                 scores = cross_specificity(lookup, references.labels, side.labels)
                 columns = {"id": side.ids, "label": side.labels, "specificity": scores}
@@ -175,12 +175,12 @@ def _lookup(
     matcher: Matcher, direction: str, references: np.ndarray, samples: np.ndarray
 ) -> Lookup:
     """Embeds a class at a time, since a matcher's space may be as wide as the classes are many."""
-    own, other = DIRECTIONS[direction]
+    modality, other = DIRECTIONS[direction]
 
     @lru_cache(maxsize=1)
     def embedded(rows: tuple[int, ...]) -> np.ndarray:
         return matcher.embed(references[list(rows)], other, direction)
 
     return lambda rows, items: matcher.compare(
-        embedded(tuple(rows.tolist())), matcher.embed(samples[items], own, direction)
+        embedded(tuple(rows.tolist())), matcher.embed(samples[items], modality, direction)
     )

@@ -37,7 +37,8 @@ class Trial(NamedTuple):
 
     @classmethod
     def of(cls, fitted_on: Collection, held_out: Collection, direction: str) -> "Trial":
-        """The gallery has only classes that were seen. If thinned, it keeps queries' partners."""
+        """Draws a fold's trial. Its gallery has only classes that were seen, and where it is
+        thinned it keeps the queries' partners."""
         queries, items = (held_out.samples(modality) for modality in DIRECTIONS[direction])
         items = items[np.isin(items.labels, fitted_on.samples(DIRECTIONS[direction][0]).labels)]
         if len(items) > MAX_GALLERY:
@@ -69,7 +70,7 @@ class Fold(NamedTuple):
 class Tuned(NamedTuple):
     """The best setting refitted on all the training data, with its score and its folds.
 
-    `floors` has the plain model's Recall@1 in each direction, where that must be kept.
+    `floors` has the zero-shot model's Recall@1 in each direction, where that must be kept.
     `standardised` names the modalities that the matcher standardises, and that its folds hold so.
     """
 
@@ -80,7 +81,7 @@ class Tuned(NamedTuple):
     standardised: tuple[str, ...] = ()
 
     def goal(self, direction: str | None = None) -> Goal:
-        floors = [own for way, own in self.floors.items() if direction in (None, way)]
+        floors = [floor for way, floor in self.floors.items() if direction in (None, way)]
         return Goal(self.folds[0].fitted_on.relevance, float(np.mean(floors)) if floors else None)
 
 
@@ -93,10 +94,13 @@ def tune(
     keep_recall: bool = True,
     may_standardise: bool = False,
 ) -> Tuned:
-    """With `keep_recall`, a setting that finds the query's partner less often than the plain model
-    does is chosen only if all do. With `may_standardise`, the grid is tried with neither, either
-    and both of the modalities standardised. A large training set is tuned on a sample, and fitted
-    whole."""
+    """Finds the best setting of the grid by cross-validation, and fits it.
+
+    With `keep_recall`, a setting that finds the query's partner less often than the zero-shot
+    model does is chosen only if all do. With `may_standardise`, the grid is tried with neither,
+    either and both of the modalities standardised. A large training set is tuned on a sample, and
+    fitted whole.
+    """
     sample = training.sampled(seed)
     first, *others = CHOICES if may_standardise else CHOICES[:1]
     best = _best_setting(kind, sample, grid, folds, seed, keep_recall, first)
@@ -116,7 +120,7 @@ def _best_setting(
     keep_recall: bool,
     standardised: tuple[str, ...],
 ) -> Tuned:
-    """Its matcher is still the first fold's."""
+    """The grid's best setting. Its matcher is the first fold's, and is not yet fitted anew."""
     swept, judged = [], []
     for parts in progress(sample.folds(folds, seed), "Folds", folds):
         scales = fit_scales(parts[0], standardised)
@@ -135,7 +139,7 @@ def _best_setting(
     remark = f", {' and '.join(standardised)} standardised" if standardised else ""
     for fitted, score in zip(by_setting, scores, strict=True):
         print(f"{score}: {fitted[0].matcher.get_params()}{remark}")
-    floors = _plain_recalls(by_setting[0]) if keep_recall and sample.aligned else {}
+    floors = _zero_shot_recalls(by_setting[0]) if keep_recall and sample.aligned else {}
     best = Tuned(by_setting[0][0].matcher, scores[0], by_setting[0], floors).goal().best(scores)
     return Tuned(by_setting[best][0].matcher, scores[best], by_setting[best], floors, standardised)
 
@@ -147,7 +151,7 @@ def tune_reranker(
     points, chosen, best_scores = list(ParameterGrid(grid.as_dict())), {}, []
     for number, direction in enumerate(DIRECTIONS):
         by_fold = [_reranked(part, points, fold, fold.trials[number], seed) for fold in tuned.folds]
-        scores = [_mean(own) for own in zip(*by_fold, strict=True)]
+        scores = [_mean(of_point) for of_point in zip(*by_fold, strict=True)]
         for point, score in zip(points, scores, strict=True):
             print(f"{score}: {part.name}, {direction} {point}")
         goal = tuned.goal(direction)
@@ -178,9 +182,9 @@ def _mean(scores: Sequence[Score]) -> Score:
     return Score(float(maps.mean()), float(known.mean()) if len(known) else np.nan)
 
 
-def _plain_recalls(folds: Sequence[Fold]) -> dict[str, float]:
+def _zero_shot_recalls(folds: Sequence[Fold]) -> dict[str, float]:
     def score(trial: Trial) -> Score:
-        queries, items = (unit(own.vectors.astype(float)) for own in (trial.queries, trial.items))
+        queries, items = (unit(side.vectors.astype(float)) for side in (trial.queries, trial.items))
         return trial.score(queries @ items.T)
 
     by_direction = zip(*(fold.trials for fold in folds), strict=True)
@@ -193,4 +197,7 @@ def _reranked(
     gallery = Gallery(trial.items.vectors, trial.direction, fold.matcher, fold.fitted_on, seed)
     queries, seen = trial.queries.vectors, gallery.as_seen_by(part, trial.items.labels)
     similarity = gallery.similarity(queries)
-    return [trial.score(own.scores(queries, similarity)) for own in part.load().sweep(seen, points)]
+    return [
+        trial.score(reranker.scores(queries, similarity))
+        for reranker in part.load().sweep(seen, points)
+    ]

@@ -64,7 +64,8 @@ class Adapted(Matcher):
         if ("references", self.penalty) not in shared:
             kept = (training.with_captions(m).evenly_spaced(MAX_REFERENCES) for m in MODALITIES)
             images, texts = (
-                self._paired(own.vectors, m) for own, m in zip(kept, MODALITIES, strict=True)
+                self._paired(samples.vectors, m)
+                for samples, m in zip(kept, MODALITIES, strict=True)
             )
             shared["references", self.penalty] = (
                 images,
@@ -89,8 +90,8 @@ class Adapted(Matcher):
         if modality == asked:
             rows = np.column_stack([rows, np.ones(len(rows), np.float32)])
         else:
-            own = _levels(rows, getattr(self, f"{asked}_")) if self.normalise else levels
-            rows = np.column_stack([rows, -self.normalise * own])
+            item_levels = _levels(rows, getattr(self, f"{asked}_")) if self.normalise else levels
+            rows = np.column_stack([rows, -self.normalise * item_levels])
         if weights.size:
             classes = posteriors(vectors, weights) ** POWER
             if modality == asked:

@@ -61,7 +61,7 @@ class Matcher(BaseEstimator):
         return self.fit_collection(training)
 
     def fit_collection(self, training: Collection, shared: dict[Any, Any] | None = None) -> Self:
-        """`shared` keeps work that other settings can reuse on the same training data."""
+        """Learns from a collection. `shared` keeps work that other settings can reuse on it."""
         for name in MODALITIES:
             self.__dict__.pop(_scales_of(name), None)
         self.widths_ = np.array([training.samples(name).vectors.shape[1] for name in MODALITIES])
@@ -140,7 +140,7 @@ class Matcher(BaseEstimator):
         judge: Callable[[np.ndarray], T],
     ) -> list[T]:
         """`judge` of each similarity, for the matchers of one sweep. A subclass may share work."""
-        return [judge(own.similarity(queries, gallery, direction)) for own in swept]
+        return [judge(matcher.similarity(queries, gallery, direction)) for matcher in swept]
 
     def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
         raise NotImplementedError

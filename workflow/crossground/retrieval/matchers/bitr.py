@@ -91,7 +91,9 @@ class BITR(Matcher):
             shared[key] = dict(zip(MODALITIES, projected, strict=True))
         rows, ranges = shared[key], []
         if shared.get("losses of") != (key, self.loss):  # they are large, so only the last is kept
-            shared["losses"] = {name: output_losses(own, self.loss) for name, own in rows.items()}
+            shared["losses"] = {
+                name: output_losses(side, self.loss) for name, side in rows.items()
+            }
             shared["losses of"] = key, self.loss
         for direction, (asked, searched) in DIRECTIONS.items():
             inputs, outputs, losses = rows[asked], rows[searched], shared["losses"][searched]
@@ -103,11 +105,13 @@ class BITR(Matcher):
 
     @classmethod
     def sweep(cls, training: Collection, grid: Mapping[str, Sequence[Any]]) -> Iterator[Self]:
-        """Those that differ only in `c` are fitted in a row, so that they share their losses."""
+        """Fits the grid. Points that differ only in `c` come in a row, and share their losses."""
         points = ParameterGrid({name: list(values) for name, values in grid.items()})
         matchers, shared = [cls(**point) for point in points], dict[Any, Any]()
-        for own in sorted(matchers, key=lambda own: (own.components or 0, own.ridge, own.loss)):
-            own.fit_collection(training, shared)
+        for matcher in sorted(
+            matchers, key=lambda matcher: (matcher.components or 0, matcher.ridge, matcher.loss)
+        ):
+            matcher.fit_collection(training, shared)
         return iter(matchers)
 
     def _project(self, vectors: np.ndarray, modality: str) -> np.ndarray:

@@ -30,13 +30,13 @@ class C3A(CCA):
         if not len(classes):
             raise InputError("the images and the texts have no class in common")
         members = [membership(samples.labels, classes) for samples in modalities]
-        sizes = [np.diff(own.indptr).astype(float) for own in members]
+        sizes = [np.diff(in_class.indptr).astype(float) for in_class in members]
         pairs = sizes[0] @ sizes[1]
         means, spectra, factors = [], [], []
-        for samples, own, partners in zip(modalities, members, sizes[::-1], strict=True):
-            weights = own.T @ partners / pairs  # the share of pairs each sample is in
+        for samples, in_class, partners in zip(modalities, members, sizes[::-1], strict=True):
+            weights = in_class.T @ partners / pairs  # the share of pairs each sample is in
             mean, rows = centre(samples.vectors, weights)
-            sums = own @ rows
+            sums = in_class @ rows
             rows *= np.sqrt(weights)[:, None]
             means.append(mean)
             spectra.append(sample_spectrum(rows))

@@ -28,7 +28,7 @@ class CCA(SpectralMatcher):
     """
 
     def _prepare(self, training: Collection) -> tuple[np.ndarray, np.ndarray, Any]:
-        (image_mean, x), (text_mean, y) = (standardise(own.vectors) for own in training.pairs())
+        (image_mean, x), (text_mean, y) = (standardise(side.vectors) for side in training.pairs())
         first, second = sample_spectrum(x), sample_spectrum(y)
         cross = np.linalg.multi_dot([first.axes.T, x.T, y, second.axes])
         return image_mean, text_mean, (first, second, cross)

@@ -37,14 +37,14 @@ def contrastive_loss(weights: np.ndarray, block: Block) -> tuple[float, np.ndarr
     rows, owners, count = np.arange(len(block.owners)), block.owners, len(block.images)
     logits = SCALE * (block.cosines + block.texts @ weights @ block.images.T)
     odds = np.exp(np.maximum(logits - logits.max(), -60))
-    own = odds[rows, owners]
+    pair_odds = odds[rows, owners]
     odds[rows, owners] = 0
-    among_images, among_texts = odds.sum(axis=1) + own, odds.sum(axis=0)[owners] + own
-    loss = (np.log(among_images / own) + np.log(among_texts / own)).sum(dtype=float)
+    among_images, among_texts = odds.sum(axis=1) + pair_odds, odds.sum(axis=0)[owners] + pair_odds
+    loss = (np.log(among_images / pair_odds) + np.log(among_texts / pair_odds)).sum(dtype=float)
     odds *= 1 / among_images[:, None] + np.bincount(owners, 1 / among_texts, count).astype(
         odds.dtype
     )
-    odds[rows, owners] = own / among_images + own / among_texts - 2
+    odds[rows, owners] = pair_odds / among_images + pair_odds / among_texts - 2
     return float(loss), SCALE * block.texts.T @ (odds @ block.images)
 
 
@@ -61,14 +61,16 @@ def fit_residual(
     """
     count, blocks = -(-len(images) // BLOCK_IMAGES), []
     for number in range(count):
-        own, chosen = images[number::count], owners % count == number
-        mapped = apply_map(texts[chosen], maps[0]), apply_map(own, maps[1])
-        blocks.append(Block(texts[chosen] @ own.T, *mapped, owners[chosen] // count))
+        block_images, chosen = images[number::count], owners % count == number
+        mapped = apply_map(texts[chosen], maps[0]), apply_map(block_images, maps[1])
+        blocks.append(Block(texts[chosen] @ block_images.T, *mapped, owners[chosen] // count))
     shape = maps[0].shape[1], maps[1].shape[1]
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(shape).astype(texts.dtype)
-        losses, gradients = zip(*(contrastive_loss(weights, own) for own in blocks), strict=True)
+        losses, gradients = zip(
+            *(contrastive_loss(weights, block) for block in blocks), strict=True
+        )
         return sum(losses) + penalty * flat @ flat / 2, np.ravel(sum(gradients)) + penalty * flat
 
     if not all(shape):

@@ -46,11 +46,11 @@ class MVA(SpectralMatcher):
         third = covariance_spectrum(np.diag(shares) - np.outer(shares, shares))
         xy = np.linalg.multi_dot([first.axes.T, x.T, y, second.axes])
         cx, cy = (
-            third.axes.T @ (members @ rows) @ own.axes / np.sqrt(len(images))
-            for rows, own in ((x, first), (y, second))
+            third.axes.T @ (members @ rows) @ spectrum.axes / np.sqrt(len(images))
+            for rows, spectrum in ((x, first), (y, second))
         )
         spectra = first, second, third
-        xx, yy, cc = (np.diag(own.variances) for own in spectra)
+        xx, yy, cc = (np.diag(spectrum.variances) for spectrum in spectra)
         covariance = np.block([[xx, xy, cx.T], [xy.T, yy, cy.T], [cx, cy, cc]])
         return image_mean, text_mean, (spectra, covariance)
 

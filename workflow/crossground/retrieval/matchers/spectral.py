@@ -66,14 +66,14 @@ class SpectralMatcher(Matcher):
         """The matchers of one ridge only cut and rescale the widest one's projections."""
         by_ridge: dict[float, dict[tuple[int, float], Self]] = defaultdict(dict)
         judged = {}
-        keys = [(own.ridge, len(own.correlations_), own.power) for own in swept]
-        for (ridge, count, power), own in zip(keys, swept, strict=True):
-            by_ridge[ridge][count, power] = own
+        keys = [(matcher.ridge, len(matcher.correlations_), matcher.power) for matcher in swept]
+        for (ridge, count, power), matcher in zip(keys, swept, strict=True):
+            by_ridge[ridge][count, power] = matcher
         for ridge, matchers in by_ridge.items():
             widest = matchers[max(matchers, key=lambda key: (key[0], -key[1]))]
             projected = list(map(widest._project, (queries, gallery), DIRECTIONS[direction]))
-            for (count, power), own in matchers.items():
-                scale = own.correlations_ ** (power - widest.power)
+            for (count, power), matcher in matchers.items():
+                scale = matcher.correlations_ ** (power - widest.power)
                 asked, searched = (unit(rows[:, :count] * scale) for rows in projected)
-                judged[ridge, count, power] = judge(own.compare(asked, searched))
+                judged[ridge, count, power] = judge(matcher.compare(asked, searched))
         return [judged[key] for key in keys]

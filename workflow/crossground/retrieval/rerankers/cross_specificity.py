@@ -53,8 +53,8 @@ def fit_coefficients(
     """Penalties x items x 2. Small classes are padded to one width, and fitted together."""
     coefficients = np.empty((len(penalties), len(labels), 2))
     for batch in _batches(_examples(lookup, training_labels, labels, seed)):
-        items = np.concatenate([own for own, _, _ in batch])
-        values, weights = np.zeros((2, len(items), max(len(own) for _, _, own in batch)))
+        items = np.concatenate([block for block, _, _ in batch])
+        values, weights = np.zeros((2, len(items), max(len(row) for _, _, row in batch)))
         start = 0
         for _, similarities, signed in batch:
             cells = np.s_[start : start + len(similarities), : len(signed)]
@@ -86,12 +86,12 @@ def _examples(
 def _batches(examples: Iterator[Examples]) -> Iterator[list[Examples]]:
     batch: list[Examples] = []
     rows = width = 0
-    for own in examples:
-        count, samples = own[1].shape
+    for example in examples:
+        count, samples = example[1].shape
         if batch and (rows + count) * max(width, samples) > CACHED_CELLS:
             yield batch
             batch, rows, width = [], 0, 0
-        batch.append(own)
+        batch.append(example)
         rows, width = rows + count, max(width, samples)
     if batch:
         yield batch

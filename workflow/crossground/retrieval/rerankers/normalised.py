@@ -41,9 +41,9 @@ class Normalised(Reranker):
         counts = {point["neighbours"] for point in points}
         levelled = {count: cls(gallery, neighbours=count) for count in counts}
         for point in points:
-            own = copy(levelled[point["neighbours"]])
-            own.weight = point["weight"]
-            yield own
+            reranker = copy(levelled[point["neighbours"]])
+            reranker.weight = point["weight"]
+            yield reranker
 
     def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
         return similarity - self.weight * (self.levels - 0.5)

@@ -126,8 +126,8 @@ def rater_agreement(ratings: pd.DataFrame) -> pd.DataFrame:
 def correlations(scores: pd.DataFrame) -> pd.DataFrame:
     """`scores` has a `human` and an automated `specificity` for each matcher and sample."""
     return pd.DataFrame(
-        {"matcher": matcher, "direction": direction} | _spearman(own["human"], own["specificity"])
-        for (matcher, direction), own in scores.groupby(["matcher", "direction"])
+        {"matcher": matcher, "direction": direction} | _spearman(rows["human"], rows["specificity"])
+        for (matcher, direction), rows in scores.groupby(["matcher", "direction"])
     )
 
 

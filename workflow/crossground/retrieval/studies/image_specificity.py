@@ -32,13 +32,13 @@ class SentenceSimilarity:
         self, sentences: Sequence[str], similarities: Callable[[list[str]], np.ndarray]
     ) -> None:
         self.tokens = [tokens(sentence) for sentence in sentences]
-        self.vocabulary = sorted({word for own in self.tokens for word in own})
+        self.vocabulary = sorted({word for words in self.tokens for word in words})
         self.between_words = similarities(self.vocabulary)
 
     def weigh(self, documents: Sequence[str]) -> None:
         """Sets the word weights from `documents`; a word in none of them counts as the rarest."""
         vectorizer = TfidfVectorizer(analyzer=tokens, vocabulary=self.vocabulary, norm=None)
-        weights = vectorizer.fit(documents).transform(" ".join(own) for own in self.tokens)
+        weights = vectorizer.fit(documents).transform(" ".join(words) for words in self.tokens)
         self.weights = sparse.csr_array(weights, dtype=np.float32)
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -60,8 +60,12 @@ def image_specificity(texts: pd.DataFrame, similarity: SentenceSimilarity) -> pd
     """Each image's mean similarity over the pairs of its captions."""
     similarity.weigh(list(texts.groupby("image_id")["text"].agg(" ".join)))
     rows = [
-        (key, texts["label"].iloc[own[0]], _pairs(similarity.between(own, own)).mean())
-        for key, own in progress(texts.groupby("image_id").indices.items(), "Specificity")
+        (
+            key,
+            texts["label"].iloc[captions[0]],
+            _pairs(similarity.between(captions, captions)).mean(),
+        )
+        for key, captions in progress(texts.groupby("image_id").indices.items(), "Specificity")
     ]
     return pd.DataFrame(rows, columns=["id", "label", "specificity"])
 
@@ -78,12 +82,12 @@ def rank_by_captions(
     owners, rng = texts["image_id"].to_numpy()[known], np.random.default_rng(seed)
     references, coefficients = [], []
     for key in progress(np.unique(owners), "Regressions"):
-        own = known[owners == key]
-        positives = _pairs(similarity.between(own, own))
-        strangers = rng.choice(known[owners != key], len(own))
-        negatives = _pairs(similarity.between(own, strangers))
+        captions = known[owners == key]
+        positives = _pairs(similarity.between(captions, captions))
+        strangers = rng.choice(known[owners != key], len(captions))
+        negatives = _pairs(similarity.between(captions, strangers))
         coefficients.append(fit_regressions(positives[None], negatives[None], c=1.0)[0])
-        references.append(own[0])
+        references.append(captions[0])
     intercepts, slopes = np.transpose(coefficients)
     baseline = similarity.between(asked, np.array(references)).astype(float)
     queries, items = _samples(texts.iloc[asked], "id"), _samples(texts.iloc[references], "image_id")

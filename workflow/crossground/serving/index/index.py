@@ -117,7 +117,7 @@ class Index:
         return numbers if self.items.rows is None else self.items.rows[numbers]
 
     def _scorer(self, direction: str | None) -> Scorer:
-        """While a first pass adds items, it is made again."""
+        """What scores the items in one direction. It is made anew when more items are ready."""
         items = self.items
         count = int(np.count_nonzero(self.items.ready))
         if self._scorers.get(direction, (None,))[0] != count:

@@ -10,13 +10,13 @@ import numpy as np
 from crossground.data.pictures.photos import Listing, list_photos
 from crossground.data.tabular.catalogue import read_catalogue
 from crossground.errors import Faults, InputError
-from crossground.serving.index.pictures import Pictures
+from crossground.serving.index.pictures import PictureVectors
 from crossground.serving.search.search_model import SearchModel
 from crossground.specs.table_settings import TableSettings
 
 
 class Item(NamedTuple):
-    """`content` is a picture's path, or a text."""
+    """One thing that a search can find. `content` is a picture's path, or a text."""
 
     id: str
     label: str | None
@@ -25,9 +25,11 @@ class Item(NamedTuple):
 
 
 class Items:
-    """Attributes:
-    vectors: The encoder's, valid where `ready` is.
-    rows: Each item's row in those, if several items can share one.
+    """A numbered set of pictures or texts that can be searched.
+
+    Attributes:
+        vectors: What the encoder gave, valid where `ready` is.
+        rows: Each item's row in `vectors`, if several items can share one.
     """
 
     modality = "images"
@@ -65,7 +67,7 @@ class Items:
 
 
 class _Files(Items):
-    pictures: Pictures
+    pictures: PictureVectors
 
     @property
     def vectors(self) -> np.ndarray:  # type: ignore[override]
@@ -83,18 +85,22 @@ class _Files(Items):
 
 
 class FolderItems(_Files):
+    """The photos in and below a folder."""
+
     def __init__(self, model: SearchModel, folder: str | Path) -> None:
         self.title, root = str(folder), Path(folder).expanduser()
         if not root.is_dir():
             raise InputError(f"{folder}: no such folder")
-        self.pictures = Pictures(model, str(root), list_photos(str(root)), str(root.resolve()))
+        self.pictures = PictureVectors(
+            model, str(root), list_photos(str(root)), str(root.resolve())
+        )
 
     def __getitem__(self, number: int) -> Item:
         return Item(self.pictures.listing.names[number], None, self.pictures.file(number), {})
 
 
 class TableItems(_Files):
-    """A row without a picture is left out and named, as a bad photo is."""
+    """The rows of a table. One without a picture is left out and named, as a bad photo is."""
 
     def __init__(self, model: SearchModel, settings: TableSettings) -> None:
         self.title, faults = settings.path, Faults(settings.path)
@@ -110,7 +116,7 @@ class TableItems(_Files):
                 self.records.append(row)
             except OSError as error:
                 listing.skipped[str(row.path)] = f"{error.strerror} ({row.where})"
-        listing.skipped.update(own.partition(": ")[::2] for own in faults.messages)
+        listing.skipped.update(message.partition(": ")[::2] for message in faults.messages)
         if not numbers:
             first = ": ".join(next(iter(listing.skipped.items()), ("no row is left",)))
             raise InputError(
@@ -120,7 +126,7 @@ class TableItems(_Files):
         self.rows = np.array([numbers[row.path] for row in self.records])
         identity = [str(Path(settings.path).resolve()), settings.columns.image, settings.image_dir]
         identity += [repr(settings.where)]
-        self.pictures = Pictures(model, "", listing, identity)
+        self.pictures = PictureVectors(model, "", listing, identity)
 
     def __getitem__(self, number: int) -> Item:
         row = self.records[number]

@@ -21,7 +21,7 @@ from crossground.data.pictures.photos import Listing
 from crossground.errors import InputError, show_notice
 from crossground.runtime.hardware import device_kind
 from crossground.runtime.progress import progress
-from crossground.serving.index.record import Record
+from crossground.serving.index.record import IndexRecord
 from crossground.serving.search.search_model import SearchModel
 from crossground.shortage import ShortageError, ignoring_damage
 from crossground.store.arrays import Arrays
@@ -33,7 +33,7 @@ from crossground.version import __version__
 BATCH = {"cpu": 4, "cuda": 32, "mps": 16}
 
 
-class Pictures:
+class PictureVectors:
     """The files of `listing`, whose names start at `root`. `identity` names their record.
 
     Attributes:
@@ -45,7 +45,7 @@ class Pictures:
         self.store = model.images.namespace
         name = f"index-{digest(identity, __version__)}.safetensors"
         self.paths = [folder / name for folder in self.store.folders]
-        self.record = Record.empty(listing)
+        self.record = IndexRecord.empty(listing)
         self.vectors = np.empty((len(listing.names), 0), np.float32)
         self.ready = np.zeros(len(listing.names), bool)
 

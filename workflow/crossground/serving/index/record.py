@@ -18,8 +18,11 @@ UNKNOWN, REFUSED = -1, -2  # in place of a pack's number
 
 
 @dataclass
-class Record:
-    """`places` has each file's pack (by its number in `packs`), its row there, and its checksum."""
+class IndexRecord:
+    """What is known of the files of one index.
+
+    `places` has each file's pack (by its number in `packs`), its row there, and its checksum.
+    """
 
     names: list[str]
     statuses: np.ndarray
@@ -28,7 +31,7 @@ class Record:
     faults: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def empty(cls, listing: Listing) -> "Record":
+    def empty(cls, listing: Listing) -> "IndexRecord":
         statuses = np.array(listing.statuses, np.int64).reshape(-1, 3)
         return cls(listing.names, statuses, np.full((len(statuses), 3), UNKNOWN))
 
@@ -57,7 +60,8 @@ class Record:
         return bool(differs)
 
     def save(self, path: Path, settled: int) -> None:
-        """A file that changed after the time `settled` could do so again unseen, so is left out."""
+        """Writes the record. A file that changed after the time `settled` is left out, since it
+        could change again unseen."""
         places = np.where(self.statuses[:, 2:] < settled, self.places, UNKNOWN)
         stored, names = places[:, 0] >= 0, list(self.packs)
         used, places[stored, 0] = np.unique(places[stored, 0], return_inverse=True)

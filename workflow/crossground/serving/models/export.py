@@ -23,7 +23,7 @@ def export_retrieval(
     used: Sequence[str] = (),
     asked: Sequence[str] = (),
 ) -> None:
-    """The ranking that validation chose, the other matchers, and the data to search.
+    """Writes the ranking that validation chose, the other matchers, and the data to search.
 
     Of a table's columns it holds those that the run `used`, and those that the config `asked` for.
     """
@@ -56,7 +56,10 @@ def export_localization(
     regions: str,
     phrase_vectors: str,
 ) -> None:
-    """`regions` and `phrase_vectors` are outputs of the encoders, and name their precision."""
+    """Writes the stage that validation chose, with its encoders and the phrase finder.
+
+    `regions` and `phrase_vectors` are outputs of the encoders, and name their precision.
+    """
     precision = _precisions(regions=regions, phrases=phrase_vectors)
     best = best_stage(list(map(array_notes, stages)))
     with new_folder(

@@ -26,6 +26,8 @@ STORED_KINDS = {"siglip": "dual"}  # what earlier releases wrote, and the part's
 
 
 class ModelFolder:
+    """A folder that a run exported for `task`. Its files are checked as it is opened."""
+
     def __init__(self, path: str | Path, task: Track, device: str) -> None:
         self.path, self.device = Path(path), device
         description = self.path / DESCRIPTION
@@ -58,7 +60,7 @@ class ModelFolder:
         return Recipe(role, settings, store, files, device, precision, fitted)
 
     def matcher(self, name: str | None) -> tuple[str, "Matcher"]:
-        """By default, the one that was chosen on validation."""
+        """Loads a matcher, and gives its name. By default it is the one that validation chose."""
         from crossground.retrieval.matchers.base import load_matcher  # loads scikit-learn
 
         held = self._matchers()
@@ -67,7 +69,7 @@ class ModelFolder:
         return name, load_matcher(held[name])
 
     def _matchers(self) -> dict[str, Path]:
-        """A user's file that lies among them is none."""
+        """The matchers' files by name. A user's file that lies among them is left out."""
         listed = self.notes.get("contents")
         held = {
             path.stem: path

@@ -44,7 +44,7 @@ def list_contents(folder: Path) -> dict[str, str]:
 
 
 def check_files(folder: Path, notes: Mapping[str, Any]) -> None:
-    """`notes` is the folder's description."""
+    """Raises an InputError that names a missing or changed file. `notes` is `model.json`."""
     if "contents" not in notes:
         _check_unlisted(folder, notes)
         return
@@ -62,7 +62,7 @@ def check_files(folder: Path, notes: Mapping[str, Any]) -> None:
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Whatever goes wrong in the block is this file's fault."""
+    """Turns whatever goes wrong in the block into an InputError that names this file."""
     try:
         yield
     except InputError:
@@ -99,7 +99,10 @@ def _check_unlisted(folder: Path, notes: Mapping[str, Any]) -> None:
             if rule not in made.get("rule", rule):
                 raise ValueError(f"{made['rule']} made it")
             run = notes["provenance"].get("wildcards", {})
-            if any(made.get("wildcards", {}).get(key, own) != own for key, own in run.items()):
+            if any(
+                made.get("wildcards", {}).get(key, wildcard) != wildcard
+                for key, wildcard in run.items()
+            ):
                 raise ValueError("it belongs to another model")
 
 
@@ -111,13 +114,16 @@ def _check_encoder(copy: Path, reads_text: bool) -> None:
     if not copy.is_dir():
         return
     needed = [copy / "config.json"]
-    if reads_text and not any(own for name in VOCABULARIES for own in copy.glob(name)):
+    if reads_text and not any(
+        vocabulary for name in VOCABULARIES for vocabulary in copy.glob(name)
+    ):
         needed.append(copy / "tokenizer.json")
     for path in sorted({*needed, *copy.glob("*.json")}):
         with naming(path):
             keys = set(json.loads(path.read_bytes()))
             kinds = [name for name, marks in TELLING_KEYS.items() if keys & marks]
-            if path.name in TELLING_KEYS and kinds != [path.name] * bool(TELLING_KEYS[path.name]):
+            expected = [path.name] if TELLING_KEYS.get(path.name) else []
+            if path.name in TELLING_KEYS and kinds != expected:
                 raise ValueError("it holds what another file should")
     for path in sorted(copy.rglob("*.safetensors")) or [copy / "model.safetensors"]:
         with naming(path), safetensors.safe_open(path, "numpy") as weights:

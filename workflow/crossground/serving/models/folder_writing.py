@@ -114,7 +114,7 @@ def _without_path_keys(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _drop_paths_from_header(path: Path) -> bool:
-    """Says whether it had any.
+    """Takes this machine's paths out of a file's metadata, and says whether it had any.
 
     A safetensors file is the length of its header, that header as JSON, and then the arrays,
     whose offsets count from the header's end.

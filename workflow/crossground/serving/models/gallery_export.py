@@ -33,7 +33,7 @@ GALLERY = pa.schema(
 def write_galleries(
     folder: Path, files: SampleFiles, used: Sequence[str], asked: Sequence[str]
 ) -> None:
-    """`gallery` has the test split, and `rest` every other sample.
+    """Writes the test split as `gallery`, and every other sample as `rest`.
 
     Args:
         used: The columns that the run read, if the table has them.
@@ -100,7 +100,8 @@ def picture_names(paths: Sequence[str]) -> list[str]:
 
 
 def _is_local_path(image_id: str, path: str) -> bool:
-    """A leading slash alone does not tell: shops export paths from their media folder so."""
+    """Whether an id is a path of this machine. A leading slash alone does not tell, since shops
+    export paths from their media folder so."""
     is_absolute = image_id.startswith("/") and os.path.normpath(image_id) == os.path.normpath(path)
     return is_absolute or f"{Path.home()}/" in f"/{image_id}"
 

@@ -14,12 +14,12 @@ from crossground.store.digests import bytes_digest
 
 
 def sample_key(sample_id: str) -> str:
-    """Stands for an id, which may be a path of this machine."""
+    """A digest that stands for a sample's id, which may be a path of this machine."""
     return bytes_digest(sample_id.encode(errors="surrogateescape"))[:16]
 
 
 def way_to_run(folder: str | Path, images: str | Path, texts: str | Path) -> dict[str, str]:
-    """For a model's description. The working folder is the project's."""
+    """The paths from a model folder to its run's tables, and to the project: the working one."""
     places = {"project": ".", "images": images, "texts": texts}
     return {name: os.path.relpath(place, folder) for name, place in places.items()}
 
@@ -32,7 +32,7 @@ class RunData:
 
     @classmethod
     def around(cls, folder: Path, way: Mapping[str, str] | None) -> "RunData | None":
-        """None if the folder no longer lies in its run."""
+        """The run that a model folder lies in; None if it no longer does."""
         if not way:
             return None
         # The folder may be reached through a link, and results/ may be one.
@@ -43,7 +43,7 @@ class RunData:
         return None
 
     def path(self, key: str) -> str | None:
-        """Of a picture, unless the data has lost it since the export."""
+        """A picture's path, unless the data has lost the picture since the export."""
         found = self._images.get(key)
         return str(self.places["project"] / found["path"]) if found else None
 
@@ -51,7 +51,7 @@ class RunData:
         return self._images.get(key, {}).get("id")
 
     def cells(self, modality: str, key: str) -> dict[str, str]:
-        """Of a text's row, or of a picture's first row."""
+        """The cells of a text's row, or of a picture's first row."""
         cells: dict[str, str] = json.loads(self._cells[modality].get(key, "{}"))
         return cells
 

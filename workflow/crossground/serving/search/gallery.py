@@ -43,7 +43,7 @@ class GalleryItems(Items):
         return Item(picture_id, row["label"], self._path(row), cells)
 
     def cells(self, number: int) -> Mapping[str, str]:
-        """In its run, a model can be filtered by the columns that it does not hold too."""
+        """The row's cells. While the model lies in its run, those that it left out count too."""
         row = self.records[number]
         in_run = self.run and self.run.cells(self.modality, row["key"])
         return in_run or json.loads(row.get("columns") or "{}")

@@ -39,7 +39,8 @@ def quick_start(recipe: Recipe) -> Start:
 
 
 def _prepare(exact: Recipe, place: Namespace, rivals: np.ndarray) -> None:
-    """A model that cannot be exported is remembered as such. Any other failure is not."""
+    """Exports the text encoder. A model that cannot be exported is remembered as such, and any
+    other failure is tried again by the next search."""
     from crossground.encoders.onnx_export import export_texts
 
     encoder = exact.encoder
@@ -58,14 +59,14 @@ def _prepare(exact: Recipe, place: Namespace, rivals: np.ndarray) -> None:
 
 
 def _clear(folder: Path) -> None:
-    """Files are never overwritten, since another process may have them mapped."""
+    """Deletes an earlier export. It is never overwritten, as a process may have it mapped."""
     for path in folder.glob("[!.]*"):
         if path.name != DESCRIPTION:
             path.unlink(missing_ok=True)
 
 
 def _load(exact: Recipe, place: Namespace) -> Start | None:
-    """None if anything is missing or damaged."""
+    """The prepared encoder and the rivals' vectors; None if anything is missing or damaged."""
     for folder in place.folders:
         with ignoring_damage():
             arrays, notes = read_sealed(folder / READY)

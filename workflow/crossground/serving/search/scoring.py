@@ -45,14 +45,14 @@ class PlainScoring:
         def fits(block: slice) -> np.ndarray:
             cosines = vectors[block] @ references.T
             inside = (block.start <= rows) & (rows < block.stop)
-            own = rows[inside] - block.start, columns[inside]
+            partners = rows[inside] - block.start, columns[inside]
             # A picture must not sink for fitting its own texts.
-            cosines[own] = cosines.mean(axis=1)[own[0]]
+            cosines[partners] = cosines.mean(axis=1)[partners[0]]
             return cosines
 
         levels = nearest_mean(fits, (len(vectors), len(texts)), NEIGHBOURS)
         plain = _plain(vectors)
-        return _where_familiar(references, lambda own: plain(own) - WEIGHT * levels / 2, plain)
+        return _where_familiar(references, lambda query: plain(query) - WEIGHT * levels / 2, plain)
 
 
 class TrainedScoring:

@@ -19,9 +19,12 @@ from crossground.serving.search.scoring import PlainScoring, Scorer, TrainedScor
 
 
 class SearchModel:
-    """Attributes:
-    name: For readers.
-    folder: None for a pretrained model.
+    """Encodes pictures and texts, and knows how they are ranked.
+
+    Attributes:
+        name: The model as it is shown to readers.
+        folder: The exported model; None for a zero-shot one.
+        images, texts: The two encoders.
     """
 
     def __init__(
@@ -47,7 +50,7 @@ class SearchModel:
             self.name = opened.name
 
     def text_encoder(self) -> tuple[TextEncoder, np.ndarray | None]:
-        """And the rival words' vectors, where texts and images share a space."""
+        """The text encoder; and the rival words' vectors, if texts and images share a space."""
         if self._texts is None:
             with self.loading:
                 if self._texts is None and self.texts.record.exportable:
@@ -60,7 +63,7 @@ class SearchModel:
         return self.text_encoder()[0].encode(texts)
 
     def encode_picture(self, picture: str | Path | bytes) -> np.ndarray:
-        """1 x d. A file's vector is kept in the store; that of bare bytes is not."""
+        """A picture's vector, as 1 x d. A file's is kept in the store, but not that of bytes."""
         if not isinstance(picture, bytes):
             return image_vectors(self.images, [picture], 1)
         (row,) = self.encode_files([("The picture", picture)], 1)
@@ -75,7 +78,7 @@ class SearchModel:
             from crossground.encoders.image_extraction import ImageFile, rows_or_faults
 
             recipe, encoder = self.images, self.images.encoder
-        listed = (ImageFile(*own) for own in files)
+        listed = (ImageFile(*file) for file in files)
         return rows_or_faults(encoder, listed, recipe.device, batch_size, recipe.precision)
 
     def scorer(

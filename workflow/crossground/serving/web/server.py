@@ -109,7 +109,7 @@ class Page:
         )
 
     def boxes(self, number: int, phrases: str) -> Response:
-        """The detector is loaded when it is first asked for."""
+        """The boxes of some phrases in a picture. The first call loads the detector."""
         path = self.items[self.indexed(number)].content
         with self.model.loading:
             from crossground.serving.boxes.grounder import Grounder
@@ -120,7 +120,7 @@ class Page:
         return _json({"size": checked_size(path), "phrases": list(map(asdict, found))})
 
     def indexed(self, number: int) -> int:
-        """A picture that the filter leaves out is as absent as one that was never there."""
+        """Gives back an item's number, or a 404 if there is none or the filter leaves it out."""
         if not (0 <= number < len(self.items) and self.index.usable(self.where)[number]):
             raise HTTPException(404, "No such picture is in the index.")
         return number
@@ -189,7 +189,7 @@ def create_app(page: Page) -> FastAPI:
 
     @routes.get(f"/pictures/{page.edition}/{{number}}")
     def picture(number: int, side: Annotated[int, Query(ge=16, le=2400)] = 400) -> Response:
-        """Always a JPEG of ours, never the file's own bytes."""
+        """A picture as a JPEG that is made here, never as the file's own bytes."""
         content = jpeg_thumbnail(page.items[page.indexed(number)].content, side, 85)
         cached = {"Cache-Control": "private, max-age=3600"}
         return Response(content, media_type="image/jpeg", headers=cached)
@@ -234,7 +234,8 @@ def _opened(address: str) -> Iterator[None]:
 
 
 def forwarding_page(folder: Path, address: str) -> Path:
-    """The browser is given this file, since every user can read a program's arguments."""
+    """Writes a page that forwards to the address. The browser is given that file, since every
+    user can read a program's arguments."""
     page = folder / "open.html"
     page.write_text(
         f'<!doctype html><meta http-equiv="refresh" content="0;url={address}">'
@@ -251,5 +252,5 @@ def _short(text: str) -> str:
 
 
 def _json(content: Any, status: int = 200) -> Response:
-    """In ASCII, since a file's name may hold bytes that are no text."""
+    """A JSON response in ASCII, since a file's name may hold bytes that are no text."""
     return Response(json.dumps(content), status, media_type="application/json")

@@ -17,11 +17,11 @@ function mark([x1, y1, x2, y2], [width, height], phrase, number) {
 
 async function findBoxes() {
   boxing?.abort();
-  const text = $("#boxes input").value.trim(), own = (boxing = new AbortController());
+  const text = $("#boxes input").value.trim(), request = (boxing = new AbortController());
   if (!text) return drawBoxes("Type a caption, or some phrases with commas between them.");
   drawBoxes("Looking… The first time, the detector is fetched and loaded.");
   try {
-    const { size, phrases } = await ask(`api/boxes/${boxed.number}?q=${encodeURIComponent(text)}`, { signal: own.signal });
+    const { size, phrases } = await ask(`api/boxes/${boxed.number}?q=${encodeURIComponent(text)}`, { signal: request.signal });
     const named = (title, present) => {
       const these = phrases.filter((found) => found.present === present);
       return these.length ? `${title}: ${these.map((found) => found.phrase).join("; ")}. ` : "";
@@ -29,7 +29,7 @@ async function findBoxes() {
     drawBoxes(named("Found", true) + named("Not found", false),
       phrases.flatMap((found, n) => found.instances.map((box) => mark(box, size, found.phrase, n))));
   } catch (error) {
-    if (!own.signal.aborted) drawBoxes(error.message);
+    if (!request.signal.aborted) drawBoxes(error.message);
   }
 }
 

@@ -57,7 +57,7 @@ function show(hits) {
 
 async function search(quietly = false) {
   pending?.abort();
-  const own = (pending = new AbortController());
+  const request = (pending = new AbortController());
   const options = query.file ? { method: "POST", body: query.file } : {};
   const path = query.file ? "picture?" : query.like ? `similar/${query.like.number}?` : `search?q=${encodeURIComponent(query.text)}&`;
   if (!quietly) {
@@ -65,10 +65,10 @@ async function search(quietly = false) {
     $("#message").textContent = "Searching…";
   }
   try {
-    show(await ask(`api/${path}top=${wanted}`, { ...options, signal: own.signal }));
+    show(await ask(`api/${path}top=${wanted}`, { ...options, signal: request.signal }));
     showError(known.fault ?? "");
   } catch (error) {
-    if (own.signal.aborted) return;
+    if (request.signal.aborted) return;
     show([]);
     $("#message").textContent = error.loading ? "The model is loading. Your search follows…" : "";
     showError(error.loading ? "" : error.message);
@@ -152,7 +152,7 @@ document.onkeydown = (event) => {
   if ($("#boxes").open) return;
   const cards = [...document.querySelectorAll(".grid button")];
   const at = cards.indexOf(document.activeElement);
-  const across = cards.filter((own) => own.offsetTop === cards[at]?.offsetTop).length;
+  const across = cards.filter((card) => card.offsetTop === cards[at]?.offsetTop).length;
   const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[event.key];
   let target;
   if (event.target === $("#text")) target = event.key === "ArrowDown" && cards[0];
