@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 RANK_TOLERANCE = 1e-10  # of the largest variance; float32 rounding lies below this
 LEAST_FOR_A_PARTIAL_SOLVE = 200  # rows; a smaller matrix is quickly decomposed whole
@@ -29,6 +28,8 @@ class Canonical(NamedTuple):
 
 
 def covariance_spectrum(covariance: np.ndarray, tolerance: float = RANK_TOLERANCE) -> Spectrum:
+    from scipy import linalg
+
     variances, axes = linalg.eigh(covariance, driver="evd", check_finite=False)
     kept = variances > tolerance * max(variances[-1], 1e-200)
     return Spectrum(axes[:, kept], variances[kept])
@@ -59,6 +60,8 @@ def standardise(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def leading_eigenvectors(matrix: np.ndarray, count: int | None) -> tuple[np.ndarray, np.ndarray]:
     """A symmetric matrix's `count` highest eigenvalues (all by default), the highest first."""
+    from scipy import linalg
+
     size = len(matrix)
     if count and _is_partial(size, count):
         wanted = size - count, size - 1
@@ -77,6 +80,8 @@ def solve_cca(
     first: Spectrum, second: Spectrum, cross: np.ndarray, ridge: float, count: int | None = None
 ) -> Canonical:
     """`cross` is the cross-covariance in the two views' principal axes; `count` cuts the result."""
+    from scipy import linalg
+
     left, right = first.whitening(ridge), second.whitening(ridge)
     whitened = left[:, None] * cross * right
     if count and _is_partial(min(cross.shape), count):
@@ -92,6 +97,8 @@ def solve_factored_cca(
     first: Spectrum, second: Spectrum, factors: list[np.ndarray], ridge: float
 ) -> Canonical:
     """As `solve_cca`, where the cross-covariance is a'b for two `factors` with few rows."""
+    from scipy import linalg
+
     (left, a), (right, b) = (
         np.linalg.qr((factor * spectrum.whitening(ridge)).T)
         for spectrum, factor in zip((first, second), factors, strict=True)

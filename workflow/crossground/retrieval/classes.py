@@ -1,9 +1,11 @@
 """Rows by their class, in time that does not grow with the number of classes."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 def rows_by_class(labels: np.ndarray) -> dict[Any, np.ndarray]:
@@ -13,8 +15,10 @@ def rows_by_class(labels: np.ndarray) -> dict[Any, np.ndarray]:
     return dict(zip(classes.tolist(), np.split(order, starts)[1:], strict=True))
 
 
-def membership(labels: np.ndarray, classes: np.ndarray) -> sparse.csr_array:
+def membership(labels: np.ndarray, classes: np.ndarray) -> "sparse.csr_array":
     """Classes x rows, with 1 where a row is of the class. `classes` is sorted."""
+    from scipy import sparse
+
     rows = np.flatnonzero(np.isin(labels, classes))
     cells = np.searchsorted(classes, labels[rows]), rows
     return sparse.csr_array((np.ones(len(rows), np.float32), cells), (len(classes), len(labels)))

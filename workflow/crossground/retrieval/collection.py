@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 from crossground.errors import InputError
 from crossground.retrieval.classes import rows_by_class
@@ -21,6 +20,8 @@ def finite_matrix(values: Any, dtype: Any = np.float64) -> np.ndarray:
     is_matrix = isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind == "f"
     if is_matrix and values.size and np.isfinite(values).all():  # quicker than the full check
         return np.asarray(values, None if dtype == "numeric" else dtype)
+    from sklearn.utils import check_array
+
     try:
         return np.asarray(check_array(values, dtype=dtype))
     except ValueError as error:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
-from sklearn.preprocessing import StandardScaler
 
 from crossground.retrieval.collection import MODALITIES, Collection
 
@@ -14,6 +13,8 @@ CHOICES: tuple[tuple[str, ...], ...] = ((), ("images",), ("texts",), MODALITIES)
 
 def fit_scales(training: Collection, modalities: Iterable[str]) -> dict[str, np.ndarray]:
     """For each modality, its columns' means over their deviations, which are 1 if constant."""
+    from sklearn.preprocessing import StandardScaler
+
     scalers = {name: StandardScaler().fit(training.samples(name).vectors) for name in modalities}
     return {name: np.array([scaler.mean_, scaler.scale_]) for name, scaler in scalers.items()}
 

@@ -6,7 +6,6 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from scipy.special import log_softmax
 
 from crossground.retrieval.classifiers.experts import fit_experts
 from crossground.retrieval.classifiers.posterior import (
@@ -72,6 +71,8 @@ def _posterior_without(split: Split, classes: np.ndarray, seed: int) -> ClassPos
 
 def _held_out_maps(posterior: ClassPosterior, held_out: Collection, direction: str) -> list[float]:
     """The mAP of ranking by class, for each weight and sharpness."""
+    from scipy.special import log_softmax
+
     queries, items = (held_out.samples(modality) for modality in DIRECTIONS[direction])
     queries = queries.evenly_spaced(MAX_QUERIES)
     items = items[np.isin(items.labels, posterior.classes)]
@@ -127,6 +128,8 @@ class ClassEvidence:
         self, gallery: np.ndarray, columns: np.ndarray, direction: str
     ) -> Callable[..., np.ndarray]:
         """A function from query vectors to their class scores against this gallery."""
+        from scipy.special import log_softmax
+
         weight, sharpness = self.settings[direction]
         items = unit(gallery) if weight else gallery
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from crossground.retrieval.classes import membership
 from crossground.retrieval.classifiers.logistic import centred, fit_logistic
@@ -64,6 +63,8 @@ def _experts(side: Centred, other_means: np.ndarray | None, classes: np.ndarray)
 
 def discriminants(residuals: np.ndarray, means: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Fisher's weights and intercepts for each of `RIDGES`, from centred class means."""
+    from scipy import linalg
+
     count, width = residuals.shape
     is_tall = width <= count
     # The covariance, or the Gram matrix if that is smaller (Woodbury's identity).

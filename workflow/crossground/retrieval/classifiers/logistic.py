@@ -1,7 +1,6 @@
 """A multinomial logistic classifier that is stored as one array."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from crossground.errors import InputError
 
@@ -43,6 +42,8 @@ def centred(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _minimise_log_loss(rows: np.ndarray, targets: np.ndarray, count: int, c: float) -> np.ndarray:
+    from scipy.optimize import minimize
+
     # Two classes share one column of weights, with opposite signs.
     signs = np.array([-0.5, 0.5]) if count == 2 else np.ones(1)
     shape = rows.shape[1] + 1, 1 if count == 2 else count

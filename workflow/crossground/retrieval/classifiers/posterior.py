@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from crossground.retrieval.classes import sample_rows
 from crossground.retrieval.classifiers.experts import fit_experts
@@ -52,6 +50,8 @@ def fit_posterior(training: Collection, seed: int = 0) -> ClassPosterior:
 
 def worth_standardising(training: Collection, seed: int) -> list[str]:
     """The modalities whose held-out samples' classes are likelier with standardised columns."""
+    from scipy.special import log_softmax
+
     gains = dict.fromkeys(MODALITIES, 0.0)
     for parts in training.sampled(seed).folds(FOLDS, seed):
         if not parts[0].has_two_classes():
@@ -96,6 +96,8 @@ def mix_experts(
 
 def _likeliest_mix(logits: np.ndarray, true: np.ndarray) -> np.ndarray:
     """The experts' weights that best fit the true classes, from experts x samples x classes."""
+    from scipy.optimize import minimize
+
     start = np.full(len(logits), 0.3)
     if not len(true):  # too few samples to hold any out
         return start

@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 
 from crossground.errors import InputError
 
@@ -69,6 +68,8 @@ def _tied_precision(
 
 def shared_codes(first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
     """Whole numbers in place of two lists of keys, equal where the keys are."""
+    import pandas as pd
+
     keys = np.concatenate([np.asarray(listed).astype(object) for listed in (first, second)])
     return np.split(pd.factorize(keys)[0].astype(np.int32), [len(first)])
 

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.model_selection import ParameterGrid
-from sklearn.utils.validation import check_is_fitted
 
 from crossground.errors import InputError
 from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection, finite_matrix
+from crossground.retrieval.estimator import Estimator
 from crossground.retrieval.standardising import fit_scales, standardised, standardised_collection
 from crossground.specs.catalogue import find_part
 from crossground.store.arrays import read_arrays, write_arrays
@@ -24,7 +22,7 @@ PROBED_ROWS = 32
 SAVED = "Only the NumPy arrays and numbers in attributes whose names end in _ are saved."
 
 
-class Matcher(BaseEstimator):
+class Matcher(Estimator):
     """Embeds two modalities so that their similarity is (1 + dot product) / 2.
 
     A subclass gives `_fit` and `_embed`, and takes a point of its grid as keywords. What it learns
@@ -81,7 +79,7 @@ class Matcher(BaseEstimator):
 
         Most matchers ignore the direction.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         if modality not in MODALITIES or direction not in DIRECTIONS:
             raise InputError("the modality is images or texts, and the direction i2t or t2i")
         vectors = np.asarray(vectors)
@@ -126,6 +124,8 @@ class Matcher(BaseEstimator):
     @classmethod
     def sweep(cls, training: Collection, grid: Mapping[str, Sequence[Any]]) -> Iterator[Self]:
         """A fitted matcher for each point of the grid."""
+        from sklearn.model_selection import ParameterGrid
+
         shared: dict[Any, Any] = {}
         for settings in ParameterGrid({name: list(values) for name, values in grid.items()}):
             yield cls(**settings).fit_collection(training, shared)

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
-from sklearn.model_selection import ParameterGrid
 
 from crossground.errors import InputError
 from crossground.retrieval.classes import sample_rows
@@ -34,6 +32,8 @@ MAX_PAIRS = 2500  # the SVM compares each pair with every other
 
 def output_losses(outputs: np.ndarray, loss: str) -> np.ndarray:
     """Manhattan distance, squared Euclidean distance or 1 - cosine, between all rows."""
+    from scipy.spatial.distance import pdist, squareform
+
     if loss not in LOSSES:
         raise InputError(f"the loss is one of {', '.join(LOSSES)}, not '{loss}'")
     if loss == "manhattan":
@@ -91,9 +91,7 @@ class BITR(Matcher):
             shared[key] = dict(zip(MODALITIES, projected, strict=True))
         rows, ranges = shared[key], []
         if shared.get("losses of") != (key, self.loss):  # they are large, so only the last is kept
-            shared["losses"] = {
-                name: output_losses(side, self.loss) for name, side in rows.items()
-            }
+            shared["losses"] = {name: output_losses(side, self.loss) for name, side in rows.items()}
             shared["losses of"] = key, self.loss
         for direction, (asked, searched) in DIRECTIONS.items():
             inputs, outputs, losses = rows[asked], rows[searched], shared["losses"][searched]
@@ -106,6 +104,8 @@ class BITR(Matcher):
     @classmethod
     def sweep(cls, training: Collection, grid: Mapping[str, Sequence[Any]]) -> Iterator[Self]:
         """Fits the grid. Points that differ only in `c` come in a row, and share their losses."""
+        from sklearn.model_selection import ParameterGrid
+
         points = ParameterGrid({name: list(values) for name, values in grid.items()})
         matchers, shared = [cls(**point) for point in points], dict[Any, Any]()
         for matcher in sorted(

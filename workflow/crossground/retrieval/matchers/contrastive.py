@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from crossground.numerics.cca import sample_spectrum
 
@@ -59,6 +58,8 @@ def fit_residual(
 
     The vectors are of unit length, and text i describes image `owners[i]`.
     """
+    from scipy.optimize import minimize
+
     count, blocks = -(-len(images) // BLOCK_IMAGES), []
     for number in range(count):
         block_images, chosen = images[number::count], owners % count == number

@@ -3,11 +3,12 @@
 import warnings
 from copy import copy
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-import clarabel
 import numpy as np
-from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 MAX_PLANES = 1000
 PATIENCE = 20  # rounds that a plane may go unused
@@ -21,6 +22,8 @@ def fit_structural_svm(
 
     It stops once the duality gap is below `tolerance` times the objective (Joachims et al. 2009).
     """
+    from sklearn.exceptions import ConvergenceWarning
+
     count = len(inputs)
     weights = np.zeros((inputs.shape[1], outputs.shape[1]))
     best, lowest, bound = weights, np.inf, 0.0
@@ -55,14 +58,18 @@ def _worst_rivals(mapped: np.ndarray, outputs: np.ndarray, losses: np.ndarray) -
 
 
 @lru_cache(maxsize=64)
-def _patterns(size: int) -> tuple[sparse.csc_matrix, sparse.csc_matrix]:
+def _patterns(size: int) -> tuple["sparse.csc_matrix", "sparse.csc_matrix"]:
     """A full upper triangle, and the dual's constraints."""
+    from scipy import sparse
+
     triangle = sparse.csc_matrix(np.triu(np.ones((size, size))))
     return triangle, sparse.csc_matrix(np.vstack([-np.eye(size), np.ones(size)]))
 
 
 def _solve_dual(gram: np.ndarray, offsets: np.ndarray, c: float) -> np.ndarray:
     """Maximises a.offsets - a'Ga / 2 over a >= 0 with sum(a) <= c."""
+    import clarabel
+
     size, settings = len(offsets), clarabel.DefaultSettings()
     settings.verbose, settings.max_threads = False, 1
     triangle, constraints = _patterns(size)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from crossground.errors import InputError
 from crossground.retrieval.rerankers.base import Gallery, Reranker
@@ -28,6 +27,8 @@ def rank_by_class(similarity: Any, class_scores: Any, gallery_classes: Any) -> n
         >>> rank_by_class([[0.9, 0.1, 0.5]], [[0.3, 0.7]], [0, 1, 1]).tolist()
         [[1.5, 2.0, 2.25]]
     """
+    from scipy.stats import rankdata
+
     similarity = np.asarray(similarity, float)
     if similarity.shape != (len(class_scores), len(gallery_classes)):
         raise InputError(f"a similarity of shape {similarity.shape} does not fit the classes")

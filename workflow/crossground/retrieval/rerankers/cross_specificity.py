@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from crossground.errors import InputError
 from crossground.retrieval.classes import rows_by_class, sample_rows
 from crossground.retrieval.collection import finite_matrix
+from crossground.retrieval.estimator import Estimator
 from crossground.retrieval.rerankers.base import Gallery, Reranker
 from crossground.retrieval.rerankers.regressions import CACHED_CELLS, fit_weighted
 from crossground.specs.part_settings import Grid
@@ -97,7 +96,7 @@ def _batches(examples: Iterator[Examples]) -> Iterator[list[Examples]]:
         yield batch
 
 
-class CrossSpecificity(BaseEstimator):
+class CrossSpecificity(Estimator):
     """Re-ranks a labelled gallery by the logit of P(match | similarity), fitted for each item.
 
     score[q, g] = a_g + b_g * similarity[q, g]. An item's positives are its similarities to the
@@ -136,7 +135,7 @@ class CrossSpecificity(BaseEstimator):
 
     def transform(self, similarity: Any) -> np.ndarray:
         """The logits for a queries x gallery similarity. Probabilities would saturate into ties."""
-        check_is_fitted(self)
+        self._require_fitted()
         if np.shape(similarity)[-1] != len(self.coefficients_):
             raise InputError(f"expected a column for each of {len(self.coefficients_)} items")
         return self.coefficients_[:, 0] + self.coefficients_[:, 1] * similarity

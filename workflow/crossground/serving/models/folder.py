@@ -61,7 +61,7 @@ class ModelFolder:
 
     def matcher(self, name: str | None) -> tuple[str, "Matcher"]:
         """Loads a matcher, and gives its name. By default it is the one that validation chose."""
-        from crossground.retrieval.matchers.base import load_matcher  # loads scikit-learn
+        from crossground.retrieval.matchers.base import load_matcher
 
         held = self._matchers()
         if (name := name or self.notes["matcher"]) not in held:
