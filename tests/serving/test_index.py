@@ -10,9 +10,9 @@ from PIL import Image
 
 from crossground.data.pictures.photos import list_photos
 from crossground.encoders.image_extraction import image_rows
+from crossground.retrieval import ranker
 from crossground.serving.index import pictures
 from crossground.serving.index.index import best_of
-from crossground.serving.search import scoring
 from crossground.serving.search.relevance import margins
 from crossground.store import namespace
 from helpers import refusal
@@ -164,7 +164,7 @@ def test_a_margin_by_hand():
 
 
 def test_a_tables_texts_lower_the_pictures_that_fit_other_rows_texts(searcher, photos, monkeypatch):
-    monkeypatch.setattr(scoring, "familiar_to", lambda texts: lambda query: True)
+    monkeypatch.setattr(ranker, "familiar_to", lambda texts: lambda queries: np.array([True]))
     words = "a red dog ball man hat".split()
     texts = [" ".join(three) for three in product(words, repeat=3)][:60]
     names = sorted(path.name for path in photos.iterdir())
@@ -184,7 +184,7 @@ def test_a_tables_texts_lower_the_pictures_that_fit_other_rows_texts(searcher, p
         scores(zero_shot, "a dog") - levels / 2, abs=2e-3
     )
     assert np.ptp(levels) > 0.01
-    monkeypatch.setattr(scoring, "familiar_to", lambda texts: lambda query: False)
+    monkeypatch.setattr(ranker, "familiar_to", lambda texts: lambda queries: np.array([False]))
     unlike = searcher.index(table=photos / "with.csv")
     assert scores(unlike, "a dog") == pytest.approx(scores(zero_shot, "a dog"))
 

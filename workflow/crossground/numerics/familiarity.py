@@ -4,19 +4,33 @@ from collections.abc import Callable
 
 import numpy as np
 
+from crossground.numerics.lengths import unit
+
 AXES, SHARE, LEAST_DISTANCE, MOST_KNOWN = 5, 0.98, 0.15, 4000
+LEAST_SPREAD = 1e-4  # the sum of squares along an axis, below which it is none
 
 
-def familiar_to(known: np.ndarray) -> Callable[[np.ndarray], bool]:
-    """A unit vector is familiar if it lies as near to the main axes of the `known` ones as nearly
-    all of those do. Few axes are kept, so that new vectors of the same kind pass as often."""
-    known = known[:: -(-len(known) // MOST_KNOWN)]
-    mean = known.mean(axis=0)
-    variances, axes = np.linalg.eigh((known - mean).T @ (known - mean))
-    main = axes[:, variances > 1e-4][:, -AXES:]
+def familiar_to(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that says of each of some vectors whether it is like the `known` ones.
 
-    def distances(rows: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(rows - mean - (rows - mean) @ main @ main.T, axis=1)
+    It is, if its direction lies as near to their main axes as nearly all of theirs do. Few axes are
+    kept, so that new vectors of the same kind pass as often.
+    """
+    known = known[:: -(-len(known) // MOST_KNOWN)].astype(float)
+    mean = unit(known).mean(axis=0)
+    axes = _main_axes(unit(known) - mean)
+
+    def distances(vectors: np.ndarray) -> np.ndarray:
+        centred = unit(vectors.astype(float)) - mean
+        return np.linalg.norm(centred - centred @ axes @ axes.T, axis=-1)
 
     limit = max(np.quantile(distances(known), SHARE), LEAST_DISTANCE)
-    return lambda vector: bool(distances(vector[None])[0] <= limit)
+    return lambda vectors: distances(vectors) <= limit
+
+
+def _main_axes(centred: np.ndarray) -> np.ndarray:
+    """Features x axes, found through the smaller of the scatter matrix and the Gram matrix."""
+    is_tall = len(centred) >= centred.shape[1]
+    spreads, vectors = np.linalg.eigh(centred.T @ centred if is_tall else centred @ centred.T)
+    main = vectors[:, spreads > LEAST_SPREAD][:, -AXES:]
+    return main if is_tall else unit(main.T @ centred).T

@@ -95,6 +95,11 @@ class Collection:
         samples = Samples(texts, text_labels, others, others)
         return cls(Samples(images, labels, numbers, numbers), samples, samples[:0])
 
+    @classmethod
+    def empty(cls) -> "Collection":
+        nothing = Samples(np.empty((0, 0)), np.empty(0), np.empty(0), np.empty(0))
+        return cls(nothing, nothing, nothing)
+
     def samples(self, modality: str) -> Samples:
         return self.images if modality == "images" else self.texts
 

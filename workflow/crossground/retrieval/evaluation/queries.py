@@ -22,6 +22,7 @@ from crossground.retrieval.evaluation.noise import (
 )
 from crossground.retrieval.evaluation.tuning import Point
 from crossground.retrieval.matchers.base import Matcher
+from crossground.retrieval.ranker import Fallback, Ranker
 from crossground.retrieval.rerankers.base import Gallery
 from crossground.retrieval.rerankers.cross_specificity import Lookup, cross_specificity
 from crossground.runtime.progress import progress
@@ -76,6 +77,7 @@ def rank_queries(
         (part, part.load()(gallery.as_seen_by(part, items.labels), **point))
         for part, point in rerankers
     ]
+    fallback = Fallback.after(gallery.training, gallery.vectors, gallery.direction)
     step, frames = max(1, BLOCK_CELLS // len(items)), []
     groups, labels = (
         shared_codes(queries.groups, items.groups),
@@ -90,7 +92,8 @@ def rank_queries(
         similarity = gallery.similarity(block.vectors)
         here = (start <= shuffled) & (shuffled < start + step)
         for number, (part, reranker) in enumerate(built):
-            scores = reranker.scores(block.vectors, similarity)
+            ranker = Ranker.trained(gallery, part, reranker, fallback)
+            scores = ranker.scores(block.vectors, similarity)
             without = scores
             if part.reads_gallery_labels:
                 without = reranker.scores_without(block.vectors, similarity, partners)

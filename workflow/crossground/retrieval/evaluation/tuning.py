@@ -15,7 +15,9 @@ from crossground.retrieval.evaluation.metrics import (
     row_blocks,
     shared_codes,
 )
-from crossground.retrieval.matchers.base import Matcher, unit
+from crossground.retrieval.matchers.base import Matcher
+from crossground.retrieval.matchers.zero_shot import ZeroShot
+from crossground.retrieval.ranker import Fallback, Ranker
 from crossground.retrieval.rerankers.base import Gallery
 from crossground.retrieval.standardising import CHOICES, fit_scales, standardised_collection
 from crossground.runtime.progress import progress
@@ -34,6 +36,7 @@ class Trial(NamedTuple):
     items: Samples
     partners: np.ndarray
     relevant: np.ndarray
+    fallback: Fallback | None
 
     @classmethod
     def of(cls, fitted_on: Collection, held_out: Collection, direction: str) -> "Trial":
@@ -49,7 +52,8 @@ class Trial(NamedTuple):
         partners = np.equal.outer(*shared_codes(queries.groups, items.groups))
         same_class = np.equal.outer(*shared_codes(queries.labels, items.labels))
         relevant = partners if held_out.relevance == "pair" else same_class
-        return cls(direction, queries, items, partners, relevant)
+        fallback = Fallback.after(fitted_on, items.vectors, direction)
+        return cls(direction, queries, items, partners, relevant, fallback)
 
     def score(self, scores: np.ndarray) -> Score:
         precisions = sum(
@@ -128,12 +132,7 @@ def _best_setting(
         trials = [Trial.of(fitted_on, held_out, direction) for direction in DIRECTIONS]
         matchers = list(kind.sweep(fitted_on, grid.as_dict()))
         swept.append([Fold(matcher, fitted_on, trials) for matcher in matchers])
-        judged += [
-            kind.judge_sweep(
-                matchers, trial.queries.vectors, trial.items.vectors, trial.direction, trial.score
-            )
-            for trial in trials
-        ]
+        judged += [_judged(kind, matchers, trial) for trial in trials]
     by_setting = [list(fitted) for fitted in zip(*swept, strict=True)]
     scores = [_mean(by_trial) for by_trial in zip(*judged, strict=True)]
     remark = f", {' and '.join(standardised)} standardised" if standardised else ""
@@ -182,13 +181,24 @@ def _mean(scores: Sequence[Score]) -> Score:
     return Score(float(maps.mean()), float(known.mean()) if len(known) else np.nan)
 
 
-def _zero_shot_recalls(folds: Sequence[Fold]) -> dict[str, float]:
-    def score(trial: Trial) -> Score:
-        queries, items = (unit(side.vectors.astype(float)) for side in (trial.queries, trial.items))
-        return trial.score(queries @ items.T)
+def _judged(kind: type[Matcher], swept: Sequence[Matcher], trial: Trial) -> list[Score]:
+    """The score of each matcher of a sweep, which computes their similarities together."""
+    queries, items = trial.queries.vectors, trial.items.vectors
+    fallback = trial.fallback if kind.learns else None
 
-    by_direction = zip(*(fold.trials for fold in folds), strict=True)
-    return {trials[0].direction: _mean(list(map(score, trials))).recall for trials in by_direction}
+    def judge(similarity: np.ndarray) -> Score:
+        return trial.score(Ranker(lambda _: similarity, fallback=fallback).scores(queries))
+
+    return kind.judge_sweep(swept, queries, items, trial.direction, judge)
+
+
+def _zero_shot_recalls(folds: Sequence[Fold]) -> dict[str, float]:
+    scores: dict[str, list[Score]] = {direction: [] for direction in DIRECTIONS}
+    for fold in folds:
+        matcher = ZeroShot().fit_collection(fold.fitted_on)
+        for trial in fold.trials:
+            scores[trial.direction] += _judged(ZeroShot, [matcher], trial)
+    return {direction: _mean(by_fold).recall for direction, by_fold in scores.items()}
 
 
 def _reranked(
@@ -197,7 +207,8 @@ def _reranked(
     gallery = Gallery(trial.items.vectors, trial.direction, fold.matcher, fold.fitted_on, seed)
     queries, seen = trial.queries.vectors, gallery.as_seen_by(part, trial.items.labels)
     similarity = gallery.similarity(queries)
-    return [
-        trial.score(reranker.scores(queries, similarity))
+    rankers = (
+        Ranker.trained(gallery, part, reranker, trial.fallback)
         for reranker in part.load().sweep(seen, points)
-    ]
+    )
+    return [trial.score(ranker.scores(queries, similarity)) for ranker in rankers]

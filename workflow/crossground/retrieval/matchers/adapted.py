@@ -5,12 +5,17 @@ from typing import Any
 import numpy as np
 
 from crossground.errors import InputError
-from crossground.numerics.neighbours import nearest_mean_product
 from crossground.retrieval.classifiers.logistic import posteriors
 from crossground.retrieval.classifiers.posterior import fit_posterior
 from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection
 from crossground.retrieval.matchers.base import Matcher, unit
 from crossground.retrieval.matchers.contrastive import apply_map, fit_residual, principal_map
+from crossground.retrieval.normalising import (
+    Partners,
+    described_pictures,
+    nearest_levels,
+    partners_among,
+)
 from crossground.specs.part_settings import Grid
 from crossground.specs.parts import MatcherPart
 from crossground.specs.settings import NotNegative, Positive, Values, setting
@@ -32,14 +37,32 @@ class AdaptedGrid(Grid):
 
 
 class Adapted(Matcher):
-    """For vectors of one dual encoder. With every setting off, it ranks as their cosine does.
+    """Corrects the similarity of one dual encoder's vectors, by pairs and by any classes.
 
     fit = cos(text, image) + text' W image - normalise * level(item)
     score = fit + LIFT * max(fit - level(query), 0) + class_weight * p(text)^0.75 . p(image)^0.75
 
     W is a contrastive residual. A sample's level is its mean fit to the nearest hundredth of the
     training samples of the other modality, and the p are class posteriors. So the few items that
-    stand out for a query stay first, whatever their class, and the class orders the rest.
+    stand out for a query stay first, whatever their class, and the class orders the rest. With
+    every setting off, it ranks as the cosine does.
+
+    `fit` takes n x d images and the n x d texts that describe them, of any length, and perhaps
+    their n classes. `similarity` gives queries x gallery. Call it, and not a product of what
+    `embed` gives, since the score is no dot product.
+
+    Args:
+        penalty: The weight of the L2 penalty on W, or None for no residual.
+        normalise: How much of an item's level is taken off.
+        class_weight: The weight of the chance of sharing a class. Without classes it has no effect.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> images = rng.normal(size=(100, 16))
+        >>> texts = images + rng.normal(0, 0.1, (100, 16))
+        >>> matcher = Adapted().fit(images[:97], texts[:97])
+        >>> matcher.similarity(texts[97:], images[97:], "t2i").argmax(axis=1).tolist()
+        [0, 1, 2]
     """
 
     def __init__(
@@ -61,21 +84,28 @@ class Adapted(Matcher):
                 shared["posterior"].images,
                 shared["posterior"].texts,
             )
-        if ("references", self.penalty) not in shared:
-            kept = (training.with_captions(m).evenly_spaced(MAX_REFERENCES) for m in MODALITIES)
-            images, texts = (
-                self._paired(samples.vectors, m)
-                for samples, m in zip(kept, MODALITIES, strict=True)
-            )
-            shared["references", self.penalty] = (
-                images,
-                texts,
-                _levels(images, texts),
-                _levels(texts, images),
-            )
-        self.images_, self.texts_, self.images_levels_, self.texts_levels_ = shared[
-            "references", self.penalty
-        ]
+        if (key := ("references", self.penalty)) not in shared:
+            shared[key] = self._references(training)
+        (
+            self.images_,
+            self.texts_,
+            self.images_levels_,
+            self.texts_levels_,
+            self.described_pictures_,
+        ) = shared[key]
+
+    def _references(self, training: Collection) -> tuple[np.ndarray, ...]:
+        """The images and the texts that set levels, their own levels, and the texts' pictures."""
+        kept = {m: training.with_captions(m).evenly_spaced(MAX_REFERENCES) for m in MODALITIES}
+        images, texts = (self._paired(kept[m].vectors, m) for m in MODALITIES)
+        described = described_pictures(kept["texts"], training.images)
+        return images, texts, _levels(images, texts), _levels(texts, images), described
+
+    def _partners(self, vectors: np.ndarray, modality: str) -> Partners:
+        """The kept texts that describe these very items. An earlier release noted none."""
+        if modality != "images" or not hasattr(self, "described_pictures_"):
+            return ()
+        return partners_among(vectors, self.described_pictures_)
 
     def _paired(self, vectors: np.ndarray, modality: str) -> np.ndarray:
         """Rows whose dot products are the cosine plus the residual."""
@@ -90,7 +120,10 @@ class Adapted(Matcher):
         if modality == asked:
             rows = np.column_stack([rows, np.ones(len(rows), np.float32)])
         else:
-            item_levels = _levels(rows, getattr(self, f"{asked}_")) if self.normalise else levels
+            item_levels = levels
+            if self.normalise:
+                partners = self._partners(vectors, modality)
+                item_levels = _levels(rows, getattr(self, f"{asked}_"), partners)
             rows = np.column_stack([rows, -self.normalise * item_levels])
         if weights.size:
             classes = posteriors(vectors, weights) ** POWER
@@ -111,9 +144,10 @@ class Adapted(Matcher):
         return unit(vectors)
 
 
-def _levels(rows: np.ndarray, references: np.ndarray) -> np.ndarray:
+def _levels(rows: np.ndarray, references: np.ndarray, partners: Partners = ()) -> np.ndarray:
     count = max(LEAST_NEAREST, round(NEAREST_SHARE * len(references)))
-    return nearest_mean_product(rows, references, count)
+    shape = len(rows), len(references)
+    return nearest_levels(lambda block: rows[block] @ references.T, shape, count, partners)
 
 
 def _residual_maps(training: Collection, penalty: float | None) -> tuple[np.ndarray, np.ndarray]:

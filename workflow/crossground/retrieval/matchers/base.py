@@ -4,11 +4,12 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from crossground.errors import InputError
+from crossground.numerics.lengths import unit as unit  # plug-ins import it from here
 from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection, finite_matrix
 from crossground.retrieval.estimator import Estimator
 from crossground.retrieval.standardising import fit_scales, standardised, standardised_collection
@@ -28,6 +29,8 @@ class Matcher(Estimator):
     A subclass gives `_fit` and `_embed`, and takes a point of its grid as keywords. What it learns
     goes in array attributes whose names end in an underscore; those are what is saved.
     """
+
+    learns: ClassVar[bool] = True  # if not, it ranks as the zero-shot model does
 
     def fit(
         self,
@@ -152,11 +155,6 @@ class Matcher(Estimator):
 def _scales_of(modality: str) -> str:
     """The attribute that a matcher has only if it standardises this modality."""
     return f"{modality}_column_scales_"
-
-
-def unit(rows: np.ndarray) -> np.ndarray:
-    """Rows of unit length; a row of zeros stays."""
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-150)
 
 
 def save_matcher(path: str | Path, name: str, matcher: Matcher, **notes: Any) -> None:

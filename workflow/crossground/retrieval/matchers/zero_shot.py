@@ -13,6 +13,8 @@ from crossground.specs.parts import MatcherPart
 class ZeroShot(Matcher):
     """The cosine of the vectors as they are."""
 
+    learns = False
+
     def _fit(self, training: Collection, shared: dict[Any, Any]) -> None:
         if self.widths_[0] != self.widths_[1]:
             raise InputError("zero_shot needs images and texts in one space")

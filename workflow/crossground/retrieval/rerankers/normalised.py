@@ -6,7 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from crossground.numerics.neighbours import nearest_mean
+from crossground.retrieval.normalising import (
+    NEIGHBOURS,
+    WEIGHT,
+    Partners,
+    described_pictures,
+    nearest_levels,
+    normalised,
+    partners_among,
+)
 from crossground.retrieval.rerankers.base import Gallery, Reranker
 from crossground.specs.part_settings import Grid
 from crossground.specs.parts import RerankerPart
@@ -26,14 +34,21 @@ class Normalised(Reranker):
     """score[q, g] = similarity[q, g] - weight * (level[g] - 1/2), where an item's level is its mean
     similarity to the training queries nearest to it. An item that fits many queries sinks."""
 
-    def __init__(self, gallery: Gallery, weight: float = 0.5, neighbours: int = 16) -> None:
+    def __init__(
+        self, gallery: Gallery, weight: float = WEIGHT, neighbours: int = NEIGHBOURS
+    ) -> None:
         references = gallery.training.samples(gallery.asked).evenly_spaced(MAX_REFERENCES)
         known = gallery.matcher.embed(references.vectors, gallery.asked, gallery.direction)
         items, self.weight = gallery.embedded, weight
-        self.levels = nearest_mean(
+        partners: Partners = ()
+        if gallery.searched == "images":
+            described = described_pictures(references, gallery.training.images)
+            partners = partners_among(gallery.vectors, described)
+        self.levels = nearest_levels(
             lambda rows: gallery.matcher.compare(known, items[rows]).T,
             (len(items), len(known)),
             neighbours,
+            partners,
         )
 
     @classmethod
@@ -46,7 +61,7 @@ class Normalised(Reranker):
             yield reranker
 
     def scores(self, queries: np.ndarray, similarity: np.ndarray) -> np.ndarray:
-        return similarity - self.weight * (self.levels - 0.5)
+        return normalised(similarity, self.levels, self.weight)
 
 
 PART = RerankerPart(

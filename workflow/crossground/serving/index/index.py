@@ -9,8 +9,8 @@ import numpy as np
 
 from crossground.data.names import fold, header
 from crossground.errors import InputError
+from crossground.retrieval.ranker import Ranker
 from crossground.serving.index.items import Items
-from crossground.serving.search.scoring import Scorer
 from crossground.serving.search.search_model import SearchModel
 from crossground.specs.settings import nearest
 
@@ -43,14 +43,20 @@ class Hit:
 class Index:
     """Items with their vectors in memory, for many searches. `Searcher.index` makes one.
 
+    It does not follow later changes to the files; ask for it again.
+
     Attributes:
         model: The model that encodes the queries and ranks the items.
         items: The pictures or texts that are searched, with their vectors.
+
+    Example:
+        index = Searcher().index(table="products.csv", columns={"image": "base_image"})
+        hits = index.search("a red jacket", top=5, where={"size": ["S", "M"]})
     """
 
     def __init__(self, model: SearchModel, items: Items) -> None:
         self.model, self.items = model, items
-        self._scorers: dict[str | None, tuple[int, Scorer]] = {}
+        self._rankers: dict[str | None, tuple[int, Ranker]] = {}
         self._allowed: dict[str, np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -96,7 +102,7 @@ class Index:
             vector = items.vectors[self._rows(np.array([query]))]
         else:
             vector = model.encode_picture(query)
-        scores = self._scorer(direction)(vector)
+        scores = self._ranker(direction).scores(vector)[0]
         scores = scores if items.rows is None else scores[items.rows]
         best = best_of(scores, usable, max(top, DECIDING))
         relevant = np.ones(len(best), bool)
@@ -116,14 +122,14 @@ class Index:
     def _rows(self, numbers: np.ndarray) -> np.ndarray:
         return numbers if self.items.rows is None else self.items.rows[numbers]
 
-    def _scorer(self, direction: str | None) -> Scorer:
-        """What scores the items in one direction. It is made anew when more items are ready."""
+    def _ranker(self, direction: str | None) -> Ranker:
+        """The ranker of the items in one direction. It is made anew when more items are ready."""
         items = self.items
         count = int(np.count_nonzero(self.items.ready))
-        if self._scorers.get(direction, (None,))[0] != count:
-            scorer = self.model.scorer(items.vectors, direction, items.captions())
-            self._scorers[direction] = count, scorer
-        return self._scorers[direction][1]
+        if self._rankers.get(direction, (None,))[0] != count:
+            ranker = self.model.ranker(items.vectors, direction, items.captions())
+            self._rankers[direction] = count, ranker
+        return self._rankers[direction][1]
 
     def usable(self, where: Where | None) -> np.ndarray:
         """Whether each item can be found."""

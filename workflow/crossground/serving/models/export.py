@@ -1,18 +1,29 @@
 """Writes the model folders."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from crossground.encoders.recipe import Recipe
 from crossground.localization.evaluation.diagnostics import best_stage
+from crossground.retrieval.collection import DIRECTIONS, MODALITIES, Collection
 from crossground.retrieval.evaluation.choice import candidates
-from crossground.retrieval.loading import SampleFiles
+from crossground.retrieval.loading import SampleFiles, load_collection
+from crossground.retrieval.matchers.base import PROBED_ROWS, load_matcher
+from crossground.retrieval.ranker import Fallback, Ranker
+from crossground.retrieval.rerankers.base import Gallery
+from crossground.serving.models.folder import ModelFolder
 from crossground.serving.models.folder_writing import new_folder
 from crossground.serving.models.gallery_export import write_galleries
+from crossground.serving.models.ranking import ExportedRanking
 from crossground.serving.models.run_data import way_to_run
+from crossground.specs.catalogue import find_part
 from crossground.specs.experiments import STAGES
 from crossground.store.arrays import array_notes
 from crossground.store.atomic import copy
+from crossground.store.round_trip import require_same_answers
 
 
 def export_retrieval(
@@ -35,7 +46,9 @@ def export_retrieval(
         "matcher": chosen.matcher,
         "reranker": chosen.reranker,
         "reranker_settings": fitted[chosen.matcher]["rerankers"].get(chosen.reranker, {}),
+        "seed": int(fitted[chosen.matcher]["provenance"].get("wildcards", {}).get("seed", 0)),
         "all_data": True,
+        "all_fall_back": True,
         "run": way_to_run(target, files.images, files.texts),
         "precision": _precisions(images=files.image_vectors[0], texts=files.text_vectors[0]),
     }
@@ -46,6 +59,35 @@ def export_retrieval(
                 folder / ("matcher.safetensors" if path == best else f"matchers/{Path(path).name}"),
             )
         write_galleries(folder, files, used, asked)
+    is_aligned = any(find_part("matchers", name).plain for name in fitted)
+    _check_ranking(target, load_collection(files, "train", is_aligned), best, notes)
+
+
+def _check_ranking(
+    target: Path, training: Collection, matcher_file: str, notes: Mapping[str, Any]
+) -> None:
+    """Fails unless the folder ranks some training rows as the run's own ranker does."""
+    rows = {name: training.samples(name).evenly_spaced(PROBED_ROWS).vectors for name in MODALITIES}
+    part, matcher = find_part("rerankers", notes["reranker"]), load_matcher(matcher_file)
+
+    def measured() -> Iterator[np.ndarray]:
+        for direction, (asked, searched) in DIRECTIONS.items():
+            gallery = Gallery(rows[searched], direction, matcher, training, notes["seed"])
+            reranker = part.load()(gallery, **notes["reranker_settings"].get(direction, {}))
+            fallback = Fallback.after(training, rows[searched], direction)
+            yield Ranker.trained(gallery, part, reranker, fallback).scores(rows[asked])
+
+    def served() -> Iterator[np.ndarray]:
+        ranking = ExportedRanking(ModelFolder(target, "retrieval", "cpu"))
+        for direction, (asked, searched) in DIRECTIONS.items():
+            yield ranking.ranker(rows[searched], direction).scores(rows[asked])
+
+    require_same_answers(
+        f"The ranking '{notes['matcher']}, {part.name}'",
+        measured,
+        served,
+        "A model folder gives a re-ranker no labels, and no further captions.",
+    )
 
 
 def export_localization(

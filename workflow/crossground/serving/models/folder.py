@@ -18,7 +18,7 @@ from crossground.store.place import store_folder
 from crossground.store.stamps import parse_stamp
 
 if TYPE_CHECKING:
-    from crossground.retrieval.collection import Collection
+    from crossground.retrieval.collection import Collection, Samples
     from crossground.retrieval.matchers.base import Matcher
 
 DESCRIPTION = "model.json"
@@ -78,19 +78,35 @@ class ModelFolder:
         }
         return held | {self.notes["matcher"]: self.path / "matcher.safetensors"}
 
-    def training(self) -> "Collection":
-        """The training split, without its labels or pairs."""
-        from crossground.retrieval.collection import MODALITIES, Collection
+    def training(self, aligned: bool = False) -> "Collection":
+        """The training split, without its labels or further captions."""
+        from crossground.retrieval.collection import Collection
 
-        images, texts = (
-            vectors[[row.get("split") == "train" for row in rows]]
-            for rows, vectors in (self.gallery(modality, True) for modality in MODALITIES)
-        )
-        return Collection.from_arrays(images, texts, None, np.zeros(len(texts), int))
+        images, texts = self._training_samples("images"), self._training_samples("texts")
+        return Collection(images, texts, texts[:0], aligned)
 
-    def has_plain_matcher(self) -> bool:
+    def _training_samples(self, modality: str) -> "Samples":
+        from crossground.retrieval.collection import Samples
+
+        rows, vectors = self.gallery(modality, True)
+        kept = [number for number, row in enumerate(rows) if row.get("split") == "train"]
+        ids = np.array([f"{modality} {number}" for number in kept])
+        # An older folder does not say which picture a text describes.
+        groups = [rows[n].get("picture") or name for n, name in zip(kept, ids, strict=True)]
+        return Samples(vectors[kept], np.zeros(len(kept), int), np.array(groups), ids)
+
+    def falls_back(self, is_chosen: bool) -> bool:
+        """Whether a ranking leaves unfamiliar texts to the zero-shot model.
+
+        The first release's folders never do, and the second's only for the chosen ranking.
+        """
         held = self._matchers()
-        return any(part.plain for name, part in list_parts("matchers").items() if name in held)
+        # The zero-shot model is among the matchers only if its two towers share a space.
+        is_aligned = any(
+            part.plain for name, part in list_parts("matchers").items() if name in held
+        )
+        is_meant = self.notes.get("all_fall_back") or (is_chosen and "reranker" in self.notes)
+        return is_aligned and bool(is_meant)
 
     def has_all_data(self) -> bool:
         return bool(self.notes.get("all_data"))

@@ -23,9 +23,11 @@ from crossground.store.private_paths import user_names
 from crossground.store.tables import read_table, write_table
 
 # `key` finds the sample in the run's own tables, which have its path and all its cells.
+# `picture` is the key of the picture that the sample is, or describes.
 GALLERY = pa.schema(
     dict.fromkeys(
-        ("modality", "id", "label", "content", "row_id", "columns", "split", "key"), pa.string()
+        ("modality", "id", "label", "content", "row_id", "columns", "split", "key", "picture"),
+        pa.string(),
     )
 )
 
@@ -72,6 +74,7 @@ def _contents(
     contents = {}
     for modality, table in zip(MODALITIES, (images, texts), strict=True):
         rows = table.assign(key=table["id"].map(sample_key)).set_axis(table["id"].to_numpy())
+        rows["picture"] = rows["image_id"].map(sample_key, na_action="ignore")
         for column in ("id", "row_id", "columns") if renamed else ():
             rows[column] = [
                 value.replace(picture, renamed[picture])

@@ -30,6 +30,10 @@ class Searcher:
 
     Attributes:
         model: The opened model, with its encoders.
+
+    Example:
+        for hit in Searcher().search("a red bus", folder="photos", top=5):
+            print(hit.id, hit.score, hit.relevant)
     """
 
     def __init__(
