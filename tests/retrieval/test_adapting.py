@@ -141,7 +141,7 @@ def test_the_choice_by_hand():
         (
             "adapted",
             [0.75] * 8,
-            "plain model's 50.0. The difference is +25.0 (+25.0 to +25.0), a gain",
+            "zero-shot model's 50.0. The difference is +25.0 (+25.0 to +25.0), a gain",
         ),
         ("adapted", [0.9, 0.2] * 4, "within noise"),
         ("adapted", [0.25] * 8, "a loss beyond noise"),

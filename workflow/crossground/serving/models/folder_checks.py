@@ -9,7 +9,8 @@ from typing import Any
 from crossground.errors import InputError
 from crossground.specs.catalogue import find_part
 from crossground.store.arrays import array_notes
-from crossground.store.digests import bytes_digest, files_below
+from crossground.store.digests import bytes_digest
+from crossground.store.walking import files_below
 
 SAMPLE_BYTES = 2**20
 REMEDY = "copy the model folder again, or export it anew"

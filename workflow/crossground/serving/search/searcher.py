@@ -22,8 +22,8 @@ class Searcher:
     """Finds pictures by a text or by another picture. It reads no gallery label.
 
     Args:
-        model: A folder that a run exported; or a SigLIP, SigLIP 2 or CLIP model, as a folder or a
-            Hugging Face name. By default, a pretrained SigLIP 2, which is fetched on first use.
+        model: A folder that a run exported; or a dual encoder such as SigLIP or CLIP, as a folder
+            or a Hugging Face name. By default, SigLIP 2, which is fetched on first use.
         device: `auto`, `cpu`, `mps`, `cuda`, or one card such as `cuda:1`.
         feature_store: Where vectors and indexes are kept, if not in the default store.
         matcher: Another of an exported model's matchers than the one chosen on validation.
@@ -44,7 +44,6 @@ class Searcher:
         matcher: str | None = None,
     ) -> None:
         self.model = SearchModel(model, device, store_folder(feature_store), matcher)
-        self._model = self.model
         self._galleries: dict[tuple[str, str, str | Path | None], Index] = {}
 
     @property
@@ -128,7 +127,14 @@ class Searcher:
         Their `update` encodes them, and may run in another thread while an `Index` is searched.
         """
         settings = table_settings(table, columns, image_dir, strip_html, where)
-        return self._items(folder, settings, gallery, image_dir)
+        check_path("folder", folder)
+        if folder is not None and settings:
+            raise InputError("give either a folder or a table")
+        if settings:
+            return TableItems(self.model, settings)
+        if folder is None:
+            return self._gallery("images", gallery, image_dir)
+        return FolderItems(self.model, folder)
 
     def _indexed(self, items: Items) -> Index:
         if lost := items.lost_pictures():
@@ -139,22 +145,6 @@ class Searcher:
         if not len(index):
             raise InputError(f"{items.title}: holds no photo that can be read")
         return index
-
-    def _items(
-        self,
-        folder: str | Path | None,
-        table: TableSettings | None,
-        gallery: str,
-        image_dir: str | Path | None,
-    ) -> Items:
-        check_path("folder", folder)
-        if folder is not None and table:
-            raise InputError("give either a folder or a table")
-        if table:
-            return TableItems(self.model, table)
-        if folder is None:
-            return self._gallery("images", gallery, image_dir)
-        return FolderItems(self.model, folder)
 
     def _gallery(self, modality: str, gallery: str, image_dir: str | Path | None) -> Items:
         check_path("image_dir", image_dir)
