@@ -103,7 +103,7 @@ def jpeg(image, **options):
 @pytest.mark.parametrize("progressive", [False, True])
 def test_a_jpeg_may_lack_its_end_mark_but_no_pixels(progressive):
     whole = jpeg(Image.effect_noise((64, 64), 60), progressive=progressive)
-    found, expected = (images.load_image("a", content=own) for own in (whole[:-2], whole))
+    found, expected = (images.load_image("a", content=content) for content in (whole[:-2], whole))
     assert found.tobytes() == expected.tobytes()
     for cut in (30, len(whole) // 2, len(whole) - 40):
         assert "a: not a readable image" in refusal(images.load_image, "a", content=whole[:cut])

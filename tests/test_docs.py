@@ -16,7 +16,7 @@ def prose(doc):
 def anchors(doc):
     """As GitHub makes them."""
     headings = re.findall(r"(?m)^#+ (.*)", prose(doc))
-    return {re.sub(r"[^\w\- ]", "", own.lower()).replace(" ", "-") for own in headings}
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("doc", PAGES, ids=lambda doc: str(doc.relative_to(ROOT)))

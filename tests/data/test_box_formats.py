@@ -70,7 +70,7 @@ def write_voc(folder, boxes, name):
     for n, place in in_split_folders(folder):
         x1, y1, x2, y2 = boxes[n]
         corners = {"xmin": x1 + (x2 > 1), "ymin": y1 + (y2 > 1), "xmax": x2, "ymax": y2}
-        box = "".join(f"<{key}>{own}</{key}>" for key, own in corners.items())
+        box = "".join(f"<{key}>{edge}</{key}>" for key, edge in corners.items())
         (place / f"{n}.xml").write_text(
             f"<annotation><object><name>{name}</name><bndbox>{box}</bndbox></object></annotation>"
         )
@@ -145,8 +145,8 @@ def test_a_null_is_no_text(pictures, write, key, place):
 def test_other_lists_than_those_of_flickr30k_entities_are_not_taken_in_silence(
     corpus, tmp_path, monkeypatch
 ):
-    lists = {own: (corpus / f"flickr30k/{own}.txt").read_text().split() for own in SPLITS}
-    digests = {own: bytes_digest("\n".join(sorted(ids)).encode()) for own, ids in lists.items()}
+    lists = {split: (corpus / f"flickr30k/{split}.txt").read_text().split() for split in SPLITS}
+    digests = {split: bytes_digest("\n".join(sorted(ids)).encode()) for split, ids in lists.items()}
     monkeypatch.setattr(flickr30k, "ENTITIES_LISTS", digests)
     monkeypatch.setattr(flickr30k, "NEARLY_ALL", 20)
     roots, settings = [tmp_path, corpus / "flickr30k"], {"format": "flickr30k"}
@@ -168,7 +168,7 @@ def test_other_lists_than_those_of_flickr30k_entities_are_not_taken_in_silence(
 def test_any_damage_to_annotations_gives_sound_boxes_or_names_the_file(pictures, write, seed):
     rng = random.Random(seed)
     roots, settings = write(pictures, [GOOD] * 4, "pot")
-    files = sorted(own for own in pictures.rglob("*") if own.suffix not in ("", ".png"))
+    files = sorted(file for file in pictures.rglob("*") if file.suffix not in ("", ".png"))
     for _ in range(ROUNDS):
         path = rng.choice(files)
         whole = path.read_bytes()

@@ -84,9 +84,9 @@ def test_coco_captions_are_joined_by_id_and_a_stray_one_is_named(tmp_path):
     names = pictures(tmp_path / "val", [f"{n}.png" for n in range(8)])
     images = [{"id": 90 - n, "file_name": name} for n, name in enumerate(names)]
     captions = [
-        {"image_id": own["id"], "caption": f"{word} {own['file_name']}\n"}
+        {"image_id": image["id"], "caption": f"{word} {image['file_name']}\n"}
         for word in "ab"
-        for own in images
+        for image in images
     ]
     (path := tmp_path / "c.json").write_text(
         json.dumps({"images": images, "annotations": captions})

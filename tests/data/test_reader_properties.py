@@ -31,7 +31,7 @@ def write_json(path, rows, rng):
     objects = [dict(zip(NAMES, row, strict=True)) for row in rows]
     parts = objects if path.suffix == ".jsonl" else [objects]
     plain = rng.random() < 0.5
-    path.write_text("\n".join(json.dumps(own, ensure_ascii=plain) for own in parts), "utf-8")
+    path.write_text("\n".join(json.dumps(part, ensure_ascii=plain) for part in parts), "utf-8")
 
 
 def write_workbook(path, rows, rng):
@@ -81,7 +81,7 @@ def test_with_stray_quotes_each_line_is_a_row_or_is_named(tmp_path, delimiter):
         (path := tmp_path / "t.txt").write_text("\n".join(map(delimiter.join, lines)))
         found = records(path, faults := Faults(path))
         places = [where for where, _ in found] + faults.messages
-        numbers = [int(re.search(r"line (\d+)", own)[1]) for own in places]
+        numbers = [int(re.search(r"line (\d+)", place)[1]) for place in places]
         assert sorted(numbers) == list(range(2, 10)), seed
         assert all(row[1] == texts[int(row[0][0])] for _, row in found), seed
 

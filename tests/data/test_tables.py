@@ -38,8 +38,8 @@ def read(path, **settings):
 
 @pytest.mark.parametrize("name", ["klingon", "hex"])
 def test_an_unknown_encoding_is_refused_with_the_config(name):
-    own = {"format": "table", "path": "t.csv", "encoding": name}
-    assert f"unknown encoding '{name}'" in refusal(load_config, {"datasets": {"own": own}})
+    dataset = {"format": "table", "path": "t.csv", "encoding": name}
+    assert f"unknown encoding '{name}'" in refusal(load_config, {"datasets": {"own": dataset}})
 
 
 def test_two_stray_quotes_do_not_make_one_row_of_several(pictures):
@@ -65,8 +65,8 @@ SAVE = {
 @pytest.mark.parametrize("name", SAVE)
 def test_a_list_gives_a_text_for_each_caption_and_several_labels_are_refused(pictures, name):
     frame = pd.DataFrame(rows(), columns=NAMES).assign(id=list("abcdefghijkl"))
-    frame["text"] = [[own, "it's red, too"] for own in frame["text"]]
-    frame["label"] = [[own] for own in frame["label"]]
+    frame["text"] = [[text, "it's red, too"] for text in frame["text"]]
+    frame["label"] = [[label] for label in frame["label"]]
     SAVE[name](frame, path := pictures / name)
     texts = read(path).texts.query("image_id == '7.png'")
     assert texts[["id", "text", "label"]].to_numpy().tolist() == [
@@ -83,14 +83,16 @@ def test_a_list_gives_a_text_for_each_caption_and_several_labels_are_refused(pic
 def test_hugging_faces_parquet_gives_its_pictures_and_the_names_of_its_classes(pictures):
     contents = [(pictures / f"{n}.png").read_bytes() for n in range(12)]
     names = [None, "same.png", "same.png", *(f"{n}.png" for n in range(3, 12))]
-    cells = [{"bytes": own, "path": name} for own, name in zip(contents, names, strict=True)]
+    cells = [
+        {"bytes": content, "path": name} for content, name in zip(contents, names, strict=True)
+    ]
     cells[11]["bytes"] = None
     table = pa.table({"image": cells, "text": list("abcdefghijkl"), "label": [0, 1] * 6})
     features = {"label": {"names": ["pot", "lamp"], "_type": "ClassLabel"}}
     notes = {"huggingface": json.dumps({"info": {"features": features}})}
     pq.write_table(table.replace_schema_metadata(notes), pictures / "t.parquet")
     found = read(pictures / "t.parquet").images
-    assert [(pictures / own).read_bytes() for own in found["path"]] == contents
+    assert [(pictures / path).read_bytes() for path in found["path"]] == contents
     assert list(found["label"][:2]) == ["pot", "lamp"] and found["id"][3] == "3.png"
 
 
@@ -136,7 +138,7 @@ def test_bad_rows_are_left_out_and_listed_only_if_that_is_asked_for(pictures):
     tables = read(path, skip_bad_rows=True)
     kept = [f"{n}.png" for n in (0, 3, 4, 5, 6, 8, 9, 10)]
     assert list(tables.images["id"]) == list(tables.texts["image_id"]) == kept
-    listed = [int(re.search(r"line (\d+)", own)[1]) for own in tables.faults.skipped]
+    listed = [int(re.search(r"line (\d+)", skipped)[1]) for skipped in tables.faults.skipped]
     assert sorted(listed) == [3, 4, 9, 13, 14, 15]
 
 

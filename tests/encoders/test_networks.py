@@ -82,9 +82,9 @@ def test_a_sentence_encoders_own_pooling_dense_layer_and_prompt(tmp_path, poolin
     encoder = create_encoder("texts", settings)
     text = "dog" if pooling == "plain" else "red dog"
     states = network(**tokenizer(text, return_tensors="pt")).last_hidden_state[0]
-    own = states.mean(dim=0) if pooling == "plain" else dense.linear(states.amax(dim=0)).tanh()
+    pooled = states.mean(dim=0) if pooling == "plain" else dense.linear(states.amax(dim=0)).tanh()
     assert encoder.encode(["dog", "a ball"])[0] == pytest.approx(
-        (own / own.norm()).numpy(), abs=1e-5
+        (pooled / pooled.norm()).numpy(), abs=1e-5
     )
     long = encoder.encode([f"a dog a {ending}" for ending in ("dog", "ball")])
     assert np.abs(long[0] - long[1]).max() > 1e-5  # the prompt pushes no word out

@@ -60,8 +60,8 @@ def recipe(role, kind, store, model=None, precision="float32", **settings):
 
 def test_a_key_follows_content_settings_weights_and_precision_alone(networks, photos, tmp_path):
     def tally(paths, model=networks / "siglip", **options):
-        own = recipe("images", "dual", tmp_path / "store", model, **options)
-        return stored.image_vectors(own, paths, 2), own.tally()
+        encoder = recipe("images", "dual", tmp_path / "store", model, **options)
+        return stored.image_vectors(encoder, paths, 2), encoder.tally()
 
     first, counts = tally(photos)
     assert counts == "encoded 3, reused 0"
@@ -84,7 +84,7 @@ def test_regions_follow_their_boxes_and_phrases_their_sentence(networks, photos,
     assert places[0] == places[2] != places[1]
     phrases = fitted(recipe("phrases", "owlvit", tmp_path, networks / "owlvit"), tmp_path)
     asked = [("a dog", 0, 5), ("a dog a ball", 0, 5), ("a dog", 0, 5)]
-    places = stored.phrase_places(phrases, [stored.Phrase(*own) for own in asked])
+    places = stored.phrase_places(phrases, [stored.Phrase(*marked) for marked in asked])
     assert places[0] == places[2] != places[1]
 
 
@@ -97,18 +97,20 @@ def test_with_nothing_to_encode_torch_is_not_imported(networks, photos, tmp_path
         "files = {'model': sys.argv[1]}\n"
         "from crossground.specs.catalogue import parse_settings\n"
         "settings = parse_settings('images', {'kind': 'timm'} | files)\n"
-        "own = stored.Recipe('images', settings, pathlib.Path(), files)\n"
-        "print(stored.image_vectors(own, sys.argv[2:], 2).shape[0], own.tally())\n"
+        "recipe = stored.Recipe('images', settings, pathlib.Path(), files)\n"
+        "print(stored.image_vectors(recipe, sys.argv[2:], 2).shape[0], recipe.tally())\n"
     )
     done = command("again", networks / "resnet", *photos, cwd=tmp_path)
     assert done.stdout == "3 encoded 0, reused 3\n"
 
 
-def fitted(own, folder):
-    arrays, notes = own.fit(TEXTS, 0) if own.role == "texts" else own.fit(TEXTS, TEXTS, 0)
-    own.fitted = folder / "fitted.safetensors"
-    write_arrays(own.fitted, arrays, **notes)
-    return own
+def fitted(encoder, folder):
+    arrays, notes = (
+        encoder.fit(TEXTS, 0) if encoder.role == "texts" else encoder.fit(TEXTS, TEXTS, 0)
+    )
+    encoder.fitted = folder / "fitted.safetensors"
+    write_arrays(encoder.fitted, arrays, **notes)
+    return encoder
 
 
 def output_of(role, kind, networks, photos, store, precision="float32"):
@@ -124,17 +126,17 @@ def output_of(role, kind, networks, photos, store, precision="float32"):
         "fisher": {"word_dimensions": 3, "components": 1, "dimensions": 2},
     }
     (store / "boxes.csv").write_text("image_id,x1,y1,x2,y2\na,1,2,30,40\n")
-    own = recipe(role, kind, store, model, precision, **settings.get(kind, {}))
+    encoder = recipe(role, kind, store, model, precision, **settings.get(kind, {}))
     pictures = [stored.Picture(str(photos[0]), (64, 48), "a", BOXES, 2)]
     if role == "images":
-        return stored.image_vectors(own, photos, 2)
+        return stored.image_vectors(encoder, photos, 2)
     if role == "texts":
-        return stored.text_vectors(fitted(own, store) if kind == "lda" else own, TEXTS[:2])
+        return stored.text_vectors(fitted(encoder, store) if kind == "lda" else encoder, TEXTS[:2])
     if role == "proposals":
-        return stored.proposal_boxes(own, pictures)[0]
+        return stored.proposal_boxes(encoder, pictures)[0]
     if role == "regions":
-        return read_entries(stored.region_places(own, pictures, 1))[0]["vectors"]
-    places = stored.phrase_places(fitted(own, store), [stored.Phrase("a red dog", 2, 9)])
+        return read_entries(stored.region_places(encoder, pictures, 1))[0]["vectors"]
+    places = stored.phrase_places(fitted(encoder, store), [stored.Phrase("a red dog", 2, 9)])
     return read_entries(places)[0]["vectors"]
 
 
@@ -150,14 +152,14 @@ def test_an_encoders_output_changes_only_with_its_version(networks, photos, tmp_
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
 @pytest.mark.parametrize(
-    ("role", "kind"), [key for key, own in RECORDS.items() if own.network == "transformer"]
+    ("role", "kind"), [key for key, record in RECORDS.items() if record.network == "transformer"]
 )
 def test_a_coarser_precision_is_used_and_stays_close(
     networks, photos, tmp_path, role, kind, precision
 ):
     exact, coarse = (
-        output_of(role, kind, networks, photos, tmp_path, own).astype(float)
-        for own in ("float32", precision)
+        output_of(role, kind, networks, photos, tmp_path, tried).astype(float)
+        for tried in ("float32", precision)
     )
     errors = np.linalg.norm(exact - coarse, axis=1) / np.linalg.norm(exact, axis=1)
     assert 0 < errors.max() < 0.1

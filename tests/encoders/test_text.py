@@ -130,5 +130,5 @@ def test_fisher_phrases_from_trained_or_stored_vectors(name, tmp_path):
 def test_kept_word_vectors_are_copies_and_function_words_take_no_capitalised_one(tmp_path):
     (tmp_path / "v.txt").write_text("5 1\nA 1\nAnd 2\nEiffel 3\nDog 4\ndog 5\n")
     kept = read_word_vectors(str(tmp_path / "v.txt"), {"a", "and", "eiffel", "dog"}, 5)
-    assert {word: own.tolist() for word, own in kept.items()} == {"eiffel": [3], "dog": [5]}
-    assert all(own.base is None for own in kept.values())
+    assert {word: vector.tolist() for word, vector in kept.items()} == {"eiffel": [3], "dog": [5]}
+    assert all(vector.base is None for vector in kept.values())

@@ -30,12 +30,12 @@ def rows_of(numbers):
 
 def fill(store, numbers, encode=rows_of, **options):
     """Checks every entry, and returns how many were encoded."""
-    own = space(store, **options)
-    places = own.fill({str(n): n for n in numbers}, encode)
+    namespace = space(store, **options)
+    places = namespace.fill({str(n): n for n in numbers}, encode)
     for n, entry in zip(numbers, read_entries([places[str(n)] for n in numbers]), strict=True):
         assert entry["vectors"].tolist() == [[n] * 3] * n
-    assert own.encoded + own.reused == len(set(numbers))
-    return own.encoded
+    assert namespace.encoded + namespace.reused == len(set(numbers))
+    return namespace.encoded
 
 
 @pytest.fixture
@@ -54,9 +54,9 @@ def test_each_item_is_encoded_once_in_any_order(tmp_path):
 
 
 def test_work_ahead_is_done_only_along_with_a_jobs_own(tmp_path):
-    def job(own, ahead):
+    def job(number, ahead):
         each = space(tmp_path)
-        each.fill({str(own): own}, rows_of, lambda: {str(n): n for n in ahead})
+        each.fill({str(number): number}, rows_of, lambda: {str(n): n for n in ahead})
         return each.encoded
 
     assert [job(1, [1, 2, 3]), job(2, [1, 2, 3, 4]), job(4, [1, 5])] == [3, 0, 2]
@@ -69,9 +69,9 @@ def test_two_writers_at_once(tmp_path, a_pack_each, second, most):
 
     def write(numbers):
         together.wait()
-        fill(tmp_path, numbers, lambda own: (time.sleep(0.005) or e for e in rows_of(own)))
+        fill(tmp_path, numbers, lambda missing: (time.sleep(0.005) or e for e in rows_of(missing)))
 
-    writers = [FORK.Process(target=write, args=[own]) for own in (range(30), second)]
+    writers = [FORK.Process(target=write, args=[numbers]) for numbers in (range(30), second)]
     for writer in writers:
         writer.start()
     for writer in writers:

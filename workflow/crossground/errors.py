@@ -122,7 +122,9 @@ def printable(text: str) -> str:
     """With nothing that a terminal would act on."""
     if text.isprintable():
         return text
-    return "".join(own if own.isprintable() else " " if own.isspace() else "?" for own in text)
+    return "".join(
+        letter if letter.isprintable() else " " if letter.isspace() else "?" for letter in text
+    )
 
 
 def _cut(text: str) -> str:

@@ -6,6 +6,8 @@ from crossground.store.tables import read_table
 
 with job(globals()) as rule, recipe_for(rule, "images") as recipe:
     images = read_table(rule.input.images)
-    own, ahead = rows_for(rule, images), rows_ahead(rule, images)
-    vectors = image_vectors(recipe, list(own["path"]), rule.config["batch_size"], ahead["path"])
-    write_shard(rule.output[0], list(own["id"]), {"vectors": vectors})
+    shard_rows, ahead = rows_for(rule, images), rows_ahead(rule, images)
+    vectors = image_vectors(
+        recipe, list(shard_rows["path"]), rule.config["batch_size"], ahead["path"]
+    )
+    write_shard(rule.output[0], list(shard_rows["id"]), {"vectors": vectors})

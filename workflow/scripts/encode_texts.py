@@ -7,6 +7,6 @@ from crossground.store.tables import read_table
 
 with job(globals()) as rule, recipe_for(rule, "texts") as recipe:
     texts = texts_to_encode(read_table(rule.input.texts), rule.params.extra_captions)
-    own, ahead = rows_for(rule, texts), rows_ahead(rule, texts)
-    vectors = text_vectors(recipe, list(own["text"]), ahead["text"])
-    write_shard(rule.output[0], list(own["id"]), {"vectors": vectors})
+    shard_rows, ahead = rows_for(rule, texts), rows_ahead(rule, texts)
+    vectors = text_vectors(recipe, list(shard_rows["text"]), ahead["text"])
+    write_shard(rule.output[0], list(shard_rows["id"]), {"vectors": vectors})

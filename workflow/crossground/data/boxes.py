@@ -79,11 +79,11 @@ def four_pixels(values: Any) -> list[float]:
         ValueError: They are not four numbers, or are fractions of the picture.
     """
     try:
-        numbers = [float(own) for own in values] if isinstance(values, list | tuple) else []
+        numbers = [float(value) for value in values] if isinstance(values, list | tuple) else []
     except (TypeError, ValueError, OverflowError):
         numbers = []
     if len(numbers) != 4 or not all(map(math.isfinite, numbers)):
         raise ValueError(f"a box is four numbers, not {values}")
-    if max(numbers) <= LARGEST_FRACTION and not all(own.is_integer() for own in numbers):
+    if max(numbers) <= LARGEST_FRACTION and not all(value.is_integer() for value in numbers):
         raise ValueError(f"the box {numbers} is in fractions of the picture: boxes are in pixels")
     return numbers

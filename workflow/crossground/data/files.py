@@ -38,7 +38,7 @@ class Files:
 
     def ending(self, suffix: str, root: Path) -> list[Path]:
         """Every such file below one of the roots, but hidden ones."""
-        names = [own for own in self._by_name if own.lower().endswith(suffix) and own[0] != "."]
+        names = [name for name in self._by_name if name.lower().endswith(suffix) and name[0] != "."]
         found = {Path(path) for name in names for path in self._by_name[name]}
         self.used |= (found := {path for path in found if path.is_relative_to(root)})
         return sorted(found)

@@ -162,12 +162,14 @@ def _small_classes(samples: list[Sample], kind: str, faults: Faults) -> set[Samp
         if sample.primary and sample.label:
             classes[sample.label].append(sample)
     has_split = any(sample.split for sample in samples)
-    needed = MIN_TRAINING_PER_CLASS + (not has_split)  # without a given split, one more is tested
+    needed = MIN_TRAINING_PER_CLASS
+    if not has_split:
+        needed += 1  # to test on
     small = set()
     for label, members in classes.items():
         usable = sum(member.split in (None, "train") for member in members)
         if usable < needed:
-            what = counted(usable, kind) + " in training" * has_split
+            what = counted(usable, kind) + (" in training" if has_split else "")
             cause = f"class '{label}' has {what}; it needs {needed}"
             for member in members if faults.skip else members[:1]:
                 faults.bad_row(member.where, cause, "Add to small classes, or merge them.")
@@ -193,7 +195,7 @@ def _check_whole(samples: list[Sample], kind: str, faults: Faults) -> None:
     labels = {sample.label for sample in samples}
     has_split = any(sample.split for sample in samples)
     usable = sum(sample.split in (None, "train") for sample in samples)
-    least = MIN_WITHOUT_CLASSES * (2 - has_split)
+    least = MIN_WITHOUT_CLASSES if has_split else 2 * MIN_WITHOUT_CLASSES
     if not samples:
         faults.add(faults.subject, f"there is no {kind}")
     elif None in labels and usable < least:

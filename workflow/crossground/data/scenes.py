@@ -114,8 +114,8 @@ def _sentence_table(captions: dict[str, list[Caption]]) -> pd.DataFrame:
 
     rows = [
         (key, number, caption.text, [at for p in caption.phrases for at in (p.start, p.end)])
-        for key, own in captions.items()
-        for number, caption in enumerate(own)
+        for key, of_scene in captions.items()
+        for number, caption in enumerate(of_scene)
     ]
     return pd.DataFrame(rows, columns=["image_id", "sentence", "text", "spans"])
 

@@ -34,8 +34,8 @@ def write_scene_features(
     write_shard(files.phrase_vectors, ids, {"vectors": noisy}, by_text=False)
     codes, blank = np.eye(region_width)[nouns], np.zeros(region_width)
     rows, counts = [], []
-    for _, own in tables.phrases.groupby("image_id"):
-        true = {tuple(enclose(boxes)): codes[n] for n, boxes in own["boxes"].items() if boxes}
+    for _, of_image in tables.phrases.groupby("image_id"):
+        true = {tuple(enclose(boxes)): codes[n] for n, boxes in of_image["boxes"].items() if boxes}
         clutter = np.sort(rng.integers(120, size=(10 - len(true), 2, 2)), axis=1).reshape(-1, 4)
         proposed = [*true.items(), *((box, blank) for box in clutter), ((0, 0, 159, 119), blank)]
         proposed = [proposed[n] for n in rng.permutation(len(proposed))]  # else ties would be right

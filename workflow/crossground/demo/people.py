@@ -26,7 +26,9 @@ class Entity(NamedTuple):
     box: Box
 
     def phrase(self, determiner: str, coloured: bool = False) -> str:
-        words = [determiner, *[self.colour] * (coloured and self.thing != "dog"), self.thing]
+        words = [determiner, self.thing]
+        if coloured and self.thing != "dog":
+            words.insert(1, self.colour)
         return f"[/EN#{self.chain}/{TYPES[self.thing]} {' '.join(words)}]"
 
 
@@ -53,12 +55,12 @@ def draw_scene(rng: np.random.Generator) -> tuple[Image.Image, list[Entity], lis
     captions = []
     for _ in range(SENTENCES):
         person, shirt, hat = people[rng.integers(2)]
-        own, subject = "his" if person.thing == "man" else "her", person.phrase("A")
+        possessive, subject = "his" if person.thing == "man" else "her", person.phrase("A")
         options = [
             f"{subject} in {shirt.phrase('a', True)} stands near {other.phrase('a', True)} .",
-            f"{subject} shows {hat.phrase(own)} on [/EN#0/notvisual a sunny day] .",
+            f"{subject} shows {hat.phrase(possessive)} on [/EN#0/notvisual a sunny day] .",
             f"{subject} wearing {hat.phrase('a', True)} walks on {floor.phrase('the')} .",
-            f"{subject} points at {shirt.phrase(own)} beside {other.phrase('a')} .",
+            f"{subject} points at {shirt.phrase(possessive)} beside {other.phrase('a')} .",
         ]
         captions.append(pick(rng, options))
     return canvas.image, entities, captions
@@ -78,8 +80,8 @@ def write_flickr30k(folder: Path, rng: np.random.Generator, scenes: int) -> None
             annotations.writestr(f"Sentences/{key}.txt", "\n".join(captions))
             annotations.writestr(f"Annotations/{key}.xml", _annotation(entities))
     val, test = scenes * 6 // 10, scenes * 8 // 10
-    for split, own in (("train", ids[:val]), ("val", ids[val:test]), ("test", ids[test:])):
-        (folder / f"{split}.txt").write_text("\n".join(own) + "\n", "utf-8")
+    for split, split_ids in (("train", ids[:val]), ("val", ids[val:test]), ("test", ids[test:])):
+        (folder / f"{split}.txt").write_text("\n".join(split_ids) + "\n", "utf-8")
 
 
 def _annotation(entities: list[Entity]) -> str:

@@ -34,7 +34,7 @@ def encode_chunked(
 ) -> np.ndarray:
     """The unit-length mean of each text's unit-length chunk vectors, weighted by root length."""
     chunks = [chunk(text, fits) for text in texts]
-    pieces = [piece for own in chunks for piece in own]
+    pieces = [piece for of_text in chunks for piece in of_text]
     vectors = encode(pieces)
     vectors *= np.sqrt([[len(piece) + 1] for piece in pieces], dtype=np.float32) / np.linalg.norm(
         vectors, axis=1, keepdims=True

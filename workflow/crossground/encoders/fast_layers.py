@@ -30,9 +30,9 @@ class Int8Linear(nn.Module):
                 sums = levels.float() @ self.levels.T.float()
         kept = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float
         outputs = torch.empty_like(sums, dtype=kept)
-        for own, scale, output in _cached_blocks(sums, scales, outputs):
-            own = own.float().mul_(scale)
-            output.copy_(torch.addcmul(self.bias, own, self.scales, out=own))
+        for block, scale, output in _cached_blocks(sums, scales, outputs):
+            scaled = block.float().mul_(scale)
+            output.copy_(torch.addcmul(self.bias, scaled, self.scales, out=scaled))
         return outputs.unflatten(0, inputs.shape[:-1])
 
 
@@ -46,10 +46,10 @@ def has_integer_kernel() -> bool:
 def _quantised(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     levels = torch.empty(rows.shape, dtype=torch.int8)
     scales = torch.empty(len(rows), 1)
-    for own, level, scale in _cached_blocks(rows, levels, scales):
-        own = own.float()
-        scale.copy_(own.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / 127)
-        level.copy_((own / scale).round_())
+    for block, level, scale in _cached_blocks(rows, levels, scales):
+        block = block.float()
+        scale.copy_(block.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / 127)
+        level.copy_((block / scale).round_())
     return levels, scales
 
 
@@ -90,6 +90,6 @@ def _attend(
     **unused: Any,
 ) -> tuple[torch.Tensor, None]:
     """Plain products, an image at a time: torch's fused attention gains nothing from bfloat16."""
-    parts = (own.contiguous() for own in (queries * scaling, keys, values))
+    parts = (tensor.contiguous() for tensor in (queries * scaling, keys, values))
     mixed = [(q @ k.mT).softmax(dim=-1) @ v for q, k, v in zip(*parts, strict=True)]
     return torch.stack(mixed).transpose(1, 2), None

@@ -46,10 +46,10 @@ def rows_or_faults(
 
     def work(batch: Sequence[torch.Tensor | InputError]) -> list[np.ndarray | InputError]:
         rows: Iterator[np.ndarray] = iter(())
-        if good := [own for own in batch if isinstance(own, torch.Tensor)]:
+        if good := [pixels for pixels in batch if isinstance(pixels, torch.Tensor)]:
             with encoding(where, precision):
                 rows = iter(to_numpy(encoder.encode(to_device(torch.stack(good), where))))
-        return [own if isinstance(own, InputError) else next(rows) for own in batch]
+        return [prepared if isinstance(prepared, InputError) else next(rows) for prepared in batch]
 
     return ShrinkingBatches(work, batch_size)(prefetch(prepare, files, where, 2 * batch_size))
 

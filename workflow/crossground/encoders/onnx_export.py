@@ -64,8 +64,10 @@ def _copy_pieces(encoder: Any, model: str, folder: Path) -> Path:
 
 
 def _write_tokenizer(encoder: Any, model: str, folder: Path) -> Path:
-    own = getattr(encoder.tokenizer, "backend_tokenizer", None)
-    words = Tokenizer.from_str(own.to_str() if own else Path(model, TOKENIZER).read_text("utf-8"))
+    backend = getattr(encoder.tokenizer, "backend_tokenizer", None)
+    words = Tokenizer.from_str(
+        backend.to_str() if backend else Path(model, TOKENIZER).read_text("utf-8")
+    )
     words.no_truncation()
     words.enable_padding(pad_id=encoder.tokenizer.pad_token_id, length=encoder.limit)
     words.save(str(folder / TOKENIZER), pretty=False)

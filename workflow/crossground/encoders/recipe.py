@@ -85,8 +85,8 @@ class Recipe:
 
     def tally(self) -> str:
         used = [vars(self)[name] for name in ("namespace", "fits") if name in vars(self)]
-        encoded = sum(own.encoded for own in used)
-        reused = sum(own.reused for own in used)
+        encoded = sum(namespace.encoded for namespace in used)
+        reused = sum(namespace.reused for namespace in used)
         return f"encoded {encoded}, reused {reused}"
 
     def _create(self) -> Any:
@@ -113,7 +113,7 @@ def _as_entry(arrays: Arrays, notes: dict[str, Any]) -> Arrays:
 def _state_digest(path: str | Path) -> str:
     """Of what was learned alone: the file's provenance differs from run to run."""
     arrays = mapped_arrays(Path(path))
-    notes = {key: own for key, own in array_notes(path).items() if key != "provenance"}
+    notes = {key: note for key, note in array_notes(path).items() if key != "provenance"}
     return digest(
-        {name: hashlib.sha256(own.data).hexdigest() for name, own in arrays.items()}, notes
+        {name: hashlib.sha256(array.data).hexdigest() for name, array in arrays.items()}, notes
     )

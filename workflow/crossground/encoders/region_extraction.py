@@ -47,11 +47,11 @@ def encode_regions(
         for places in by_shape.values():
             group = [batch[place][0] for place in places]
             stacked = to_device(torch.stack([batch[place][1] for place in places]), where)
-            boxes = [to_device(to_unit(own.boxes, *own.size), where) for own in group]
+            boxes = [to_device(to_unit(request.boxes, *request.size), where) for request in group]
             with encoding(where, precision):
                 encoded = encoder.encode(stacked, boxes)
-            for place, own, (edges, vectors) in zip(places, group, encoded, strict=True):
-                found = from_unit(to_numpy(edges), *own.size)
+            for place, request, (edges, vectors) in zip(places, group, encoded, strict=True):
+                found = from_unit(to_numpy(edges), *request.size)
                 results[place] = found, to_numpy(vectors).astype(np.float16)
         return [results[place] for place in range(len(batch))]
 

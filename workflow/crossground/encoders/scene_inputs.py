@@ -41,8 +41,8 @@ def write_region_shard(
     path: str | Path, images: pd.DataFrame, pictures: list[Picture], places: list[Place]
 ) -> None:
     """A test image's rows end before its true boxes, so nothing can read them."""
-    counts = [
-        place.stop - place.start - (len(own.boxes) - own.proposed) * (split == "test")
-        for split, own, place in zip(images["split"], pictures, places, strict=True)
-    ]
+    counts = []
+    for split, picture, place in zip(images["split"], pictures, places, strict=True):
+        hidden = len(picture.boxes) - picture.proposed if split == "test" else 0
+        counts.append(place.stop - place.start - hidden)
     write_pointers(path, list(images["image_id"]), places, counts)

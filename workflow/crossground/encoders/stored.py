@@ -70,8 +70,12 @@ def proposal_boxes(recipe: Recipe, pictures: Sequence[Picture]) -> list[np.ndarr
         return digest(_image_key(picture.path), picture.size, known_as)
 
     def encode(missing: list[Picture]) -> Iterator[Arrays]:
-        for own in missing:
-            yield {"boxes": recipe.encoder.propose(load_image(own.path, own.size), own.image_id)}
+        for picture in missing:
+            yield {
+                "boxes": recipe.encoder.propose(
+                    load_image(picture.path, picture.size), picture.image_id
+                )
+            }
 
     places = _fill(recipe, pictures, key, encode, rechecked=True)
     return [entry["boxes"] for entry in read_entries(places)]
@@ -92,12 +96,12 @@ def region_places(
     def encode(missing: list[Picture]) -> Iterator[Arrays]:
         from crossground.encoders.region_extraction import Request, encode_regions
 
-        requests = [Request(own.path, own.size, own.boxes) for own in missing]
+        requests = [Request(picture.path, picture.size, picture.boxes) for picture in missing]
         found = encode_regions(
             recipe.encoder, requests, recipe.device, batch_size, recipe.precision
         )
-        for own, (boxes, vectors) in zip(missing, found, strict=True):
-            annotated = np.arange(len(boxes)) >= len(boxes) - len(own.boxes) + own.proposed
+        for picture, (boxes, vectors) in zip(missing, found, strict=True):
+            annotated = np.arange(len(boxes)) >= len(boxes) - len(picture.boxes) + picture.proposed
             yield {"boxes": boxes, "vectors": vectors, "annotated": annotated}
 
     return _fill(recipe, pictures, key, encode, ahead, rechecked=True)
@@ -106,8 +110,8 @@ def region_places(
 def phrase_places(recipe: Recipe, phrases: Sequence[Phrase]) -> list[Place]:
     def encode(missing: list[Phrase]) -> Iterator[Arrays]:
         marked = [
-            (sentence, [(phrase.start, phrase.end) for phrase in own])
-            for sentence, own in groupby(missing, lambda phrase: phrase.sentence)
+            (sentence, [(phrase.start, phrase.end) for phrase in of_sentence])
+            for sentence, of_sentence in groupby(missing, lambda phrase: phrase.sentence)
         ]
         for start in range(0, len(marked), PHRASE_BLOCK):
             rows = recipe.encoder.encode(*zip(*marked[start : start + PHRASE_BLOCK], strict=True))
@@ -127,7 +131,7 @@ def _fill(
     """With `rechecked`, a file that changed while it was encoded is not stored as the old one."""
 
     def keyed(these: Iterable[T]) -> dict[str, tuple[str, T]]:
-        return {own: (own, item) for item in these for own in [key(item)]}
+        return {item_key: (item_key, item) for item in these for item_key in [key(item)]}
 
     def checked(missing: list[tuple[str, T]]) -> Iterator[Arrays]:
         entries = encode([item for _, item in missing])
@@ -137,9 +141,9 @@ def _fill(
             yield entry
 
     keys = list(map(key, items))
-    wanted = {own: (own, item) for own, item in zip(keys, items, strict=True)}
+    wanted = {item_key: (item_key, item) for item_key, item in zip(keys, items, strict=True)}
     places = recipe.namespace.fill(wanted, checked, lambda: keyed(ahead))
-    return [places[own] for own in keys]
+    return [places[item_key] for item_key in keys]
 
 
 def _image_key(path: str | Path) -> str:

@@ -17,4 +17,6 @@ def training_documents(texts: pd.DataFrame, split: pd.DataFrame) -> list[str]:
     """One document for each training image, made of all its texts."""
     training = texts[texts["id"].isin(ids_in(split, "texts", "train"))]
     texts_by_image = training.groupby(training["image_id"].fillna(training["id"]))["text"]
-    return sorted(texts_by_image.agg(lambda own: "\n".join(sorted(own))))  # whatever the row order
+    return sorted(
+        texts_by_image.agg(lambda captions: "\n".join(sorted(captions)))
+    )  # whatever the row order

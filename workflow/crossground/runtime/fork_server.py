@@ -168,10 +168,10 @@ def _cost(seconds: float) -> dict[str, float]:
     usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return {
         "seconds": seconds,
-        "processor_seconds": sum(own.ru_utime + own.ru_stime for own in usages),
-        "peak_memory": max(own.ru_maxrss for own in usages) / 1024,
-        "read": sum(own.ru_inblock for own in usages) / BLOCKS_IN_MIB,
-        "written": sum(own.ru_oublock for own in usages) / BLOCKS_IN_MIB,
+        "processor_seconds": sum(usage.ru_utime + usage.ru_stime for usage in usages),
+        "peak_memory": max(usage.ru_maxrss for usage in usages) / 1024,
+        "read": sum(usage.ru_inblock for usage in usages) / BLOCKS_IN_MIB,
+        "written": sum(usage.ru_oublock for usage in usages) / BLOCKS_IN_MIB,
     }
 
 

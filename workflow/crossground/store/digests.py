@@ -37,7 +37,7 @@ def content_digest(path: str | Path, store: Path, without: Iterable[str] = ()) -
     """Of a file, or of the names and contents in a folder, wherever it lies."""
     path = Path(path)
     found = files_below(path) if path.is_dir() else [path]
-    named = {own.relative_to(path).as_posix(): own for own in found if own.name not in without}
+    named = {file.relative_to(path).as_posix(): file for file in found if file.name not in without}
     return digest(file_digests(named, path, store))
 
 

@@ -74,8 +74,8 @@ def _parse(text: str) -> Any:
 def _is_too_deep(content: Any) -> bool:
     level = [content] if isinstance(content, list | dict) else []
     for _ in range(MAX_NESTING):
-        inside = (own.values() if isinstance(own, dict) else own for own in level)
-        level = [own for values in inside for own in values if type(own) in (list, dict)]
+        inside = (value.values() if isinstance(value, dict) else value for value in level)
+        level = [value for values in inside for value in values if type(value) in (list, dict)]
     return bool(level)
 
 
@@ -87,7 +87,7 @@ def _not_json(path: Path, error: ValueError) -> InputError:
 
 def _array_rows(path: Path, content: Any, faults: Faults) -> Rows:
     if isinstance(content, dict):
-        arrays = [own for own in content.values() if isinstance(own, list)]
+        arrays = [value for value in content.values() if isinstance(value, list)]
         wraps = len(arrays) == 1 and arrays[0] and isinstance(arrays[0][0], dict)
         content = arrays[0] if wraps else content
     if not isinstance(content, list):

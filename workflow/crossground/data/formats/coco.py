@@ -55,7 +55,7 @@ def _scenes(file: CocoFile, split: str) -> list[Scene]:
         if image is None:
             continue
         with file.reading(image.where):
-            phrases = [Phrase(*span, own) for span, own in sorted(boxes[key].items())]
+            phrases = [Phrase(*span, its_boxes) for span, its_boxes in sorted(boxes[key].items())]
             caption = Caption(image.where, string(image.entry, "caption"), phrases)
             scene = Scene(image.where, image.name, split, image.path, image.size, [])
             scenes.setdefault(image.name, scene).captions.append(caption)
@@ -70,7 +70,7 @@ def _box(bbox: Any) -> list[int]:
 
 
 def _spans(given: Any) -> list[tuple[int, int]]:
-    if not given or not all(isinstance(own, list) and len(own) == 2 for own in given):
+    if not given or not all(isinstance(span, list) and len(span) == 2 for span in given):
         raise ValueError("tokens_positive is not a list of [start, end]")
     return [(int(start), int(end)) for start, end in given]
 

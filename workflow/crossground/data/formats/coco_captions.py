@@ -42,7 +42,7 @@ def read_captions(files: Files, settings: CaptionsSettings) -> RetrievalTables:
 
 
 def _rows(file: CocoFile, split: str | None) -> list[Row]:
-    rows, unused = [], {key: own for key, own in file.images.items() if own}
+    rows, unused = [], {key: image for key, image in file.images.items() if image}
     images = dict(unused)
     for where, key, annotation in file.annotations():
         unused.pop(key, None)

@@ -55,9 +55,9 @@ def parse_caption(line: str, boxes: Boxes, where: str) -> Caption:
     for match in MARKUP.finditer(line):
         chain = None if match[1] == NOT_VISUAL else match[1]
         text += line[done : match.start()]
-        own = boxes.get(chain, []) if chain else []
+        chain_boxes = boxes.get(chain, []) if chain else []
         phrases.append(
-            Phrase(len(text), len(text) + len(match[3]), own, chain, match[2].split("/"))
+            Phrase(len(text), len(text) + len(match[3]), chain_boxes, chain, match[2].split("/"))
         )
         text += match[3]
         done = match.end()
@@ -78,7 +78,9 @@ def read_annotation(
         boxes: Boxes = defaultdict(list)
         for entity in root.iter("object"):
             for box in entity.findall("bndbox"):
-                corners = [round(own) - 1 for own in four_pixels(list(map(box.findtext, CORNERS)))]
+                corners = [
+                    round(edge) - 1 for edge in four_pixels(list(map(box.findtext, CORNERS)))
+                ]
                 for name in entity.findall("name"):
                     boxes[(name.text or "").strip()].append(corners)
     except (ElementTree.ParseError, ValueError) as error:
@@ -184,12 +186,12 @@ def _choose(
     """A subset takes the first ids of `subset/<split>.txt` if there is one, else of the split."""
     if subset is None:
         return set(official)
-    if (own := files.get(f"subset/{split}.txt")) is None:
+    if (listing := files.get(f"subset/{split}.txt")) is None:
         return set(official[: subset[split]])
-    listed, known = read_lines(own)[: subset[split]], set(official)
+    listed, known = read_lines(listing)[: subset[split]], set(official)
     for number, key in listed:
         if key not in known:
-            faults.add(f"{own}, line {number}", f"'{key}' is not in {split}.txt")
+            faults.add(f"{listing}, line {number}", f"'{key}' is not in {split}.txt")
     return {key for _, key in listed}
 
 

@@ -76,7 +76,7 @@ def _caption(where: str, sentence: dict[str, Any]) -> Caption:
 
 
 def _objects(entry: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    if not isinstance(entry[key], list) or not all(isinstance(own, dict) for own in entry[key]):
+    if not isinstance(entry[key], list) or not all(isinstance(item, dict) for item in entry[key]):
         raise ValueError(f"'{key}' is not a list of objects")
     return list(entry[key])
 

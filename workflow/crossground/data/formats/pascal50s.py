@@ -22,8 +22,10 @@ def read_captions(path: Path) -> dict[str, list[str]]:
         if struct in content:
             try:
                 return {
-                    name.rpartition("/")[2]: [str(caption).strip() for caption in own[:CAPTIONS]]
-                    for name, own in zip(
+                    name.rpartition("/")[2]: [
+                        str(caption).strip() for caption in sentences[:CAPTIONS]
+                    ]
+                    for name, sentences in zip(
                         content[struct][image], content[struct][captions], strict=True
                     )
                 }
@@ -39,12 +41,12 @@ def read_pascal50s(files: Files, settings: PublicRetrievalData) -> RetrievalTabl
     for category, name, _ in read_page(page):
         key = name.removesuffix(".jpg")
         images.append(Sample(str(page), key, category, path=files.get(name) or page.parent / name))
-        own = captions.get(name, [])
-        if not own:
+        sentences = captions.get(name, [])
+        if not sentences:
             faults.add(mat, f"no captions for {name}")
-        for number, text in enumerate(own):
+        for number, text in enumerate(sentences):
             sample = Sample(f"{mat}, {name}", f"{key}#{number}", category, text=text, image_id=key)
-            sample.primary = number == len(own) - 1
+            sample.primary = number == len(sentences) - 1
             texts.append(sample)
     return build_tables(images, texts, faults)
 

@@ -20,10 +20,8 @@ class TableData(TableSettings):
 
 
 def read_manifest(files: Files, settings: TableData) -> RetrievalTables:
-    faults, required = (
-        settings.faults(settings.path),
-        ["image", "text", *["label"] * settings.labelled],
-    )
+    faults = settings.faults(settings.path)
+    required = ["image", "text", "label"] if settings.labelled else ["image", "text"]
     return tables_from_rows(read_catalogue(settings, required, faults, files.scratch), faults)
 
 

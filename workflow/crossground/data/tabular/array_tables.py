@@ -9,7 +9,7 @@ import numpy as np
 
 from crossground.data.decoding.matrices import ArrayFile
 from crossground.data.names import header
-from crossground.data.tabular.grids import Table
+from crossground.data.tabular.grids import NamedRows
 from crossground.errors import Faults, InputError
 
 
@@ -19,7 +19,7 @@ def read_array_table(
     optional: Mapping[str, str],
     rows: int,
     faults: Faults,
-) -> Table:
+) -> NamedRows:
     """The mappings go from a role to its variable's name. If labels are required and no variable
     is called `label`, they are the only other variable that has a value for each of the `rows`."""
     file = ArrayFile(path)
@@ -39,7 +39,7 @@ def read_array_table(
             )
         columns[column] = values
     cells = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return Table(list(columns), ((f"{path}, row {n}", row) for n, row in enumerate(cells, 1)))
+    return NamedRows(list(columns), ((f"{path}, row {n}", row) for n, row in enumerate(cells, 1)))
 
 
 def _only_labels(file: ArrayFile, taken: Collection[str], rows: int, faults: Faults) -> str:

@@ -70,7 +70,9 @@ class _Choice:
     """The rows that have one of the wanted values in each of some columns."""
 
     def __init__(self, where: Mapping[str, Sequence[str]], spelling: Mapping[str, str]) -> None:
-        self.wanted = {spelling[header(name)]: set(map(fold, own)) for name, own in where.items()}
+        self.wanted = {
+            spelling[header(name)]: set(map(fold, values)) for name, values in where.items()
+        }
         self.values: dict[str, set[str]] = {name: set() for name in self.wanted}
         self.seen = self.taken = 0
 
@@ -155,7 +157,7 @@ class _RowReader:
             return [self._plain(as_text(cells[names[0]]))]
         texts = [list(filter(None, map(self._plain, texts_of(n, cells[n])))) for n in names]
         if len(names) > 1:
-            return [_joined(", ".join(own) for own in texts)]
+            return [_joined(", ".join(of_column) for of_column in texts)]
         return [*texts[0]] or [""]
 
     def _label(self, cells: Cells) -> str | None:
@@ -186,12 +188,14 @@ class _TextOnly(HTMLParser):
         self.pieces: list[str] = []
 
     def handle_starttag(self, tag: str, attrs: object = None) -> None:
-        self.pieces.append(" " * (tag not in INLINE_TAGS))
+        if tag not in INLINE_TAGS:
+            self.pieces.append(" ")
 
     handle_endtag = handle_starttag
 
     def handle_data(self, data: str) -> None:
-        self.pieces.append(data * (self.cdata_elem is None))  # not a script or a style
+        if self.cdata_elem is None:  # not a script or a style
+            self.pieces.append(data)
 
 
 def plain_text(html: str) -> str:
@@ -205,12 +209,16 @@ def plain_text(html: str) -> str:
 
 def _joined(cells: Iterable[str]) -> str:
     *first, last = [cell for cell in cells if cell] or [""]
-    return " ".join([*(cell + "." * cell[-1].isalnum() for cell in first), last])
+    return " ".join([*(f"{cell}." if cell[-1].isalnum() else cell for cell in first), last])
 
 
 def _category(cell: str, path: LabelPath) -> str:
     """Of the cell's first path. Levels that it lacks are left out."""
     steps = [step.strip() for step in cell.partition(path.between)[0].split(path.separator)]
     steps = [step for step in steps if step]
-    kept = [steps[level - (level > 0)] for level in path.levels if abs(level) <= len(steps)]
+    kept = [
+        steps[level - 1 if level > 0 else level]
+        for level in path.levels
+        if abs(level) <= len(steps)
+    ]
     return path.separator.join(kept)

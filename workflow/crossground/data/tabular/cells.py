@@ -25,7 +25,9 @@ def image_path(folder: Path, cell: str) -> Path:
     macOS stores accents decomposed, so those forms are tried too."""
     name = portable(cell)
     forms = dict.fromkeys([name, unicodedata.normalize("NFD", name)])
-    tried = [folder / own for form in forms for own in dict.fromkeys([form, form.lstrip("/")])]
+    tried = [
+        folder / relative for form in forms for relative in dict.fromkeys([form, form.lstrip("/")])
+    ]
     return next(filter(os.path.exists, tried), folder / name if name[:1] != "/" else tried[1])
 
 

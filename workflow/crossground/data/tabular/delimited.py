@@ -9,7 +9,7 @@ from typing import Any
 from crossground.data.file_names import IMAGE_SUFFIXES
 from crossground.data.tabular.grids import (
     TITLE_LINES,
-    Table,
+    NamedRows,
     likeness,
     named_rows,
     require_columns,
@@ -20,12 +20,13 @@ from crossground.errors import Faults, InputError
 DELIMITERS = ",;\t|"
 HEADER_LENGTH = 100_000
 MOST_LINES = 0.7
-Record = tuple[int, list[str] | None]  # its first line's number, and None if a quote is left open
+# A row's first line's number, and its cells, which are None if a quote is left open.
+NumberedCells = tuple[int, list[str] | None]
 
 
 def read_delimited(
     path: Path, text: str, needed: Sequence[str], faults: Faults, optional: Sequence[str] = ()
-) -> Table:
+) -> NamedRows:
     if not text.strip():
         raise InputError(f"{path}: has no rows")
     lines = text.removesuffix("\n").split("\n")
@@ -61,16 +62,18 @@ def _find_header(lines: list[str], needed: Sequence[str]) -> tuple[int, str, lis
         for delimiter in DELIMITERS
         for cells in csv.reader([line[:HEADER_LENGTH]], delimiter=delimiter, skipinitialspace=True)
     ]
-    best = max(candidates, key=lambda own: likeness(own[2], needed))
+    best = max(candidates, key=lambda line: likeness(line[2], needed))
     if likeness(best[2], needed)[0]:
         return best
     # A caption's commas can make one row the widest, so take the first of the usual shape.
-    shapes = Counter((own[1], len(own[2])) for own in candidates if len(own[2]) > 1)
+    shapes = Counter(
+        (delimiter, len(cells)) for _, delimiter, cells in candidates if len(cells) > 1
+    )
     usual = max(shapes, key=shapes.__getitem__, default=None)
-    return next((own for own in candidates if (own[1], len(own[2])) == usual), best)
+    return next((line for line in candidates if (line[1], len(line[2])) == usual), best)
 
 
-def _records(lines: list[str], start: int, delimiter: str, width: int) -> Iterator[Record]:
+def _records(lines: list[str], start: int, delimiter: str, width: int) -> Iterator[NumberedCells]:
     """After a quote that is left open, reading goes on at the next line."""
 
     def reader_from(first: int) -> Any:

@@ -37,7 +37,7 @@ class EmbeddedPictures:
             self.folder = writable_store(store_folder(), EMBEDDED, lasting=False) / EMBEDDED
             hold(self.folder / LOCK)  # so that they are not pruned while they are served
         digest = bytes_digest(content)
-        suffix = next((own for own in IMAGE_SUFFIXES if name.lower().endswith(own)), "")
+        suffix = next((ending for ending in IMAGE_SUFFIXES if name.lower().endswith(ending)), "")
         path = self.folder / (digest + suffix)
         try:
             if not path.is_file() or path.read_bytes() != content:

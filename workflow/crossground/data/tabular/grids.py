@@ -21,7 +21,7 @@ class Gap(NamedTuple):
     is_empty: bool
 
 
-class Table(NamedTuple):
+class NamedRows(NamedTuple):
     """Each row comes with its place, and has a value for every name. `gaps` fills as they come."""
 
     names: list[str]
@@ -56,7 +56,7 @@ def require_distinct(place: str | Path, names: Sequence[str]) -> None:
 
 def named_rows(
     names: list[str], rows: Iterable[tuple[str, list[str]]], faults: Faults, remedy: str
-) -> Table:
+) -> NamedRows:
     """Empty rows are left out, and so is the header where pasted files repeat it."""
     folded, gaps = list(map(header, names)), []
 
@@ -72,7 +72,7 @@ def named_rows(
                 count += 1
                 yield where, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
 
-    return Table(names, filled(), gaps)
+    return NamedRows(names, filled(), gaps)
 
 
 def _repeats(cells: list[str], folded: list[str]) -> bool:

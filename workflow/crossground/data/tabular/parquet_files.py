@@ -9,24 +9,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from crossground.data.decoding.json_files import MALFORMED
-from crossground.data.tabular.grids import Cells, Table, require_distinct
+from crossground.data.tabular.grids import Cells, NamedRows, require_distinct
 from crossground.errors import InputError
 
 BATCH_ROWS = 256  # a row may hold a whole picture
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path) -> NamedRows:
     with _named_errors(path):
         schema = pq.read_schema(path)
         names = schema.names
     require_distinct(path, names)
-    return Table(names, _rows(path, _class_names(schema)))
+    return NamedRows(names, _rows(path, _class_names(schema)))
 
 
 def _rows(path: Path, classes: dict[str, dict[int, str]]) -> Iterator[tuple[str, Cells]]:
     with _named_errors(path), pq.ParquetFile(path) as file:
         batches = file.iter_batches(BATCH_ROWS, use_threads=False)
-        for number, row in enumerate((row for own in batches for row in own.to_pylist()), 1):
+        for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
             named = {column: names.get(row[column]) for column, names in classes.items()}
             yield f"{path}, row {number}", row | named
 
@@ -36,9 +36,9 @@ def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
     with suppress(*MALFORMED):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {
-            column: dict(enumerate(own["names"]))
-            for column, own in features.items()
-            if isinstance(own, dict) and own.get("_type") == "ClassLabel"
+            column: dict(enumerate(feature["names"]))
+            for column, feature in features.items()
+            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
             if column in schema.names and pa.types.is_integer(schema.field(column).type)
         }
     return {}

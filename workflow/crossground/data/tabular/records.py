@@ -9,7 +9,7 @@ from crossground.data.decoding.json_files import json_rows
 from crossground.data.decoding.text_files import read_text
 from crossground.data.names import header
 from crossground.data.tabular.delimited import read_delimited
-from crossground.data.tabular.grids import Gap, Table, require_columns
+from crossground.data.tabular.grids import Gap, NamedRows, require_columns
 from crossground.data.tabular.values import as_texts
 from crossground.errors import Faults, InputError
 
@@ -25,7 +25,7 @@ def open_table(
     encoding: str | None = None,
     sheet: str | None = None,
     optional: Iterable[str] = (),
-) -> Table:
+) -> NamedRows:
     """Under the file's own names, among which are the `needed` ones in some spelling. The
     `optional` ones only help to find the header."""
     needed, optional, suffix = list(needed), list(optional), path.suffix.lower()
@@ -63,7 +63,7 @@ def read_records(
 
 
 def records_of(
-    path: Path, table: Table, wanted: Mapping[str, str], filled: Sequence[str], faults: Faults
+    path: Path, table: NamedRows, wanted: Mapping[str, str], filled: Sequence[str], faults: Faults
 ) -> Records:
     """The cells of the `wanted` columns that the table has. A row is bad without a value for each
     of the `filled` roles."""
@@ -143,7 +143,7 @@ class _Silent(Faults):
         """It is given when the rows are read."""
 
 
-def _json_table(path: Path, encoding: str | None, faults: Faults) -> Table:
+def _json_table(path: Path, encoding: str | None, faults: Faults) -> NamedRows:
     """Objects may lack keys, and spell them in several ways."""
     rows = list(json_rows(path, faults, encoding))
     if not rows:
@@ -153,7 +153,7 @@ def _json_table(path: Path, encoding: str | None, faults: Faults) -> Table:
         spelling.setdefault(header(name), name)
     blank = dict.fromkeys(spelling.values(), "")
     filled = (
-        (where, {spelling[header(k)]: own for k, own in row.items() if own not in (None, "")})
+        (where, {spelling[header(k)]: value for k, value in row.items() if value not in (None, "")})
         for where, row in rows
     )
-    return Table(list(blank), ((where, blank | row) for where, row in filled if row))
+    return NamedRows(list(blank), ((where, blank | row) for where, row in filled if row))

@@ -34,10 +34,10 @@ def as_texts(value: Any) -> list[str]:
     if isinstance(value, str) and WRITTEN_LIST.fullmatch(value.strip()):
         value = _written_list(value)
     texts = []
-    for own in value if isinstance(value, list) else [value]:
-        if isinstance(own, list | tuple | dict):
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, list | tuple | dict):
             raise ValueError("holds an object or nested lists, not text")
-        text = as_text(own.decode() if isinstance(own, bytes) else own)
+        text = as_text(item.decode() if isinstance(item, bytes) else item)
         if len(text) > MAX_CELL_CHARACTERS:
             raise ValueError(f"has more than the limit of {MAX_CELL_CHARACTERS:,} characters")
         texts.append(text)
@@ -49,8 +49,8 @@ def _written_list(cell: str) -> list[str] | str:
     with suppress(ValueError, SyntaxError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of unknown escapes
         texts = [
-            json.loads(own, strict=False) if own[0] == '"' else ast.literal_eval(own)
-            for own in QUOTED.findall(cell)
+            json.loads(quoted, strict=False) if quoted[0] == '"' else ast.literal_eval(quoted)
+            for quoted in QUOTED.findall(cell)
         ]
         "".join(texts).encode()  # half of a surrogate pair could not be stored
         return texts

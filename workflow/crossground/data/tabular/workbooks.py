@@ -7,7 +7,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from crossground.data.tabular.grids import (
     TITLE_LINES,
-    Table,
+    NamedRows,
     likeness,
     named_rows,
     require_columns,
@@ -26,7 +26,7 @@ def read_workbook(
     needed: Sequence[str],
     faults: Faults,
     optional: Sequence[str] = (),
-) -> Table:
+) -> NamedRows:
     """Without a `sheet`, the first visible one that has the needed columns."""
     grids, sought = _grids(path, sheet), [*needed, *optional]
     heads = {
@@ -54,16 +54,19 @@ def read_workbook(
 def _grids(path: Path, sheet: str | None) -> dict[str, Grid]:
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+            sheets = [
+                listed for listed in book.sheets_metadata if listed.typ == SheetTypeEnum.WorkSheet
+            ]
             grids = {
-                own.name: _grid(book.get_sheet_by_name(own.name))
-                for own in sheets
-                if own.name == sheet or (not sheet and own.visible == SheetVisibleEnum.Visible)
+                listed.name: _grid(book.get_sheet_by_name(listed.name))
+                for listed in sheets
+                if listed.name == sheet
+                or (not sheet and listed.visible == SheetVisibleEnum.Visible)
             }
     except Exception as error:  # each of its formats has errors of its own
         raise InputError(f"{path}: not a readable workbook ({error})") from None
     if sheet and not grids:
-        raise InputError(f"{path}: {unknown('sheet', sheet, [own.name for own in sheets])}")
+        raise InputError(f"{path}: {unknown('sheet', sheet, [listed.name for listed in sheets])}")
     return grids
 
 

@@ -53,7 +53,7 @@ class SentenceTexts:
         return encode_chunked(
             texts,
             fits,
-            lambda own: encode_distinct(own, self._forward, self.device, self.precision),
+            lambda pieces: encode_distinct(pieces, self._forward, self.device, self.precision),
         )
 
     def _forward(self, texts: list[str]) -> torch.Tensor:
