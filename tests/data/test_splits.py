@@ -11,6 +11,7 @@ from crossground.data.splitting import copies
 from crossground.data.splitting.names import split_named
 from crossground.data.splitting.sample_groups import group_samples
 from crossground.data.splitting.sample_splits import split_samples, summary_of
+from crossground.data.splitting.summary import SplitSummary, for_terminal
 from crossground.data.tables import RetrievalTables
 from crossground.errors import Faults
 from crossground.retrieval.collection import Collection, Samples
@@ -199,3 +200,12 @@ def test_folds_keep_groups_whole_and_never_hold_out_all_of_a_class(seed):
         assert not set(groups[fitted_on.texts.ids]) & set(groups[held_out.images.ids])
         held += held_out.images.ids.tolist()
     assert sorted(held) == list(range(40))
+
+
+def test_the_terminal_counts_a_benchmarks_copies_only_if_there_are_any():
+    none, one = (
+        SplitSummary.of(["a", "b"], ["train", "test"], [False, copied], {}, published=True).lines()
+        for copied in (False, True)
+    )
+    assert "a copy of 0 test pictures" in none[1] and for_terminal(none) == none[:1]
+    assert "a copy of 1 test picture" in for_terminal(one)[1]

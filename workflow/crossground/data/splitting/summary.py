@@ -1,14 +1,19 @@
 """What a data set's splits hold and where they came from, as `check` and a run say it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from crossground.errors import Faults, counted
 
 PUBLISHED = "the published protocol"
+KEPT_COPIES = "The protocol is kept as it is. Training or validation has a copy of {}."
+
+
+def for_terminal(lines: Iterable[str]) -> list[str]:
+    """Leaves out the line that counts no copies in a benchmark, which only the report needs."""
+    no_copies = KEPT_COPIES.format(counted(0, "test picture"))
+    return [line for line in lines if line.strip() != no_copies]
 
 
 @dataclass
@@ -36,11 +41,11 @@ class SplitSummary:
         cls,
         ids: Sequence[str],
         splits: Sequence[str],
-        copied: np.ndarray,
+        copied: Iterable[bool],
         origins: Mapping[str, str],
         published: bool = False,
     ) -> "SplitSummary":
-        rows = np.flatnonzero(copied).tolist()
+        rows = [row for row, is_copy in enumerate(copied) if is_copy]
         seen, counts = Counter(splits[row] for row in rows), Counter(splits)
         used = counts if published else counts - seen
         names = [name for name in ("train", "val", "test") if name in counts]
@@ -76,7 +81,7 @@ class SplitSummary:
         """A benchmark's count is given even if it is zero."""
         if self.published:
             count = counted(self.copied.get("test", 0), "test picture")
-            return [f"The protocol is kept as it is. Training or validation has a copy of {count}."]
+            return [KEPT_COPIES.format(count)]
         wording = {
             "val": ("validation picture", "training"),
             "test": ("test picture", "training or validation"),
