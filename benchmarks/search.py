@@ -24,7 +24,7 @@ from crossground.runtime.devices import CPU, encoding
 from crossground.runtime.process import keep_freed_memory, limit_threads
 from crossground.serving.index.index import Index
 from crossground.serving.index.items import FolderItems, Item, Items
-from crossground.serving.index.pictures import BATCH, Pictures
+from crossground.serving.index.pictures import BATCH, PictureVectors
 from crossground.serving.search.search_model import SearchModel
 from crossground.store.place import store_folder
 
@@ -131,7 +131,9 @@ def unchanged_files(model: SearchModel, folder: Path, count: int) -> Timings:
     FolderItems(model, folder).update()
 
     def check() -> None:
-        pictures = Pictures(model, str(folder), list_photos(str(folder)), str(folder.resolve()))
+        pictures = PictureVectors(
+            model, str(folder), list_photos(str(folder)), str(folder.resolve())
+        )
         changed = pictures.record.recall(pictures.paths)
         assert not changed and not len(pictures.record.unknown()) and len(pictures.ready) == count
 

@@ -12,7 +12,7 @@ from crossground.reporting.names import ranking_name
 from crossground.reporting.tables.comparisons import RetrievalResults
 from crossground.reporting.tables.text_table import percent
 from crossground.reporting.verdicts.wording import NO_HELP, joined, judged
-from crossground.retrieval.evaluation.comparisons import CHOSEN, plain_matcher
+from crossground.retrieval.evaluation.comparisons import CHOSEN, zero_shot_matcher
 from crossground.specs.parts import BASELINE
 
 GOALS = {
@@ -54,9 +54,10 @@ def _retrieval_lines(
         yield from splits.lines()
     names = [ranking_name(row.matcher, row.reranker) for row in chosen.itertuples()]
     yield _choice(names)
-    zero_shot = ranking_name(plain_matcher(), BASELINE)
+    zero_shot = ranking_name(zero_shot_matcher(), BASELINE)
     against = comparisons[
-        (comparisons["matcher"] == CHOSEN) & (comparisons["baseline_matcher"] == plain_matcher())
+        (comparisons["matcher"] == CHOSEN)
+        & (comparisons["baseline_matcher"] == zero_shot_matcher())
     ].set_index("metric")
     of_chosen = metrics.merge(chosen[["matcher", "reranker", "seed"]])
     tested = of_chosen.groupby("metric")["value"].mean()
