@@ -17,7 +17,10 @@ class InputError(ValueError):
 
 
 class FaultsError(InputError):
-    """Its message has a few examples of each cause, and `messages` has them all."""
+    """The faults of a data set.
+
+    Its message has a few examples of each cause, and `messages` has them all.
+    """
 
     messages: list[str]
 
@@ -48,20 +51,23 @@ class Faults:
         self._noticed: Counter[str] = Counter()
 
     def add(self, where: str | Path, cause: str, remedy: str = "") -> None:
-        """Faults with one remedy are shown as a group."""
+        """Records a fault. Those with one remedy are shown as a group."""
         self.messages.append(self._message(where, cause, remedy))
 
     def bad_row(self, where: str | Path, cause: str, remedy: str = "") -> None:
-        """A fault that spoils only its own row, which the caller must not use if `skip` is set."""
+        """Records a fault that spoils only its row, which the caller must not use if `skip` is set."""
         (self.skipped if self.skip else self.messages).append(self._message(where, cause, remedy))
         self._skippable += 1
 
     def would_show(self, remedy: str) -> bool:
-        """Whether the next fault with this remedy is among the examples that an error shows."""
+        """Tells whether the next fault with this remedy is among the examples that an error shows."""
         return self._advised[remedy] < EXAMPLES
 
     def notice(self, text: str, kind: str = "") -> None:
-        """Shown at once, since it may explain a fault. Of one `kind`, only the first few are."""
+        """Shows a notice at once, since it may explain a fault.
+
+        Only the first few of a `kind` show.
+        """
         self._noticed[kind or text] += 1
         count = self._noticed[kind or text]
         if kind and count == EXAMPLES + 1:
@@ -119,7 +125,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def printable(text: str) -> str:
-    """With nothing that a terminal would act on."""
+    """Returns the text with nothing that a terminal would act on."""
     if text.isprintable():
         return text
     return "".join(

@@ -29,7 +29,7 @@ class ShortageError(InputError):
 
 
 def lacking(error: BaseException | None) -> str | None:
-    """What ran out, if that led to the error: `memory` or `disk space`."""
+    """Returns `memory` or `disk space`, if a lack of either led to the error."""
     while error is not None:
         if isinstance(error, MemoryError):
             return "memory"

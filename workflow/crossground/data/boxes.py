@@ -14,7 +14,7 @@ def area(boxes: np.ndarray) -> np.ndarray:
 
 
 def intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Shared pixels of boxes in corresponding places; the arguments broadcast."""
+    """Counts the shared pixels of boxes in corresponding places; the arguments broadcast."""
     low = np.maximum(first[..., :2], second[..., :2])
     high = np.minimum(first[..., 2:], second[..., 2:])
     sides = np.maximum(high - low + 1.0, 0)
@@ -22,13 +22,13 @@ def intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Intersection over union of boxes in corresponding places; the arguments broadcast."""
+    """Returns the intersection over union of boxes in like places; the arguments broadcast."""
     shared = intersection(first, second)
     return shared / (area(first) + area(second) - shared)
 
 
 def enclose(boxes: np.ndarray) -> np.ndarray:
-    """The smallest box around all of `boxes`, given as rows or as one flat list."""
+    """Returns the smallest box around all of `boxes`, given as rows or as one flat list."""
     boxes = np.reshape(boxes, (-1, 4))
     return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
 
@@ -38,12 +38,12 @@ def whole_image(width: int, height: int) -> np.ndarray:
 
 
 def to_unit(boxes: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Edges as fractions of the image, so that the whole image is (0, 0, 1, 1)."""
+    """Returns the edges as fractions of the image, so that the whole image is (0, 0, 1, 1)."""
     return ((boxes + np.array([0, 0, 1, 1])) / [width, height, width, height]).astype(np.float32)
 
 
 def from_unit(edges: np.ndarray, width: int, height: int) -> np.ndarray:
-    """The nearest pixel boxes, inside the image and at least one pixel wide."""
+    """Returns the nearest pixel boxes, inside the image and at least one pixel wide."""
     last = np.array([width - 1, height - 1])
     low = np.clip(np.rint(edges[..., :2] * [width, height]), 0, last)
     high = np.clip(np.rint(edges[..., 2:] * [width, height]) - 1, low, last)
@@ -51,8 +51,10 @@ def from_unit(edges: np.ndarray, width: int, height: int) -> np.ndarray:
 
 
 def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float, most: int) -> np.ndarray:
-    """Non-maximum suppression: the places of the best boxes, best first, leaving out each whose IoU
-    with a better one is above `overlap`."""
+    """Returns the places of the best boxes, best first, by non-maximum suppression.
+
+    Each box whose IoU with a better one is above `overlap` is left out.
+    """
     waiting, kept = np.argsort(-scores, kind="stable"), list[int]()
     while len(waiting) and len(kept) < most:
         kept.append(waiting[0])
@@ -61,7 +63,7 @@ def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float, most: int) -
 
 
 def from_corner_and_size(x: float, y: float, width: float, height: float) -> list[int]:
-    """From COCO's form, in which pixel i spans i to i + 1."""
+    """Converts a box from COCO's form, in which pixel i spans i to i + 1."""
     if min(width, height) < 0:
         raise ValueError("the box is inverted")
     return [
@@ -73,7 +75,7 @@ def from_corner_and_size(x: float, y: float, width: float, height: float) -> lis
 
 
 def four_pixels(values: Any) -> list[float]:
-    """A box's numbers as a user's file gives them, in whichever order.
+    """Checks and returns a box's numbers as a user's file gives them, in whichever order.
 
     Raises:
         ValueError: They are not four numbers, or are fractions of the picture.

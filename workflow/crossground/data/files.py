@@ -24,7 +24,10 @@ class Files:
                 self._by_name[path.rpartition("/")[2]].append(path)
 
     def get(self, name: str) -> Path | None:
-        """`name` may start with folders, as in `subset/train.txt`."""
+        """Returns the first file of this name, if any.
+
+        It may have folders, as `subset/train.txt`.
+        """
         for path in self._by_name.get(name.rpartition("/")[2], ()):
             if f"/{path}".endswith(f"/{name}"):
                 self.used.add(Path(path))
@@ -37,7 +40,7 @@ class Files:
         return path
 
     def ending(self, suffix: str, root: Path) -> list[Path]:
-        """Every such file below one of the roots, but hidden ones."""
+        """Returns every such file below one of the roots, but hidden ones."""
         names = [name for name in self._by_name if name.lower().endswith(suffix) and name[0] != "."]
         found = {Path(path) for name in names for path in self._by_name[name]}
         self.used |= (found := {path for path in found if path.is_relative_to(root)})

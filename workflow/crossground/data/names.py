@@ -9,13 +9,13 @@ from crossground.errors import EXAMPLES, Faults, counted
 
 
 def fold(name: str) -> str:
-    """For labels and values: no case, no stray spaces."""
+    """Returns a label or value in the form that is compared: without case or stray spaces."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 @lru_cache(maxsize=4096)
 def header(name: str) -> str:
-    """For the names of columns, where an underscore counts as a space."""
+    """Folds a column's name, in which an underscore counts as a space."""
     return fold(name.replace("_", " "))
 
 

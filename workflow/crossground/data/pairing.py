@@ -19,7 +19,10 @@ Keys = Mapping[int, str]  # by row
 
 @dataclass
 class FeatureRows:
-    """One modality. `samples` has the usable rows, and `keys` the table's `id` and `image_id`."""
+    """The rows of one modality's ready features.
+
+    `samples` has the usable rows, and `keys` the table's `id` and `image_id`.
+    """
 
     matrix: np.ndarray
     samples: dict[int, Sample]
@@ -58,7 +61,7 @@ def pair_rows(images: FeatureRows, texts: FeatureRows, faults: Faults) -> None:
 
 
 def _link(images: FeatureRows, texts: FeatureRows, faults: Faults) -> tuple[str | None, Keys, Keys]:
-    """The texts' column that names their pictures, if any, and each modality's keys."""
+    """Returns the texts' column that names their pictures, if any, and each modality's keys."""
     for image_column, text_column in LINKS:
         first, second = images.keys.get(image_column, {}), texts.keys.get(text_column, {})
         if not set(first.values()).isdisjoint(second.values()):
@@ -78,7 +81,7 @@ def _link(images: FeatureRows, texts: FeatureRows, faults: Faults) -> tuple[str 
 
 
 def _distinct_pictures(images: FeatureRows, keys: Keys, faults: Faults) -> dict[str, int]:
-    """The first row for each key. A picture's row may be repeated for each of its texts."""
+    """Returns the first row for each key. A picture's row may be repeated for each of its texts."""
     rows, unclear = dict[str, int](), set()
     for row, image in images.samples.items():
         if (first := rows.setdefault(keys[row], row)) == row:
@@ -96,8 +99,11 @@ def _distinct_pictures(images: FeatureRows, keys: Keys, faults: Faults) -> dict[
 
 
 def _name_classes_alike(pairs: list[tuple[Sample, Sample]], faults: Faults) -> None:
-    """Where the two tables sort the pairs into the same classes under other names, as when one
-    counts from 1 and the other from 0, the texts' names hold, unless only the images' are words."""
+    """Gives the classes of both tables the same names.
+
+    Where the two tables sort the pairs into the same classes under other names, as when one counts
+    from 1 and the other from 0, the texts' names hold, unless only the images' are words.
+    """
     both = {(image.label, text.label) for image, text in pairs if image.label and text.label}
     first, second = {names[0] for names in both}, {names[1] for names in both}
     # The same names in another order are a sign that the rows do not correspond.

@@ -12,7 +12,7 @@ from crossground.specs.parts import Form
 
 
 def read_dataset(files: Files, settings: DatasetSettings, form: Form = "raw") -> Any:
-    """`RetrievalTables` or `LocalizationTables`, as the format's track has it."""
+    """Returns `RetrievalTables` or `LocalizationTables`, as the format's track has it."""
     part = find_part("formats", settings.format)
     tables = part.load(part.published if form == "published" else None)(files, settings)
     if isinstance(tables, RetrievalTables):

@@ -34,7 +34,10 @@ class Sample:
 def tables_from_rows(
     rows: Iterable[Row], faults: Faults, origins: Mapping[str, str] | None = None
 ) -> RetrievalTables:
-    """Each row is a text. An image may have several rows."""
+    """Builds the retrieval tables from the rows of a user's table.
+
+    Each row is a text. An image may have several rows.
+    """
     images, texts, counts = dict[str, Sample](), [], Counter[str]()
     for row in rows:
         where, key, label = row.where, row.image, row.label and fold(row.label)
@@ -62,7 +65,10 @@ def build_tables(
     faults: Faults,
     origins: Mapping[str, str] | None = None,
 ) -> RetrievalTables:
-    """`origins` says where each given split came from, such as "the folder valid/"."""
+    """Checks the samples and returns their tables, or raises an error with every fault.
+
+    `origins` says where each given split came from, such as "the folder valid/".
+    """
     import pandas as pd
 
     from crossground.data.schemas import GALLERY_IMAGES, GALLERY_TEXTS
@@ -92,7 +98,10 @@ def build_tables(
 
 
 def _with_a_test_split(samples: list[Sample], origins: dict[str, str]) -> dict[str, str]:
-    """Settings are chosen on folds of the training split, so a lone `val` is free to test on."""
+    """Makes the validation split the test split if there is none, and returns the origins.
+
+    Settings are chosen on folds of the training split, so a lone `val` is free to test on.
+    """
     given = {sample.split for sample in samples}
     if "test" in given or "val" not in given:
         return origins
@@ -110,7 +119,10 @@ class _Samples:
         self.faults = faults
 
     def drop(self, bad: set[Sample]) -> None:
-        """If bad rows are skipped. A picture's texts go with it, and it goes with its last text."""
+        """Leaves out bad samples, if bad rows are skipped.
+
+        A picture's texts go with it, and it goes with its last text.
+        """
         if not (bad and self.faults.skip):
             return
         listed = {sample.where for sample in bad}

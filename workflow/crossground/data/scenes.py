@@ -49,7 +49,7 @@ class Scene:
 
 
 def check_images(scenes: list[Scene], rescale: bool, faults: Faults) -> list[Scene]:
-    """The scenes whose pictures and boxes can be used. Each gets its size."""
+    """Returns the scenes whose pictures and boxes can be used. Each gets its size."""
     usable = []
     for scene in progress(_without_repeats(scenes, faults), "Checking images"):
         if (actual := size_or_fault(scene.where, scene.path, faults)) is None:
@@ -76,7 +76,7 @@ def build_tables(
     splits: SplitSummary | None = None,
     needed: Collection[str] = SPLITS,
 ) -> LocalizationTables:
-    """The tables, or an error with every fault that has been found.
+    """Returns the tables, or raises an error with every fault that has been found.
 
     Args:
         unseen: The training images that are left out of the run.
@@ -167,7 +167,10 @@ def _without_repeats(scenes: list[Scene], faults: Faults) -> list[Scene]:
 
 
 def _is_sound(scene: Scene, faults: Faults) -> bool:
-    """A picture is used with all its boxes or not at all, so its first fault is enough."""
+    """Tells whether a scene can be used, and reports its fault if not.
+
+    A picture is used with all its boxes or not at all, so its first fault is enough.
+    """
     for caption in scene.captions:
         for cause, remedy in _caption_faults(caption, scene.size):
             faults.bad_row(caption.where, cause, remedy)

@@ -74,7 +74,7 @@ def _with_group(samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def _notes(faults: Faults | None, splits: SplitSummary | None) -> dict[str, Any]:
-    """For the report."""
+    """Returns what the report says of the reading and of the splits."""
     notes = {"splits": asdict(splits)} if splits else {}
     if faults and (faults.notices or faults.skipped):
         first = faults.skipped[:SKIPS_NOTED]
@@ -83,13 +83,13 @@ def _notes(faults: Faults | None, splits: SplitSummary | None) -> dict[str, Any]
 
 
 def noted_splits(path: str | Path) -> SplitSummary | None:
-    """The summary that a table of images, or of a retrieval split, was written with."""
+    """Returns the summary that a table of images, or of a retrieval split, was written with."""
     noted = table_notes(path).get("splits")
     return SplitSummary(**noted) if noted else None
 
 
 def span_pairs(spans: np.ndarray | list[int]) -> list[tuple[int, int]]:
-    """The (start, end) of each phrase, from a sentence's flat `spans`."""
+    """Returns the (start, end) of each phrase, from a sentence's flat `spans`."""
     return [(int(start), int(end)) for start, end in zip(spans[::2], spans[1::2], strict=True)]
 
 

@@ -17,7 +17,7 @@ NOISE = 0.05
 def write_scene_features(
     tables: LocalizationTables, folder: Path, phrase_width: int = 16, region_width: int = 16
 ) -> SceneFiles:
-    """The files that `Examples` reads. A phrase and its box share a noisy code for the noun.
+    """Writes the files that `Examples` reads. A phrase and its box share a noisy code for the noun.
 
     The phrase's code is reversed, so that nothing matches before training.
     """

@@ -33,7 +33,10 @@ class Entity(NamedTuple):
 
 
 def draw_scene(rng: np.random.Generator) -> tuple[Image.Image, list[Entity], list[str]]:
-    """A man and a woman both wear a hat, so "his hat" is found only through its owner."""
+    """Draws a scene, and returns it with its entities and captions.
+
+    A man and a woman both wear a hat, so "his hat" is found only through its owner.
+    """
     horizon, entities = int(rng.integers(55, 75)), list[Entity]()
     canvas = Canvas(ground := pick(rng, GROUNDS), horizon)
 

@@ -100,7 +100,7 @@ def _name_shares(captions: list[str]) -> np.ndarray:
 
 
 def write_wordnet(folder: Path) -> None:
-    """A WordNet database in which each class's names are synonyms, all kinds of "object"."""
+    """Writes a WordNet database in which each class's names are synonyms, all kinds of "object"."""
     files = folder / "wordnet"
     files.mkdir(parents=True)
     for part in ("noun", "verb", "adj", "adv"):

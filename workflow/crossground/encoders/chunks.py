@@ -11,7 +11,7 @@ MOST_CHARACTERS, MOST_CHUNKS = 20_000, 200  # of one text; each chunk costs a pa
 
 
 def chunk(text: str, fits: Callable[[str], bool]) -> list[str]:
-    """Each line of `text`, halved at sentences, then words, then letters, until all parts fit.
+    """Halves each line of `text` at sentences, then words, then letters, until all parts fit.
 
     Of a very long text, only the start is kept.
     """
@@ -32,7 +32,7 @@ def _halve(text: str, fits: Callable[[str], bool]) -> list[str]:
 def encode_chunked(
     texts: Sequence[str], fits: Callable[[str], bool], encode: Callable[[list[str]], np.ndarray]
 ) -> np.ndarray:
-    """The unit-length mean of each text's unit-length chunk vectors, weighted by root length."""
+    """Returns each text's unit-length mean of its chunks' vectors, weighted by root length."""
     chunks = [chunk(text, fits) for text in texts]
     pieces = [piece for of_text in chunks for piece in of_text]
     vectors = encode(pieces)

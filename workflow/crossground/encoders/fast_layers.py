@@ -14,7 +14,10 @@ CACHED_CELLS = 1 << 16
 
 
 class Int8Linear(nn.Module):
-    """Weights are scaled for each output and inputs for each token, so batches change nothing."""
+    """Runs a linear layer in 8-bit integers.
+
+    Weights are scaled for each output and inputs for each token, so batches change nothing.
+    """
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
@@ -38,7 +41,10 @@ class Int8Linear(nn.Module):
 
 @cache
 def has_integer_kernel() -> bool:
-    """Without VNNI, torch's kernel is slow; if oneDNN is told not to use it, its sums overflow."""
+    """Tells whether torch multiplies 8-bit integers quickly and correctly here.
+
+    Without VNNI, torch's kernel is slow; if oneDNN is told not to use it, its sums overflow.
+    """
     largest = torch.full((32, 64), 127, dtype=torch.int8)
     return has_vnni() and bool((torch._int_mm(largest, largest.T) == 64 * 127**2).all())
 
@@ -54,7 +60,7 @@ def _quantised(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _cached_blocks(*matrices: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
-    """Rows few enough to stay in the processor's cache from one step to the next."""
+    """Splits matrices into blocks of rows that stay in the processor's cache between steps."""
     step = max(1, CACHED_CELLS // matrices[0].shape[1])
     return zip(*(matrix.split(step) for matrix in matrices), strict=True)
 
@@ -89,7 +95,10 @@ def _attend(
     scaling: float,
     **unused: Any,
 ) -> tuple[torch.Tensor, None]:
-    """Plain products, an image at a time: torch's fused attention gains nothing from bfloat16."""
+    """Computes attention without a mask.
+
+    Plain products, an image at a time: torch's fused attention gains nothing from bfloat16.
+    """
     parts = (tensor.contiguous() for tensor in (queries * scaling, keys, values))
     mixed = [(q @ k.mT).softmax(dim=-1) @ v for q, k, v in zip(*parts, strict=True)]
     return torch.stack(mixed).transpose(1, 2), None

@@ -15,7 +15,10 @@ REMEDY = "Its `fit` must return all that it learns, and its `restore` must put t
 
 
 def fit_restorable(create: Callable[[], Any], part: EncoderPart, arguments: Sequence[Any]) -> State:
-    """`arguments` are those of the encoder's `fit`, which start with the training texts."""
+    """Fits an encoder and returns its state, once a restored copy gives the same vectors.
+
+    `arguments` are those of the encoder's `fit`, which start with the training texts.
+    """
     fitted = create()
     state: State = fitted.fit(*arguments)
     texts = list(arguments[0][:PROBED_TEXTS])

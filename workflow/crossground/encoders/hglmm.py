@@ -11,7 +11,7 @@ SCALE_FLOOR = 1e-3
 
 @dataclass
 class Hglmm:
-    """Each component is a product of one-dimensional Gaussian or Laplace densities.
+    """A mixture in which each component is a product of Gaussian or Laplace densities.
 
     `prior` has one entry per component; the other arrays are components x dimensions.
     """
@@ -22,7 +22,7 @@ class Hglmm:
     laplace: np.ndarray
 
     def log_joint(self, points: np.ndarray) -> np.ndarray:
-        """log(prior * density) of each point under each component."""
+        """Returns log(prior * density) of each point under each component."""
         columns = []
         for location, scale, laplace in zip(self.location, self.scale, self.laplace, strict=True):
             distance = np.abs(points - location) / scale
@@ -37,7 +37,7 @@ class Hglmm:
         return np.exp(joint - logsumexp(joint, axis=1, keepdims=True))
 
     def fisher_vector(self, points: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
-        """The log-likelihood's gradient in locations, then scales, whitened by the Fisher diagonal.
+        """Returns the whitened gradient of the log-likelihood in locations, then scales.
 
         `shares` are the points' responsibilities, if known. No points give zeros.
         """
@@ -54,7 +54,7 @@ class Hglmm:
 
 
 def fit_hglmm(points: np.ndarray, components: int, seed: int, iterations: int = 10) -> Hglmm:
-    """EM from a k-means start."""
+    """Fits the mixture by EM, from a k-means start."""
     from sklearn.cluster import KMeans
 
     clusters = KMeans(components, n_init=1, random_state=seed).fit_predict(points)

@@ -32,7 +32,7 @@ def rows_or_faults(
     batch_size: int,
     precision: str = "float32",
 ) -> Iterator[np.ndarray | InputError]:
-    """Each file's vector, or why it cannot be read."""
+    """Yields each file's vector, or why it cannot be read."""
     where = choose_device(device)
     least_side = getattr(encoder, "least_side", None)
 

@@ -25,7 +25,7 @@ TOLERANCE = 1e-4
 
 
 def export_texts(encoder: Any, model: str, folder: Path) -> list[Path]:
-    """The files written, or none if they would not give `encoder`'s own vectors.
+    """Exports the tower and returns its files, or none if they would give other vectors.
 
     The encoder must be in float32, on the CPU. A shortage, or a failure to write, is an error.
     """

@@ -45,7 +45,7 @@ class OnnxTexts:
 
 
 def _tokenizer(folder: Path, length: int) -> Callable[[str], list[int]]:
-    """From a text to its tokens, padded to `length` and never cut."""
+    """Returns a function from a text to its tokens, padded to `length` and never cut."""
     if not (folder / PIECES).exists():
         words = Tokenizer.from_file(str(folder / TOKENIZER))
         return lambda text: words.encode(text).ids

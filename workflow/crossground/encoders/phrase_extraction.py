@@ -44,6 +44,6 @@ class PhraseVectors:
         self.stored = Shards([path])
 
     def of(self, phrases: Iterable[tuple[str, int, int, str]]) -> np.ndarray:
-        """A row for each (image id, sentence, phrase, text)."""
+        """Returns a row for each (image id, sentence, phrase, text)."""
         by_text = self.stored.notes["by_text"]
         return self.stored.matrix(p[3] if by_text else phrase_id(*p[:3]) for p in phrases)

@@ -102,7 +102,7 @@ def read_json(folder: str, name: str) -> dict[str, Any]:
 def pixels(
     image: Image.Image, size: tuple[int, int], mean: Sequence[float], std: Sequence[float]
 ) -> torch.Tensor:
-    """The image stretched to `size` and standardised, as channels x height x width."""
+    """Returns the image stretched to `size` and standardised, as channels x height x width."""
     import torch
 
     values = np.asarray(image.resize(size, Image.Resampling.BICUBIC), np.float32) / 255
@@ -115,7 +115,10 @@ def encode_distinct(
     device: torch.device,
     precision: str,
 ) -> np.ndarray:
-    """A row of `forward` for each text, running each distinct one once, in batches by length."""
+    """Returns a row of `forward` for each text.
+
+    Each distinct one runs once, in a batch by length.
+    """
 
     def work(batch: Sequence[str]) -> np.ndarray:
         with encoding(device, precision):

@@ -19,16 +19,22 @@ State = tuple[dict[str, np.ndarray], dict[str, Any]]  # arrays, and notes that f
 
 
 class ImageEncoder(Protocol):
-    """If it has a `least_side`, a large image may be given to it reduced to that."""
+    """Turns pictures into vectors.
+
+    If it has a `least_side`, a large image may be given to it reduced to that.
+    """
 
     def prepare(self, image: Image.Image) -> "torch.Tensor":
-        """The network's input. It is called on background threads."""
+        """Returns the network's input. It is called on background threads."""
 
     def encode(self, batch: "torch.Tensor") -> "torch.Tensor": ...
 
 
 class TextEncoder(Protocol):
-    """If it has `knows(text)`, a query for which that is false matches nothing."""
+    """Turns texts into vectors.
+
+    If it has `knows(text)`, a query for which that is false matches nothing.
+    """
 
     def encode(self, texts: Sequence[str]) -> np.ndarray: ...
 
@@ -41,7 +47,7 @@ class FittedTextEncoder(TextEncoder, Protocol):
 
 class Proposer(Protocol):
     def propose(self, image: Image.Image, image_id: str) -> np.ndarray:
-        """Boxes, best first."""
+        """Returns the boxes that may hold an object, best first."""
 
 
 class RegionEncoder(Protocol):
@@ -50,7 +56,7 @@ class RegionEncoder(Protocol):
     def encode(
         self, batch: "torch.Tensor", boxes: Sequence["torch.Tensor"]
     ) -> list[tuple["torch.Tensor", "torch.Tensor"]]:
-        """Boxes and their vectors for each image, with edges as fractions of the image.
+        """Returns boxes and their vectors for each image, with edges as fractions of it.
 
         An encoder that proposes its own boxes ignores those given.
         """
@@ -62,7 +68,7 @@ class PhraseEncoder(Protocol):
     def restore(self, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> None: ...
 
     def encode(self, sentences: Sequence[str], spans: Sequence[Spans]) -> np.ndarray:
-        """One row for each span, sentence after sentence.
+        """Returns one row for each span, sentence after sentence.
 
         Unless its settings say that it `reads_sentence`, it is given each distinct phrase alone.
         """

@@ -27,8 +27,11 @@ NOTES = "notes as JSON"
 
 @dataclass
 class Recipe:
-    """`files` has the local copy of each setting that names a model or file. `fitted` is the
-    file of what an encoder has learned. `device` is cpu, cuda, cuda:N or mps."""
+    """Describes an encoder, and loads it only when it is first needed.
+
+    `files` has the local copy of each setting that names a model or file. `fitted` is the file of
+    what an encoder has learned. `device` is cpu, cuda, cuda:N or mps.
+    """
 
     role: Role
     settings: EncoderSettings
@@ -60,7 +63,7 @@ class Recipe:
         return self._namespace(holds="fits")
 
     def derived(self, holds: str, **identity: Any) -> Namespace:
-        """A place for files that are made from this encoder, and are pruned with it."""
+        """Returns a place for files that are made from this encoder, and are pruned with it."""
         return self._namespace(holds=holds, **identity)
 
     @cached_property
@@ -73,7 +76,7 @@ class Recipe:
         return encoder
 
     def fit(self, *arguments: Any) -> State:
-        """The encoder's `fit`, unless the store has the outcome for these arguments."""
+        """Fits the encoder, unless the store has the outcome for these arguments."""
 
         def fitted(_: object) -> list[Arrays]:
             return [_as_entry(*fit_restorable(self._create, self.record, arguments))]
@@ -111,7 +114,7 @@ def _as_entry(arrays: Arrays, notes: dict[str, Any]) -> Arrays:
 
 
 def _state_digest(path: str | Path) -> str:
-    """Of what was learned alone: the file's provenance differs from run to run."""
+    """Hashes only what was learned, since the file's provenance differs from run to run."""
     arrays = mapped_arrays(Path(path))
     notes = {key: note for key, note in array_notes(path).items() if key != "provenance"}
     return digest(

@@ -34,7 +34,7 @@ def encode_regions(
     batch_size: int,
     precision: str = "float32",
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each image's boxes, and their vectors in half precision."""
+    """Yields each image's boxes, and their vectors in half precision."""
     where = choose_device(device)
 
     def prepare(request: Request) -> tuple[Request, torch.Tensor]:

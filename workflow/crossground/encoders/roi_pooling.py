@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 def repeatable_roi_pool(
     maps: torch.Tensor, boxes: Sequence[torch.Tensor], side: int, scale: float
 ) -> torch.Tensor:
-    """torchvision's `roi_pool`. Its kernel finds each maximum, and `gather` then reads it, since
-    that has a repeatable backward pass under `torch.use_deterministic_algorithms`."""
+    """Pools as torchvision's `roi_pool` does, with a repeatable gradient.
+
+    Its kernel finds each maximum, and `gather` then reads it, since that has a repeatable backward
+    pass under `torch.use_deterministic_algorithms`.
+    """
     import torch
     from torchvision.ops import roi_pool
 

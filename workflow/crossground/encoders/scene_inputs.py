@@ -19,7 +19,7 @@ def pictures_of(images: pd.DataFrame) -> list[Picture]:
 def with_boxes(
     images: pd.DataFrame, phrases: pd.DataFrame, proposals: Shards | None
 ) -> Iterator[Picture]:
-    """With given proposals, each image gets them and then its true boxes.
+    """Yields each picture with any given proposals, followed by its true boxes.
 
     Test images get theirs too, so that a new split encodes nothing; their shard hides them.
     """
@@ -40,7 +40,10 @@ def with_boxes(
 def write_region_shard(
     path: str | Path, images: pd.DataFrame, pictures: list[Picture], places: list[Place]
 ) -> None:
-    """A test image's rows end before its true boxes, so nothing can read them."""
+    """Writes a shard that points at each picture's regions in the store.
+
+    A test image's rows end before its true boxes, so nothing can read them.
+    """
     counts = []
     for split, picture, place in zip(images["split"], pictures, places, strict=True):
         hidden = len(picture.boxes) - picture.proposed if split == "test" else 0

@@ -87,7 +87,10 @@ def region_places(
     batch_size: int,
     ahead: Iterable[Picture] = (),
 ) -> list[Place]:
-    """Each entry has `boxes`, their `vectors`, and which of them are `annotated`."""
+    """Encodes the regions that the store lacks, and returns where each picture's are.
+
+    Each entry has `boxes`, their `vectors`, and which of them are `annotated`.
+    """
 
     def key(picture: Picture) -> str:
         boxes = picture.boxes.tolist()
@@ -128,7 +131,10 @@ def _fill(
     ahead: Iterable[T] = (),
     rechecked: bool = False,
 ) -> list[Place]:
-    """With `rechecked`, a file that changed while it was encoded is not stored as the old one."""
+    """Encodes the items that the store lacks, and returns where each item's entry is.
+
+    With `rechecked`, a file that changed while it was encoded is not stored as the old one.
+    """
 
     def keyed(these: Iterable[T]) -> dict[str, tuple[str, T]]:
         return {item_key: (item_key, item) for item in these for item_key in [key(item)]}

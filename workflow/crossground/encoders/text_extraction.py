@@ -6,7 +6,7 @@ from crossground.data.splitting.sample_splits import ids_in
 
 
 def texts_to_encode(texts: pd.DataFrame, extra_captions: int | None) -> pd.DataFrame:
-    """The primary texts, and the first `extra_captions` others of each image (None for all)."""
+    """Keeps the primary texts, and each image's first `extra_captions` others (None for all)."""
     if extra_captions is None:
         return texts
     place = texts.groupby(["image_id", "primary"], dropna=False).cumcount()
@@ -14,7 +14,7 @@ def texts_to_encode(texts: pd.DataFrame, extra_captions: int | None) -> pd.DataF
 
 
 def training_documents(texts: pd.DataFrame, split: pd.DataFrame) -> list[str]:
-    """One document for each training image, made of all its texts."""
+    """Returns one document for each training image, made of all its texts."""
     training = texts[texts["id"].isin(ids_in(split, "texts", "train"))]
     texts_by_image = training.groupby(training["image_id"].fillna(training["id"]))["text"]
     return sorted(

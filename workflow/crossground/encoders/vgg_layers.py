@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def suits(batch: torch.Tensor) -> bool:
-    """Whether oneDNN would run these layers anyway, in float32 and with no gradient."""
+    """Tells whether oneDNN would run these layers anyway, in float32 and with no gradient."""
     import torch
 
     plain = batch.is_contiguous() and not torch.is_autocast_enabled("cpu")
@@ -19,15 +19,21 @@ def suits(batch: torch.Tensor) -> bool:
 
 
 def trunk_maps(trunk: nn.Module, batch: torch.Tensor) -> torch.Tensor:
-    """Each picture stays in oneDNN's layout, which torch would convert at every layer."""
+    """Runs the convolutional layers, a picture at a time.
+
+    Each picture stays in oneDNN's layout, which torch would convert at every layer.
+    """
     import torch
 
     return torch.cat([trunk(picture.to_mkldnn()).to_dense() for picture in batch.split(1)])
 
 
 def head_vectors(head: nn.Module, pooled: torch.Tensor) -> torch.Tensor:
-    """timm's fc6 is a convolution, whose kernel is slow for an output one cell wide. So the boxes
-    are laid side by side."""
+    """Runs the fully connected layers on pooled boxes.
+
+    timm's fc6 is a convolution, whose kernel is slow for an output one cell wide. So the boxes are
+    laid side by side.
+    """
     from torch import nn
     from torch.nn.functional import conv2d
 

@@ -25,7 +25,7 @@ def train_word_vectors(
 
 
 def read_word_vectors(path: str, wanted: set[str], commonest: int) -> dict[str, np.ndarray]:
-    """The `wanted` words and the file's first `commonest`, lower-cased. `.bin` means binary.
+    """Reads the `wanted` words and the file's first `commonest`, in lower case. `.bin` is binary.
 
     A word that the file has only capitalised takes that vector, as "frisbee" or "eiffel" may. A
     function word does not: GoogleNews leaves out "a" and "and" on purpose, and "A" is no article.

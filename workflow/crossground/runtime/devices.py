@@ -27,7 +27,7 @@ R = TypeVar("R")
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """`auto` takes the first GPU that passes a real operation, and else the CPU."""
+    """Returns the named device. `auto` takes the first GPU that works, and else the CPU."""
     import torch
 
     if name == "auto":
@@ -66,7 +66,7 @@ def encoding(device: torch.device | str, precision: str) -> Iterator[None]:
 
 
 def training_precision(device: torch.device) -> AbstractContextManager[Any]:
-    """bfloat16, whose range needs no loss scaling, where CUDA has it in hardware."""
+    """Runs the block in bfloat16, which needs no loss scaling, where CUDA has it in hardware."""
     import torch
 
     if device.type != "cuda" or not torch.cuda.is_bf16_supported(including_emulation=False):
@@ -76,7 +76,10 @@ def training_precision(device: torch.device) -> AbstractContextManager[Any]:
 
 @contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
-    """CUDA's default kernels add gradients up in whatever order they finish."""
+    """Makes training in the block give the same result each time.
+
+    CUDA's default kernels add gradients up in whatever order they finish.
+    """
     import torch
 
     switched = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
@@ -107,7 +110,7 @@ def to_numpy(tensor: torch.Tensor) -> np.ndarray:
 def prefetch(
     load: Callable[[T], R], items: Iterable[T], device: torch.device | str = CPU, ahead: int = 2
 ) -> Iterator[R]:
-    """`map(load, items)`, worked out ahead of a consumer that runs on `device`."""
+    """Yields `map(load, items)`, worked out ahead of a consumer that runs on `device`."""
     import torch
 
     threads = max(

@@ -35,14 +35,17 @@ BLOCKS_IN_MIB = 2048
 
 
 class Outcome(NamedTuple):
-    """`status` is negative if a signal ended the script. One that exits early has no `cost`."""
+    """How a script ended.
+
+    `status` is negative if a signal ended the script. One that exits early has no `cost`.
+    """
 
     status: int
     cost: dict[str, float]
 
 
 class ForkServer:
-    """The client's side, which threads may share. The server starts when it is first needed."""
+    """Runs scripts through the server, which it starts at first need. Threads may share it."""
 
     _control: socket.socket
 
@@ -51,7 +54,10 @@ class ForkServer:
         self._process: subprocess.Popen[bytes] | None = None
 
     def run(self, script: str, variables: Mapping[str, str]) -> Outcome:
-        """Raises `ChildProcessError` if the server dies meanwhile. The next run starts another."""
+        """Runs a script in a process of its own, and waits for it.
+
+        Raises `ChildProcessError` if the server dies meanwhile. The next run starts another.
+        """
         channel, servers_end = multiprocessing.Pipe()
         try:
             with channel:
@@ -66,7 +72,10 @@ class ForkServer:
             raise ChildProcessError("the process that starts the jobs was stopped") from None
 
     def stop(self) -> None:
-        """Waiting for the server adds its processor time, and its scripts', to this process's."""
+        """Stops the server, and waits for it.
+
+        Waiting for the server adds its processor time, and its scripts', to this process's.
+        """
         with self._lock:
             if self._process:
                 self._control.close()
@@ -85,7 +94,10 @@ class ForkServer:
             )
 
     def _await_end(self) -> None:
-        """A dying server closes its channels a moment before it can be seen to be dead."""
+        """Waits for a dying server to end.
+
+        A dying server closes its channels a moment before it can be seen to be dead.
+        """
         with self._lock, suppress(subprocess.TimeoutExpired):
             assert self._process
             self._process.wait(1)
@@ -164,7 +176,7 @@ class _Server:
 
 
 def _cost(seconds: float) -> dict[str, float]:
-    """Of this process and its children, by the kernel's count. Sizes are in MiB."""
+    """Returns what this process and its children used, by the kernel's count. Sizes are in MiB."""
     usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return {
         "seconds": seconds,

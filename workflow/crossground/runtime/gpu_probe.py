@@ -13,8 +13,10 @@ from crossground.runtime.nvidia import advice, describe_gpu
 
 @cache
 def gpu_fault(device: str) -> str | None:
-    """None if a convolution and a matrix product give the right answer on `mps`, `cuda` or a
-    card such as `cuda:1`."""
+    """Says why `mps`, `cuda` or a card such as `cuda:1` cannot be used.
+
+    It returns None if a convolution and a matrix product give the right answer there.
+    """
     import torch
 
     with warnings.catch_warnings():

@@ -21,7 +21,10 @@ MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limi
 
 
 class Gpu(NamedTuple):
-    """`kind` is cuda, mps or None. `fault` says why a GPU that is there cannot be used."""
+    """The GPU that this machine has, if any.
+
+    `kind` is cuda, mps or None. `fault` says why a GPU that is there cannot be used.
+    """
 
     kind: str | None
     name: str = ""
@@ -33,12 +36,12 @@ def own_gpu_kind() -> str:
 
 
 def device_kind(device: str) -> str:
-    """`cuda` for `cuda:1`."""
+    """Returns a device's name without its number: `cuda` for `cuda:1`."""
     return device.partition(":")[0]
 
 
 def device_named(name: str, store: Path) -> str:
-    """cpu, mps, cuda or cuda:N, for a command on this machine. `auto` takes a GPU that works."""
+    """Returns cpu, mps, cuda or cuda:N, for a command run here. `auto` takes a GPU that works."""
     if not DEVICE.fullmatch(str(name)):
         raise InputError(
             f"the device is auto, cpu, mps, cuda or a card such as cuda:1, not '{name}'"
@@ -47,7 +50,10 @@ def device_named(name: str, store: Path) -> str:
 
 
 def expects_gpu(device: str, store: Path) -> bool:
-    """A named device is taken on trust, since a cluster's login node has none."""
+    """Tells whether jobs will have a GPU.
+
+    A named device is taken on trust, since a cluster's login node has none.
+    """
     return find_gpu(store).kind is not None if device == "auto" else device != "cpu"
 
 
@@ -86,7 +92,7 @@ def _probe(kind: str) -> str:
 
 
 def memory_mb() -> int:
-    """The machine's memory, or its container's limit if that is less."""
+    """Returns the machine's memory, or its container's limit if that is less."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for name in MEMORY_LIMITS:
         with suppress(OSError, ValueError):

@@ -15,7 +15,7 @@ LEAST_DRIVERS = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version
 
 
 def describe_gpu() -> str:
-    """The first NVIDIA GPU's name, driver version and compute capability; empty if none."""
+    """Returns the first NVIDIA GPU's name, driver version and compute capability, if there is one."""
     query = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
     try:
         listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True)
@@ -25,8 +25,11 @@ def describe_gpu() -> str:
 
 
 def advice(gpu: str, build: str | None, kernels: Collection[int] = ()) -> str:
-    """`gpu` is as `describe_gpu` gives it. `build` is the installed torch's CUDA version, and
-    `kernels` are the capabilities that it was compiled for, if it says."""
+    """Says what to do about an NVIDIA GPU that torch cannot use.
+
+    `gpu` is as `describe_gpu` gives it. `build` is the installed torch's CUDA version, and
+    `kernels` are the capabilities that it was compiled for, if it says.
+    """
     try:
         name, driver, capability = (field.strip() for field in gpu.rsplit(",", 2))
         card, driver_number = int(capability.replace(".", "")), int(driver.partition(".")[0])
@@ -58,7 +61,7 @@ def advice(gpu: str, build: str | None, kernels: Collection[int] = ()) -> str:
 
 
 def runs_on(card: int, kernels: Collection[int]) -> bool:
-    """A kernel also runs on the later cards of its generation."""
+    """Tells whether a kernel runs on a card, as it does on the later ones of its generation."""
     if card in INTEGRATED:
         return card in kernels
     return any(kernel // 10 == card // 10 and kernel <= card for kernel in kernels)

@@ -22,7 +22,10 @@ def has_vnni() -> bool:
 
 
 def choose_precision(asked: str, device: str, network: str | None, sensitive: bool = False) -> str:
-    """Only networks have a choice. `int8` is for transformers on a CPU; else it means `auto`."""
+    """Returns the precision that an encoder runs at on this device.
+
+    Only networks have a choice. `int8` is for transformers on a CPU; else it means `auto`.
+    """
     if network is None:
         return "float32"
     if asked == "auto" or (asked == "int8" and (device, network) != ("cpu", "transformer")):
@@ -33,7 +36,7 @@ def choose_precision(asked: str, device: str, network: str | None, sensitive: bo
 
 
 def precision_to_repeat(trained: str | None, device: str) -> str:
-    """What to ask for, to match a model folder's vectors. A folder of format 1 may name none."""
+    """Returns the precision that matches a model folder's vectors. A folder may name none."""
     if trained is None:
         return "float16" if device_kind(device) == "cuda" else "float32"
     # Half precision is slow to emulate, and the device's own choice is as close as rounding.

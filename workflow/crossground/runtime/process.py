@@ -28,7 +28,10 @@ def limit_threads(threads: int) -> None:
 
 
 def keep_freed_memory() -> None:
-    """glibc gives each large tensor back to the system, and the next layer pays to get it again."""
+    """Keeps freed memory in this process.
+
+    glibc gives each large tensor back to the system, and the next layer pays to get it again.
+    """
     if platform.libc_ver()[0] == "glibc":
         for setting in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, KEPT_BYTES)

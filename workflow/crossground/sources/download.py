@@ -74,7 +74,7 @@ def download(urls: Sequence[str], target: Path, sha256: str | None, pause: float
 
 
 def local_file(url: str) -> Path | None:
-    """The file that a `file:` address names; None for other addresses."""
+    """Returns the file that a `file:` address names, or None for another address."""
     return Path(url2pathname(urlparse(url).path)) if url.startswith("file:") else None
 
 

@@ -8,7 +8,10 @@ LOCAL_COPY = "You can also name a local folder as the model (docs/data.md)."
 
 
 def hub_fault(name: str, error: BaseException) -> str:
-    """`error` is what Hugging Face's client raised for `owner/model`, or `owner/model@revision`."""
+    """Explains why a model could not be fetched.
+
+    `error` is what Hugging Face's client raised for `owner/model`, or `owner/model@revision`.
+    """
     from huggingface_hub import errors
 
     repository, _, revision = name.partition("@")
@@ -43,7 +46,10 @@ def hub_fault(name: str, error: BaseException) -> str:
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The client wraps the hub's answer in an error about its cache."""
+    """Follows an error to those that led to it.
+
+    The client wraps the hub's answer in an error about its cache.
+    """
     while error is not None:
         yield error
         error = error.__cause__

@@ -17,8 +17,11 @@ TORCH_WEIGHTS = ["pytorch_model.bin", "pytorch_model-*.bin", "[0-9]_*/pytorch_mo
 
 
 def fetch_model(name: str, target: Path, store: str | Path | None = None) -> None:
-    """`name` is a local folder, or `owner/model` on Hugging Face with an optional `@revision`.
-    `store` is the feature store, if not the default one."""
+    """Stages a pretrained model in a folder.
+
+    `name` is a local folder, or `owner/model` on Hugging Face with an optional `@revision`. `store`
+    is the feature store, if not the default one.
+    """
     is_local = Path(name).is_dir()
     source = Path(name) if is_local else from_hub(name)
     check_weights(source, name)
@@ -34,7 +37,7 @@ def check_weights(folder: Path, name: str) -> None:
 
 
 def from_hub(name: str, progress: bool = True) -> Path:
-    """The model's folder in Hugging Face's cache, once it holds the model."""
+    """Fetches a model into Hugging Face's cache, and returns its folder there."""
     folder = hub_files(name, MODEL_FILES, progress)
     if not any(folder.glob("*.safetensors")):
         folder = hub_files(name, TORCH_WEIGHTS, progress)
@@ -45,7 +48,7 @@ def from_hub(name: str, progress: bool = True) -> Path:
 
 
 def hub_files(name: str, patterns: Sequence[str], progress: bool = False) -> Path:
-    """The model's folder in Hugging Face's cache, once it holds the files of these patterns."""
+    """Fetches the model's files that fit these patterns, and returns its folder in the cache."""
     try:
         return Path(_snapshot(name, patterns, progress))
     except Exception as error:  # the client's errors share no base class
@@ -53,7 +56,7 @@ def hub_files(name: str, patterns: Sequence[str], progress: bool = False) -> Pat
 
 
 def download_size(name: str) -> int:
-    """The bytes that `from_hub` has still to fetch; 0 if Hugging Face does not say."""
+    """Returns the bytes that `from_hub` has still to fetch, or 0 if Hugging Face does not say."""
     with suppress(Exception):
         files = _snapshot(name, MODEL_FILES, False, dry_run=True)
         if not any(file.filename.endswith(".safetensors") for file in files):

@@ -13,7 +13,9 @@ from crossground.store.atomic import remove
 
 
 def download_images(page: Path, urls: Sequence[str], target: Path, sha256: str | None) -> None:
-    """Each address holds `{name}` and perhaps `{category}`. Finished files survive a failure.
+    """Downloads the PASCAL images from their mirrors.
+
+    Each address holds `{name}` and perhaps `{category}`. Finished files survive a failure.
 
     If the set's checksum is wrong, the mirror that gave most of it is dropped for the others.
     """
@@ -38,13 +40,16 @@ def download_images(page: Path, urls: Sequence[str], target: Path, sha256: str |
 
 
 def set_checksum(images: Sequence[Path]) -> str:
-    """The SHA-256 of the listing that `LC_ALL=C sha256sum *.jpg` prints."""
+    """Returns the SHA-256 of the listing that `LC_ALL=C sha256sum *.jpg` prints."""
     listing = "".join(f"{sha256_of(path)}  {path.name}\n" for path in sorted(images))
     return hashlib.sha256(listing.encode()).hexdigest()
 
 
 def _fetch_missing(entries: Sequence[Entry], mirrors: Sequence[str], folder: Path) -> Counter[str]:
-    """How many images each mirror gave. The one that gave the last image is asked first."""
+    """Fetches the missing images, and returns how many each mirror gave.
+
+    The mirror that gave the last image is asked first.
+    """
     served: Counter[str] = Counter()
     for entry in progress(entries, "PASCAL images"):
         if not (folder / entry.name).exists():

@@ -27,7 +27,10 @@ DAMAGED = (
 
 
 def unpack(archive: Path, target: Path, limit_gb: float) -> None:
-    """Archives directly inside `archive` are unpacked too, as when a data folder was zipped."""
+    """Unpacks an archive.
+
+    Archives directly inside `archive` are unpacked too, as when a data folder was zipped.
+    """
     with atomic(target) as scratch:
         room = _extract(archive, scratch, int(limit_gb * 1e9))
         for inner in sorted(filter(is_archive, scratch.rglob("*"))):

@@ -42,6 +42,6 @@ def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 
 
 def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
-    """The inverse of `prefixed`."""
+    """Returns the arrays with this prefix, under their names without it. It undoes `prefixed`."""
     start = f"{prefix}."
     return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}

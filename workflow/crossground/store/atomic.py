@@ -47,13 +47,16 @@ def scratch_for(path: Path) -> Iterator[Path]:
 
 
 def flush(file: Path) -> None:
-    """Some file systems report a full disk only when the data is flushed."""
+    """Writes a file's data out to the disk.
+
+    Some file systems report a full disk only when the data is flushed.
+    """
     with file.open("rb+") as written:
         os.fsync(written.fileno())
 
 
 def is_abandoned(scratch: Path) -> bool:
-    """Whether a killed writer left it: nothing in it has been written for a long time."""
+    """Tells whether a killed writer left it: nothing in it has been written for a long time."""
     latest = max(path.lstat().st_mtime for path in [scratch, *scratch.rglob("*")])
     return time.time() - latest > ABANDONED_SECONDS
 

@@ -20,7 +20,7 @@ SETTLED_NS = 2 * 10**9  # a younger file could change again within one tick of a
 
 
 def digest(*values: Any) -> str:
-    """Of values that fit in JSON."""
+    """Hashes values that fit in JSON."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:LENGTH]
 
 
@@ -34,7 +34,7 @@ def file_digest(path: str | Path) -> str:
 
 
 def content_digest(path: str | Path, store: Path, without: Iterable[str] = ()) -> str:
-    """Of a file, or of the names and contents in a folder, wherever it lies."""
+    """Hashes a file, or the names and contents in a folder, wherever it lies."""
     path = Path(path)
     found = files_below(path) if path.is_dir() else [path]
     named = {file.relative_to(path).as_posix(): file for file in found if file.name not in without}
@@ -44,7 +44,7 @@ def content_digest(path: str | Path, store: Path, without: Iterable[str] = ()) -
 def file_digests(
     files: Mapping[str, str | Path], ledger_name: Path, store: Path
 ) -> dict[str, str | None]:
-    """Each file's digest by its name, or None if it cannot be read."""
+    """Returns each file's digest by its name, or None if it cannot be read."""
     ledger = Path(LEDGERS, f"{digest(str(ledger_name.resolve()))}.json")
     writable = writable_store(store, LEDGERS)
     known: dict[str, str] = {}
@@ -68,7 +68,7 @@ def file_digests(
 
 
 def read_ledger(path: Path) -> dict[str, str]:
-    """Each file's digest by its status. It fails if the ledger is damaged."""
+    """Returns each file's digest by its status. It fails if the ledger is damaged."""
     known: dict[str, str] = json.loads(path.read_bytes())
     if known.pop(SEAL) != digest(known):
         raise ValueError(f"{path}: wrong checksum")

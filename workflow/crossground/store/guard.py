@@ -71,7 +71,9 @@ class Output:
             self._note(new)
 
     def _replaceable(self, new: Mapping[str, str]) -> dict[str, str]:
-        """The marks of the files that may go. It refuses if another is in the way of `new`."""
+        """Returns the marks of the files that may go, and refuses if another is in the way of
+        `new`.
+        """
         if any(path.exists() and _same(path, self.path) for path in self.inputs):
             raise InputError(f"{self.path}: the output would replace its own input; {self.remedy}")
         folders = {str(folder) for name in new for folder in PurePosixPath(name).parents}
@@ -97,7 +99,10 @@ class Output:
         return ours
 
     def _may_stay(self, name: str) -> bool:
-        """A file manager leaves hidden files in any folder that it shows."""
+        """Tells whether a file that is not ours may remain in the output's folder.
+
+        A file manager leaves hidden files in any folder that it shows.
+        """
         return name != ITSELF and (self.shared or PurePosixPath(name).name.startswith("."))
 
     def _recorded(self) -> dict[str, list[str]] | None:
@@ -113,7 +118,7 @@ class Output:
         write_text(self.record, json.dumps(marks))
 
     def _delete(self, name: str) -> None:
-        """The file, and the folders that it leaves empty."""
+        """Deletes the file, and the folders that it leaves empty."""
         (self.path / name).unlink()
         with suppress(OSError):
             for folder in PurePosixPath(name).parents[:-1]:
@@ -121,7 +126,7 @@ class Output:
 
 
 def _files(path: Path) -> list[str]:
-    """All but the folders. A link inside is listed and not followed."""
+    """Lists all below a path but the folders. A link inside is listed and not followed."""
     if not path.is_dir():
         return [ITSELF] if os.path.lexists(path) else []
     entries = (

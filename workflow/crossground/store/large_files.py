@@ -26,7 +26,7 @@ def place_file(source: Path, target: Path, immutable: bool) -> None:
 
 
 def _clone(source: Path, target: Path) -> bool:
-    """Btrfs, XFS and APFS can. Python has no call for it."""
+    """Tries to clone a file, as Btrfs, XFS and APFS can. Python has no call for it."""
     option = "-c" if sys.platform == "darwin" else "--reflink=always"
     target.touch(exist_ok=False)  # so that it gets a new file's permissions
     try:
@@ -38,7 +38,10 @@ def _clone(source: Path, target: Path) -> bool:
 
 
 def _link(source: Path, target: Path) -> bool:
-    """The file becomes read-only, since a write through one name would change it under all."""
+    """Tries to make a hard link.
+
+    The file becomes read-only, since a write through one name would change it under all.
+    """
     try:
         target.hardlink_to(source)
         target.chmod(target.stat().st_mode & ~WRITABLE)

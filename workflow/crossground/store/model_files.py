@@ -27,7 +27,7 @@ DESCRIPTIONS = """
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """The one set of weights that is loaded, whole or in shards; empty if there is none."""
+    """Returns the one set of weights that is loaded, whole or in shards, if there is one."""
     for name in WEIGHTS:
         if (folder / name).is_file():
             return [folder / name]
@@ -40,8 +40,10 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def model_files(folder: Path) -> list[Path]:
-    """Without notes, checkpoints and whatever else lies beside the weights. Of a model in a
-    layout that we do not know, as a plugin's may be, every file counts."""
+    """Returns a model's files, without notes, checkpoints and whatever else lies beside them.
+
+    Of a model in a layout that we do not know, as a plugin's may be, every file counts.
+    """
     config, present = _json(folder / "config.json"), list(files_below(folder))
     modules = [module.get("path") for module in _json(folder / "modules.json", list)]
     if "auto_map" in config or not (modules or {"model_type", "architecture"} & set(config)):
@@ -56,7 +58,7 @@ def model_files(folder: Path) -> list[Path]:
 
 
 def is_staged(path: str | Path) -> bool:
-    """Such a folder is the workflow's, which replaces it whole or not at all."""
+    """Tells whether a model's folder is the workflow's, which replaces it whole or not at all."""
     return Path(path, REVISION).is_file()
 
 
@@ -83,7 +85,7 @@ def place_model(source: str | Path, target: Path, store: Path, immutable: bool =
 
 
 def model_digest(path: str | Path, store: Path) -> str:
-    """What stands for a model in the feature store's keys: the digest of its whole folder.
+    """Returns what stands for a model in the store's keys: the digest of its whole folder.
 
     A copy without the stray files has its original's, so that the two share their vectors.
     """
@@ -92,7 +94,7 @@ def model_digest(path: str | Path, store: Path) -> str:
 
 
 def keep_digest(copy: Path, original: str | Path, store: Path) -> None:
-    """For a copy that was edited in a way that changes none of the model's outputs."""
+    """Gives the original's digest to a copy that was edited in a way that changes no output."""
     edited = content_digest(copy, store, without=NOT_OF_THE_MODEL)
     _write_origin(copy, edited, model_digest(original, store))
 
@@ -102,7 +104,7 @@ def _write_origin(folder: Path, its_digest: str, original_digest: str) -> None:
 
 
 def _json(path: Path, kind: type = dict) -> Any:
-    """Empty if it cannot be read. The model's loader then names the fault."""
+    """Reads a JSON file, which counts as empty if it is unreadable. The loader names the fault."""
     with suppress(OSError, ValueError):
         if isinstance(content := json.loads(path.read_bytes()), kind):
             return content

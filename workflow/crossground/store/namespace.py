@@ -36,7 +36,9 @@ class StoreError(ShortageError):
 
 
 class Namespace:
-    """`identity` is all that decides an entry besides its key; `label` names it for people.
+    """Holds the entries that one encoder has made.
+
+    `identity` is all that decides an entry besides its key; `label` names it for people.
 
     An entry is some arrays with the same number of rows. With `lasting`, entries must outlive
     the process.
@@ -61,7 +63,7 @@ class Namespace:
         encode: Callable[[list[T]], Iterable[Arrays]],
         ahead: Callable[[], Mapping[str, T]] = dict,
     ) -> dict[str, Place]:
-        """Where each item's entry is, by key, once `encode` has given those that were missing.
+        """Has `encode` make the missing entries, and returns where each item's is, by key.
 
         If anything is missing, so that a model is loaded, the items `ahead` are encoded too.
         """
@@ -90,7 +92,7 @@ class Namespace:
         self.write(lambda: write_text(self.folder / DESCRIPTION, self._description))
 
     def turn(self, lock: str, waiting: str) -> AbstractContextManager[None]:
-        """A lock in the folder, by its name. If the folder cannot be made, nobody waits."""
+        """Takes a lock in the folder, by its name. If the folder cannot be made, nobody waits."""
         with suppress(OSError):
             self._describe()
         return turn(self.folder / lock, waiting)
@@ -103,12 +105,12 @@ class Namespace:
                 os.utime(folder / DESCRIPTION)  # pruning goes by this time
 
     def packs(self) -> list[Path]:
-        """The oldest comes first."""
+        """Lists the packs, the oldest first."""
         packs = (pack for folder in self.folders for pack in packs_in(folder))
         return sorted(packs, key=lambda pack: pack.name)
 
     def listing(self) -> dict[str, Place]:
-        """Every key's latest entry, unchecked."""
+        """Returns every key's latest entry, unchecked."""
         found: dict[str, Place] = {}
         for pack in self.packs():
             with ignoring_damage():
@@ -116,7 +118,7 @@ class Namespace:
         return found
 
     def find(self, keys: Collection[str], checked: bool = True) -> dict[str, Place]:
-        """The keys that have an intact entry. A damaged entry or pack counts as absent."""
+        """Finds the keys that have an intact entry. A damaged entry or pack counts as absent."""
         found: dict[str, Place] = {}
         for pack in self.packs():
             with ignoring_damage():
@@ -205,7 +207,7 @@ def _places(
 
 
 def read_entries(places: Sequence[Place]) -> list[Arrays]:
-    """Checked copies, read a pack at a time, since every map holds a file open."""
+    """Returns checked copies, read a pack at a time, since every map holds a file open."""
     found: dict[Place, Arrays] = {}
     for pack, within in groupby(sorted(set(places)), lambda place: place.pack):
         with reading(pack):

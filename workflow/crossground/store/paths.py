@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def from_project(path: str | Path, start: str | Path = ".") -> str:
-    """Relative to `start` for what lies inside the project, and absolute for all else."""
+    """Returns a path from `start` for what lies inside the project, and else an absolute one."""
     real = Path(path).resolve()
     inside = real.is_relative_to(Path.cwd())
     return os.path.relpath(real, Path(start).resolve()) if inside else str(real)

@@ -12,7 +12,7 @@ EMBEDDED = "embedded-pictures"  # the folder for pictures that were taken out of
 
 
 def store_folder(configured: str | Path | None = None) -> Path:
-    """The configured folder, else the environment's, else one in the user's cache."""
+    """Returns the configured folder, else the environment's, else one in the user's cache."""
     given = configured or os.environ.get(VARIABLE)
     return Path(given).expanduser() if given else _users_cache()
 
@@ -23,13 +23,13 @@ def nearest_existing(path: Path) -> Path:
 
 
 def is_writable(folder: Path) -> bool:
-    """Whether files can be made in it, once it is made itself."""
+    """Tells whether files can be made in a folder, once it is made itself."""
     existing = nearest_existing(folder)
     return existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)
 
 
 def writable_store(store: Path, part: str = "", lasting: bool = True) -> Path:
-    """Where additions to the store's folder `part` go: to the user's cache, if it is read-only.
+    """Returns where additions to the store's `part` go: the user's cache, if it is read-only.
 
     Where that cannot be written either, as with a read-only home, what need not be `lasting` goes
     to a folder that is removed at the exit.

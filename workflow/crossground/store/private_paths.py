@@ -16,7 +16,7 @@ def user_names() -> set[str]:
 
 
 def short_path(path: str) -> str:
-    """A path from the working folder is kept. Of any other, only the last name is."""
+    """Cuts a path down to its last name, unless it starts from the working folder."""
     if not path.startswith(OUTSIDE):
         return path
     whole = Path(os.path.normpath(path))
@@ -26,7 +26,7 @@ def short_path(path: str) -> str:
 
 
 def without_paths(settings: Any) -> Any:
-    """Nested settings, with `short_path` of each value. A lone slash is no path but a separator."""
+    """Applies `short_path` to each value of nested settings. A lone slash is a separator."""
     if isinstance(settings, dict):
         return {key: without_paths(value) for key, value in settings.items()}
     if isinstance(settings, list | tuple):
@@ -35,7 +35,7 @@ def without_paths(settings: Any) -> Any:
 
 
 def without_folders(message: object) -> str:
-    """A message, with each path in it cut short."""
+    """Returns a message, with each path in it cut short."""
     text = str(message)
     if _is_project(project := Path.cwd()):
         text = text.replace(f"{project}/", "")
@@ -45,5 +45,8 @@ def without_folders(message: object) -> str:
 
 
 def _is_project(folder: Path) -> bool:
-    """From a folder above the user's home, a path would still name the user."""
+    """Tells whether paths from this folder are safe to show.
+
+    From a folder above the user's home, a path would still name the user.
+    """
     return folder not in Path.home().parents and bool(folder.name)

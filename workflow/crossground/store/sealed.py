@@ -17,13 +17,16 @@ BLOCK = 1 << 18  # small enough to stay in the processor's cache
 def write_sealed(
     path: Path, arrays: Mapping[str, np.ndarray], beside: Iterable[Path] = (), **notes: Any
 ) -> None:
-    """`beside` are files of the same folder. The note `files` names them."""
+    """Writes arrays and notes with a checksum, which also covers the files `beside`.
+
+    `beside` are files of the same folder. The note `files` names them.
+    """
     notes["files"] = {file.name: _file_checksum(file) for file in beside}
     write_arrays(path, arrays, sealed=notes, seal=digest(checksum(dict(arrays)), notes))
 
 
 def read_sealed(path: Path) -> tuple[Arrays, dict[str, Any]]:
-    """Fails unless the arrays, the notes and the files beside them are as they were written."""
+    """Reads a sealed file, and fails unless it and the files beside it are as they were written."""
     arrays, stamp = read_arrays(path)
     notes = stamp["sealed"]
     if stamp["seal"] != digest(checksum(arrays), notes):
@@ -35,7 +38,10 @@ def read_sealed(path: Path) -> tuple[Arrays, dict[str, Any]]:
 
 
 def _file_checksum(path: Path) -> str:
-    """A search checks a gigabyte of weights, for which CRC-32 is three times as slow."""
+    """Returns a file's XXH3 checksum.
+
+    A search checks a gigabyte of weights, for which CRC-32 is three times as slow.
+    """
     check, block = xxhash.xxh3_64(), memoryview(bytearray(BLOCK))
     with path.open("rb", buffering=0) as stream:
         while size := stream.readinto(block):

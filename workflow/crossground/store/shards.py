@@ -53,7 +53,7 @@ def checksum(arrays: Arrays) -> int:
 
 
 def row_checksums(name: str, rows: np.ndarray) -> np.ndarray:
-    """Each row's `checksum` as an entry of its own, in a fraction of the time."""
+    """Returns each row's `checksum` as an entry of its own, in a fraction of the time."""
     start = zlib.crc32(_heading(name, rows[:1]))
     return np.fromiter(map(zlib.crc32, rows, repeat(start)), np.int64, len(rows))
 
@@ -73,7 +73,10 @@ def write_shard(
     counts: Sequence[int] | None = None,
     **notes: Any,
 ) -> None:
-    """Id `ids[i]` owns the next `counts[i]` rows (one by default) of every array."""
+    """Writes a shard that holds its rows.
+
+    Id `ids[i]` owns the next `counts[i]` rows (one by default) of every array.
+    """
     counts = [1] * len(ids) if counts is None else [int(count) for count in counts]
     for name, array in arrays.items():
         if len(array) != sum(counts):
@@ -90,7 +93,10 @@ def write_pointers(
     counts: Sequence[int] | None = None,
     **notes: Any,
 ) -> None:
-    """Id `ids[i]` owns the first `counts[i]` rows (all by default) of the entry at `places[i]`."""
+    """Writes a shard that points at its rows in the feature store.
+
+    Id `ids[i]` owns the first `counts[i]` rows (all by default) of the entry at `places[i]`.
+    """
     counts = [place.stop - place.start for place in places] if counts is None else counts
     packs = {pack: n for n, pack in enumerate(dict.fromkeys(place.pack for place in places))}
     table = np.array([(packs[place.pack], *place[1:]) for place in places], np.int64)
@@ -125,7 +131,7 @@ class Shards:
         return np.array(rows[start : start + self._count[number]])
 
     def matrix(self, keys: Iterable[str], name: str = "vectors") -> np.ndarray:
-        """One float32 row for each key, in the order asked for."""
+        """Returns one float32 row for each key, in the order asked for."""
         numbers = np.array([self._number(key) for key in keys], int)
         files = self._file[numbers]
         first = numbers[:1] if len(numbers) else np.arange(min(len(self._numbers), 1))
@@ -140,7 +146,7 @@ class Shards:
         return result
 
     def _index(self, path: Path) -> np.ndarray:
-        """For each id: its file, its entry's start, stop and checksum, its rows, and a flag."""
+        """Returns for each id its file, its entry's start, stop and checksum, its rows, and a flag."""
         self.notes = array_notes(path)
         for key in self.notes.pop("ids"):
             if key in self._numbers:
@@ -164,7 +170,7 @@ class Shards:
         return self._numbers[key]
 
     def _map(self, numbers: np.ndarray, name: str) -> np.ndarray:
-        """The array that holds these ids. An entry of the store is checked when first read."""
+        """Maps the array that holds these ids. An entry of the store is checked when first read."""
         file = int(self._file[numbers[0]])
         with reading(path := self._files[file], self.paths):
             layout = self._layout(file)
@@ -192,7 +198,7 @@ def mapped_arrays(path: Path, layout: Layout | None = None) -> Arrays:
 
 
 def _read_layout(path: Path) -> Layout:
-    """Offset, type and shape of each array, from the safetensors header."""
+    """Reads the offset, type and shape of each array, from the safetensors header."""
     with path.open("rb") as stream:
         size = min(int.from_bytes(stream.read(8), "little"), path.stat().st_size)
         header = json.loads(stream.read(size))
@@ -204,13 +210,13 @@ def _read_layout(path: Path) -> Layout:
 
 
 def loss_mark(shard: str | Path) -> Path:
-    """The file that is touched when a shard points into a damaged pack of a read-only store."""
+    """Names the file that is touched when a shard points into a damaged, read-only pack."""
     return Path(shard).with_name(f".{Path(shard).name}.lost")
 
 
 @contextmanager
 def reading(pack: Path, shards: Iterable[Path] = ()) -> Iterator[None]:
-    """Whatever but a shortage goes wrong in the block means that the pack is lost."""
+    """Takes whatever goes wrong in the block, but a shortage, to mean that the pack is lost."""
     try:
         yield
     except Exception as error:  # a damaged header may break its reader in any way
@@ -224,7 +230,7 @@ def reading(pack: Path, shards: Iterable[Path] = ()) -> Iterator[None]:
 
 
 def _report_loss(pack: Path, shards: Iterable[Path]) -> None:
-    """The workflow watches the times of these files, and then repeats the encoding job."""
+    """Touches the files whose times the workflow watches, so that it repeats the encoding job."""
     if os.access(pack, os.W_OK):
         os.utime(pack)
     elif pack.exists():

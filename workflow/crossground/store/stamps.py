@@ -15,7 +15,10 @@ provenance: dict[str, Any] = {}
 
 
 def stamp(**notes: Any) -> str:
-    """A stored file may be sent on, so its provenance names no folder of this machine."""
+    """Returns the format version, the provenance and the notes, as JSON.
+
+    A stored file may be sent on, so its provenance names no folder of this machine.
+    """
     made = without_paths(provenance)
     return json.dumps({"format_version": FORMAT_VERSION, "provenance": made, **notes})
 

@@ -47,7 +47,7 @@ def read_table(path: str | Path) -> pd.DataFrame:
 
 
 def read_tables(paths: Iterable[str | Path], schema: pa.Schema | None = None) -> pd.DataFrame:
-    """With no paths, an empty table with the columns of `schema`."""
+    """Reads tables as one. With no paths, it is empty and has the columns of `schema`."""
     import pandas as pd
     import pyarrow as pa
 

@@ -44,7 +44,7 @@ class Holding:
         return list(self.folder.glob(f"{HEX * LENGTH}*")) + self._scratch()
 
     def used(self) -> float:
-        """When a job last asked it for something."""
+        """Returns when a job last asked it for something."""
         return _modified(self.folder)
 
     def size(self) -> int:
@@ -54,11 +54,11 @@ class Holding:
         return len(self.files())
 
     def damaged(self) -> list[Path]:
-        """What a quick look finds."""
+        """Returns the damaged files that a quick look finds."""
         return []
 
     def remove(self) -> int:
-        """Returns the bytes freed."""
+        """Removes all its files, and returns the bytes freed."""
         return _removed(self.files())
 
     def tidy(self) -> int:
@@ -94,7 +94,7 @@ class TablePictures(Holding):
     holds = "pictures from tables"
 
     def remove(self) -> int:
-        """A search that is running could not get them again, so they stay until it ends."""
+        """Removes the pictures, unless a search is running, which could not get them again."""
         return 0 if is_held(self.folder / LOCK) else super().remove()
 
     def _check(self, path: Path) -> None:
@@ -132,8 +132,11 @@ class Features(Holding):
         return [pack for pack in packs_in(self.folder) if _fails(array_notes, pack)]
 
     def remove(self) -> int:
-        """The folder is renamed first, so that a writer starts a new one. It is still listed under
-        its new name, in case this is interrupted."""
+        """Removes the folder, and returns the bytes freed.
+
+        It is renamed first, so that a writer starts a new one. It is still listed under its new
+        name, in case this is interrupted.
+        """
         size = self.size()
         name = self.folder.name[:-NAME_DIGITS] + uuid.uuid4().hex[:NAME_DIGITS]
         with suppress(FileNotFoundError):
@@ -194,7 +197,10 @@ def _salvage(pack: Path) -> int:
 
 
 def _fails(check: Callable[[Path], object], path: Path) -> bool:
-    """A file that we may not read, or that a later release wrote, is not damaged."""
+    """Tells whether a check finds a file damaged.
+
+    A file that we may not read, or that a later release wrote, is not damaged.
+    """
     try:
         check(path)
     except Exception as error:  # a damaged file may break its reader in any way

@@ -31,7 +31,7 @@ class Listed(NamedTuple):
 
 
 def subset_name(path: Path, root: Path | None = None) -> str:
-    """A file's stem, as in `instances_val`, or its folder's name if only that states a split."""
+    """Returns a file's stem, as `instances_val`, or its folder's name if only that states a split."""
     if split_named(path.stem):
         return path.stem
     folders = path.relative_to(root).parts[:-1] if root else [path.absolute().parent.name]
@@ -39,7 +39,7 @@ def subset_name(path: Path, root: Path | None = None) -> str:
 
 
 class CocoFile:
-    """`images` has None for the id of an entry that is bad."""
+    """Reads a COCO file. `images` has None for the id of an entry that is bad."""
 
     def __init__(
         self,
@@ -74,14 +74,17 @@ class CocoFile:
 
     @cached_property
     def _finder(self) -> PictureFinder:
-        """In COCO's own layout, and in CVAT's, the pictures' folders are beside `annotations`."""
+        """Indexes the pictures that the file may mean.
+
+        In COCO's own layout, and in CVAT's, the pictures' folders are beside `annotations`.
+        """
         folder = self.folder
         if folder == self.path.parent and folder.absolute().name.lower() == "annotations":
             folder = folder.parent if folder.name else Path("..")
         return PictureFinder(pictures_below(folder))
 
     def _picture(self, name: str) -> Path:
-        """The file at that path, or else the one that its name singles out."""
+        """Finds the file at that path, or else the one that its name singles out."""
         path = image_path(self.folder, name)
         # If the path's own folder is here, a file of that name in another is another picture.
         if os.path.lexists(path) or (path.parent != self.folder and os.path.lexists(path.parent)):
@@ -90,7 +93,10 @@ class CocoFile:
         return found if found and found.suffix.lower() in name.lower() else path
 
     def _refuse_shared_pictures(self) -> None:
-        """Where two paths lead to one file by its name alone, there is no telling whose it is."""
+        """Refuses the entries that were led to one picture.
+
+        Where two paths lead to one file by its name alone, there is no telling whose it is.
+        """
         names: dict[Path, set[str]] = {}
         for listed in filter(None, self.images.values()):
             names.setdefault(listed.path, set()).add(listed.name)
@@ -110,7 +116,7 @@ class CocoFile:
                 self.faults.bad_row(f"{self.path}, {key}[{number}]", "not a JSON object")
 
     def annotations(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
-        """The place, the image's id and the entry of each one whose image is good."""
+        """Yields the place, the image's id and the entry of each annotation whose image is good."""
         for where, entry in self.entries("annotations"):
             key = None
             with self.reading(where):
@@ -121,7 +127,7 @@ class CocoFile:
 
     @contextmanager
     def reading(self, where: str, spoils: str | None = None) -> Iterator[None]:
-        """A fault in the block makes a bad row, and of the image whose id it `spoils` too."""
+        """Turns a fault in the block into a bad row. The image whose id it `spoils` is bad too."""
         try:
             yield
         except MALFORMED as error:

@@ -18,5 +18,5 @@ CHECK_THEM = (
 
 
 def fingerprint(boxes: Iterable[Iterable[float]]) -> str:
-    """Of a photo's boxes, in any order, each as the numbers that its file gives."""
+    """Hashes a photo's boxes, in any order, each as the numbers that its file gives."""
     return digest(sorted([float(number) for number in box] for box in boxes))[:12]

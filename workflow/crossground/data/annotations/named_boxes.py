@@ -49,7 +49,10 @@ class Boxed:
 
 
 def box_tables(pictures: list[Boxed], settings: NamedBoxData, faults: Faults) -> LocalizationTables:
-    """Splits that are not given are drawn from the checked training pictures."""
+    """Builds the localization tables from pictures with named boxes.
+
+    Splits that are not given are drawn from the checked training pictures.
+    """
     notice_lookalikes((name for picture in pictures for name, *_ in picture.boxes), faults)
     if not settings.checked:
         pictures = _without_unchecked_truth(pictures, faults)
@@ -93,7 +96,10 @@ def box_tables(pictures: list[Boxed], settings: NamedBoxData, faults: Faults) ->
 
 
 def _without_unchecked_truth(pictures: list[Boxed], faults: Faults) -> list[Boxed]:
-    """A model's boxes can teach, but cannot judge. The user's test pictures never teach."""
+    """Keeps unchecked boxes out of validation and testing.
+
+    A model's boxes can teach, but cannot judge. The user's test pictures never teach.
+    """
     unchecked = [picture for picture in pictures if picture.unchecked]
     if not unchecked:
         return pictures
@@ -116,7 +122,10 @@ def _without_unchecked_truth(pictures: list[Boxed], faults: Faults) -> list[Boxe
 
 
 def _make_ids_distinct(pictures: list[Boxed]) -> None:
-    """Each split's folder may have its own 1.jpg, and so may each folder of one split."""
+    """Gives every picture an id of its own.
+
+    Each split's folder may have its own 1.jpg, and so may each folder of one split.
+    """
     files = len({picture.path for picture in pictures})
     if len({picture.id for picture in pictures}) < files:
         for picture in pictures:
@@ -138,7 +147,7 @@ def _origins(pictures: list[Boxed]) -> dict[str, str]:
 
 
 def true_boxes(phrases: pd.DataFrame) -> pd.DataFrame:
-    """A row for each box of the common table: `image_id`, `name`, its corners and `ignored`."""
+    """Returns a row for each box of the table: `image_id`, `name`, its corners and `ignored`."""
     import pandas as pd
 
     rows = [

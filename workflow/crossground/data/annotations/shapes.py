@@ -10,7 +10,10 @@ from crossground.data.boxes import four_pixels, from_corner_and_size
 
 
 def around_points(points: Any) -> list[int]:
-    """`points` has x and y in turn, in pixels, where pixel i spans i to i + 1."""
+    """Returns the box around points.
+
+    `points` has x and y in turn, in pixels, where pixel i spans i to i + 1.
+    """
     numbers = np.array(points, float).ravel()
     if len(numbers) < 4 or len(numbers) % 2:
         raise ValueError(f"an outline is pairs of numbers, and this has {len(numbers)}")
@@ -20,7 +23,7 @@ def around_points(points: Any) -> list[int]:
 
 
 def around_turned(x: float, y: float, width: float, height: float, degrees: float) -> list[int]:
-    """For a box, given by its corner and size, that is then turned about its centre."""
+    """Returns the box around one that is given by corner and size, and turned about its centre."""
     if not math.isfinite(degrees):
         raise ValueError(f"the rotation is {degrees}")
     if min(width, height) < 0:
@@ -31,7 +34,10 @@ def around_turned(x: float, y: float, width: float, height: float, degrees: floa
 
 
 def around_runs(counts: str | Sequence[int], height: int, width: int) -> list[int]:
-    """For a COCO mask: the lengths of runs down its columns, outside and inside it in turn."""
+    """Returns the box around a COCO mask.
+
+    The mask is the lengths of runs down its columns, outside and inside it in turn.
+    """
     runs = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
     if runs.ndim != 1 or (runs < 0).any() or runs.sum() != height * width:
         raise ValueError(f"its mask's runs do not fill {width}x{height} pixels")
@@ -46,8 +52,11 @@ def around_runs(counts: str | Sequence[int], height: int, width: int) -> list[in
 
 
 def _unpacked(text: str) -> list[int]:
-    """Each character holds five bits of a signed number, and whether more follow. From the
-    fourth on, a number is the difference from the run two before."""
+    """Decodes COCO's compressed run lengths.
+
+    Each character holds five bits of a signed number, and whether more follow. From the fourth on,
+    a number is the difference from the run two before.
+    """
     runs: list[int] = []
     number = shift = 0
     for character in text:

@@ -21,7 +21,7 @@ REMEDY = "List the names of XML files, without their ending."
 def listed_subsets(
     files: Files, annotations: Sequence[Path], encoding: str | None, faults: Faults
 ) -> list[Subset]:
-    """Their rows are places in `annotations`."""
+    """Returns the subsets that the lists give. Their rows are places in `annotations`."""
     root, lists = files.roots[0], _list_files(files)
     by_ending: dict[Key, list[int]] = defaultdict(list)
     for row, path in enumerate(annotations):
@@ -61,7 +61,7 @@ def listed_subsets(
 
 
 def _list_files(files: Files) -> list[Path]:
-    """Those of detection, in `ImageSets/Main`, or else the nearest thing to them."""
+    """Finds the lists for detection, in `ImageSets/Main`, or else the nearest thing to them."""
     texts = files.ending(".txt", files.roots[0])
     for folder in ("/imagesets/main", "/imagesets", "/imagesets/segmentation"):
         if found := [path for path in texts if f"/{path.parent}".lower().endswith(folder)]:
@@ -72,7 +72,7 @@ def _list_files(files: Files) -> list[Path]:
 
 
 def _key(line: str) -> Key:
-    """A line is a name, or the path of the picture or its XML file."""
+    """Returns the key of a list's line, which is a name or the path of a picture or its XML file."""
     path = PurePosixPath(line.replace("\\", "/"))
     if path.suffix.lower() not in (".xml", *IMAGE_SUFFIXES):
         path = PurePosixPath(f"{path}.xml")
@@ -82,8 +82,10 @@ def _key(line: str) -> Key:
 def _nearest(
     rows: list[int], annotations: Sequence[Path], listing: Path, root: Path, key: Key
 ) -> list[int]:
-    """Of several files with one name: that in the list's own data set, or in its split's folder,
-    or in no further folder."""
+    """Chooses among several files with one name.
+
+    It takes that in the list's own data set, or in its split's folder, or in no further folder.
+    """
     if len(rows) < 2:
         return rows
     home = next((at.parent for at in listing.parents if at.name.lower() == "imagesets"), root)

@@ -31,7 +31,10 @@ class Entry(NamedTuple):
 
 @dataclass
 class Description:
-    """`start` is the folder that the entries start from, as it is given."""
+    """What a YOLO data set says of its classes and subsets.
+
+    `start` is the folder that the entries start from, as it is given.
+    """
 
     file: Path | None = None
     names: dict[int, str] = field(default_factory=dict)
@@ -44,7 +47,7 @@ class Description:
 def read_description(
     files: Files, chosen: Path | None, encoding: str | None, faults: Faults
 ) -> Description:
-    """`chosen` is the YAML file, if the user has named it."""
+    """Reads the data set's description. `chosen` is the YAML file, if the user has named it."""
     if path := chosen or _yaml_file(files, encoding, faults):
         files.used.add(path)
         content = _yaml_content(path, encoding, faults)
@@ -86,8 +89,11 @@ def _darknet_file(files: Files) -> Path | None:
 
 
 def _only(paths: list[Path], root: Path) -> Path | None:
-    """The file nearest to the root. Another as near must say the same, since numbers of classes
-    mean nothing under another file's names."""
+    """Chooses the file nearest to the root.
+
+    Another as near must say the same, since numbers of classes mean nothing under another file's
+    names.
+    """
     depth = min((len(path.parts) for path in paths), default=0)
     nearest = [path for path in paths if len(path.parts) == depth]
     for other in nearest[1:]:
@@ -111,7 +117,10 @@ def _yaml_content(path: Path, encoding: str | None, faults: Faults) -> dict[str,
 
 
 def _entries(content: dict[str, Any]) -> list[Entry]:
-    """CVAT gives any subset a key of its own name, so every key with a list counts."""
+    """Returns the subsets that a YAML file names.
+
+    CVAT gives any subset a key of its own name, so every key with a list counts.
+    """
     entries = []
     has_test = any(split_named(key) == "test" and content[key] not in NO_VALUE for key in content)
     for key, given in content.items():

@@ -34,7 +34,10 @@ class Pair(NamedTuple):
 
 
 class YoloLayout:
-    """`pictures` has each picture's path from the folder in which it was found."""
+    """Pairs a YOLO data set's pictures with their text files, and finds its subsets.
+
+    `pictures` has each picture's path from the folder in which it was found.
+    """
 
     def __init__(
         self, files: Files, description: Description, encoding: str | None, faults: Faults
@@ -60,7 +63,9 @@ class YoloLayout:
         self.rows = {image: row for row, (image, _) in enumerate(self.pairs)}
 
     def subsets(self) -> list[Subset]:
-        """Those that the description gives, and lists whose names state another split."""
+        """Returns the subsets that the description gives, and lists whose names state another
+        split.
+        """
         subsets, missing, read = [], [], set()
         for entry in self.description.entries:
             if entry.path.suffix.lower() in IMAGE_SUFFIXES:
@@ -87,7 +92,10 @@ class YoloLayout:
         return subsets
 
     def _report_missing(self, entries: list[Entry], subsets: list[Subset]) -> None:
-        """With no training split either, the pictures of a lost list would be trained on."""
+        """Reports a subset whose folder or list cannot be found.
+
+        With no training split either, the pictures of a lost list would be trained on.
+        """
         trains = any(subset.split == "train" for subset in subsets)
         for entry in entries:
             cause = f"`{entry.key}` is {entry.path}, where there is no picture"
@@ -136,7 +144,7 @@ class YoloLayout:
         return any(map(LABEL_FOLDER.fullmatch, self.texts[path].parts[:-1]))
 
     def _photos(self, texts: dict[Path, Path]) -> set[Path]:
-        """Those with a text file, and the others that are no mask, drawing or second copy."""
+        """Keeps the pictures with a text file, and the others that are no mask, drawing or copy."""
         keys = {*map(file_key, self.texts.values()), *(file_key(self.pictures[i]) for i in texts)}
         in_images = bool(texts) and all(_is_in_images(self.pictures[image]) for image in texts)
         others = [
@@ -157,8 +165,11 @@ class YoloLayout:
         return self.pictures.keys() - others
 
     def _places(self, entry: Entry) -> list[Path]:
-        """Where an entry may be. Roboflow starts it with a `..` too many. A copied data set may
-        still name its original, so places in the user's folder come first."""
+        """Returns the places where an entry may be.
+
+        Roboflow starts it with a `..` too many. A copied data set may still name its original, so
+        places in the user's folder come first.
+        """
         paths = [entry.path]
         if entry.path.parts[:1] == ("..",):
             paths.append(entry.path.relative_to(".."))
@@ -169,12 +180,15 @@ class YoloLayout:
         return [*inside, *(place for place in places if not place.is_relative_to(root))]
 
     def _has_labels(self, files: Files) -> bool:
-        """If it has, the user's folder is the data set, even if its description names another."""
+        """Tells whether the user's folder has files of boxes.
+
+        If it has, it is the data set, even if its description names another.
+        """
         texts = files.ending(".txt", self.root)
         return any(LABEL_FOLDER.fullmatch(name) for path in texts for name in path.parts[-3:-1])
 
     def _outside_folders(self) -> list[Path]:
-        """The folder that holds the entries, if the user's own has only the description."""
+        """Finds the folder that holds the entries, if the user's own has only the description."""
         entries = self.description.entries
         found = (next(filter(os.path.exists, self._places(entry)), None) for entry in entries)
         places = [_without_dots(place) for place in found if place]
@@ -189,7 +203,10 @@ class YoloLayout:
         return min(named, key=lambda path: len(path.parts), default=None)
 
     def _rows_in_folder(self, entry: Entry) -> list[int]:
-        """Failing the folder itself, its text files count, since the pictures may lie elsewhere."""
+        """Returns the pictures of a subset's folder.
+
+        Failing the folder itself, its text files count, since the pictures may lie elsewhere.
+        """
         for place in self._places(entry):
             if rows := [row for image, row in self.rows.items() if image.is_relative_to(place)]:
                 return rows
@@ -217,7 +234,10 @@ class YoloLayout:
                 yield home + key[start:]
 
     def _is_list(self, path: Path) -> bool:
-        """Its name states a split, but so does that of `training notes.txt`."""
+        """Tells whether a text file is a list of pictures.
+
+        Its name states a split, but so does that of `training notes.txt`.
+        """
         if self._holds_boxes(path) or not path.stat().st_size:
             return False
         stems = {image.stem for image in self.rows}
@@ -250,7 +270,7 @@ class YoloLayout:
 
 
 def _without_dots(path: Path) -> Path:
-    """Absolute, and with its links as they are."""
+    """Makes a path absolute, and leaves its links as they are."""
     return Path(os.path.normpath(path.absolute()))
 
 
@@ -259,7 +279,7 @@ def _is_in_images(relative: PurePath) -> bool:
 
 
 def _above_images(place: Path) -> Path:
-    """The folder that holds both a list or folder of pictures and their text files."""
+    """Returns the folder that holds both a list or folder of pictures and their text files."""
     for folder in [place, *place.parents][:3]:
         if folder.name.lower() in PICTURE_FOLDERS:
             return folder.parent

@@ -25,7 +25,7 @@ class LineForm(NamedTuple):
     tracked: bool = False
 
     def corners(self, numbers: Numbers, size: tuple[int, int]) -> list[int]:
-        """Raises ValueError if the numbers give no box."""
+        """Returns a line's box in pixels, or raises ValueError if its numbers give none."""
         shape = self._shape(numbers)
         if not all(abs(number) <= LARGEST_FRACTION for number in shape):
             raise ValueError("the numbers are not fractions of the picture")
@@ -58,7 +58,7 @@ class LineForm(NamedTuple):
 
 
 def infer_form(lines: Sequence[Numbers], subject: str, outlines: bool = False) -> LineForm:
-    """For data with no `kpt_shape`. `outlines` says that the user has ruled out keypoints."""
+    """Infers what lines hold where there is no `kpt_shape`. `outlines` rules out keypoints."""
     long = [numbers for numbers in lines if len(numbers) > 5]
     lengths = {len(numbers) for numbers in long}
     if len(lengths) == 1 and not outlines:
@@ -79,8 +79,11 @@ def infer_form(lines: Sequence[Numbers], subject: str, outlines: bool = False) -
 
 
 def _may_be_keypoints(table: np.ndarray) -> bool:
-    """Keypoints lie in the box that the first four numbers give. The points of a small outline do
-    too, but then so does its second point, which would be the box's size."""
+    """Tells whether a line could be a box with keypoints.
+
+    Keypoints lie in the box that the first four numbers give. The points of a small outline do too,
+    but then so does its second point, which would be the box's size.
+    """
     if table.shape[1] in (8, 9):
         first, second, third, fourth = table[:, :8].reshape(-1, 4, 2).transpose(1, 0, 2)
         if np.allclose(first + third, second + fourth, atol=0.01):  # the corners of turned boxes

@@ -46,6 +46,6 @@ def read_bytes(path: Path) -> bytes:
 
 
 def format_suffix(path: Path) -> str:
-    """The suffix under any compression's, in lower case: `.jsonl` for `rows.JSONL.gz`."""
+    """Returns the suffix under any compression's, in lower case: `.jsonl` for `rows.JSONL.gz`."""
     inner = path.with_suffix("") if path.suffix.lower() in READERS else path
     return inner.suffix.lower()

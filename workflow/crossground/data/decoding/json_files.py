@@ -28,7 +28,7 @@ def read_json(path: Path, encoding: str | None, faults: Faults) -> Any:
 
 
 def json_rows(path: Path, faults: Faults, encoding: str | None = None) -> Rows:
-    """The objects of JSON Lines, or of an array, which may be an object's only one."""
+    """Reads the objects of JSON Lines, or of an array, which may be an object's only one."""
     text = read_text(path, encoding, faults)
     if format_suffix(path) == ".json" or text.lstrip().startswith("["):
         try:
@@ -40,19 +40,19 @@ def json_rows(path: Path, faults: Faults, encoding: str | None = None) -> Rows:
 
 
 def what_is_wrong(error: Exception) -> str:
-    """One of `MALFORMED`, in a user's terms."""
+    """Words an error of `MALFORMED` in a user's terms."""
     return f"{error} is missing" if isinstance(error, KeyError) else str(error)
 
 
 def string(entry: dict[str, Any], key: str) -> str:
-    """The value, which must be text that is not blank."""
+    """Returns the value, which must be text that is not blank."""
     if not isinstance(value := entry[key], str) or not value.strip():
         raise ValueError(f"'{key}' is {json.dumps(value, ensure_ascii=False)}, not a text")
     return value
 
 
 def identifier(entry: dict[str, Any], key: str) -> str:
-    """The value, which may be text or a number: 7, 7.0 and "7" are one."""
+    """Returns the value, which may be text or a number: 7, 7.0 and "7" are one."""
     value = entry[key]
     if isinstance(value, float) and value.is_integer():
         value = int(value)

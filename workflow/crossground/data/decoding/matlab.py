@@ -8,7 +8,10 @@ from crossground.errors import InputError
 
 
 def read_mat(path: Path) -> dict[str, Any]:
-    """Each variable without its axes of length 1. An array of structs is a list for each field."""
+    """Returns each variable without its axes of length 1.
+
+    An array of structs becomes a list for each field.
+    """
     import pymatreader
 
     try:

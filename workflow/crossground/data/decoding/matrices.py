@@ -75,7 +75,10 @@ def _fields(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def read_matrix(path: Path, variable: str | None) -> np.ndarray:
-    """Axes of length 1 are dropped, as in (n, 1, d). A vector is one feature."""
+    """Reads a matrix of features.
+
+    Axes of length 1 are dropped, as in (n, 1, d). A vector is one feature.
+    """
     file = ArrayFile(path)
     name = variable if variable and file.names != [ONLY] else None
     if name is None and len(file.names) == 1:
@@ -99,7 +102,7 @@ def check_shape(vectors: np.ndarray, rows: int, where: str, faults: Faults) -> N
 
 
 def finite_rows(vectors: np.ndarray, where: str, faults: Faults) -> np.ndarray:
-    """Whether each row can be stored, which is in 32 bits."""
+    """Tells whether each row can be stored, which is in 32 bits."""
     with np.errstate(over="ignore", invalid="ignore"):
         finite = np.isfinite(vectors.astype(np.float32, copy=False)).all(axis=1)
     for row in np.flatnonzero(~finite):

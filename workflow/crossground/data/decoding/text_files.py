@@ -19,7 +19,7 @@ REPLACEMENT, SHOWN = "\ufffd", 200
 
 
 def read_text(path: str | Path, encoding: str | None = None, faults: Faults | None = None) -> str:
-    """With any line ending. A file that may have been misread gets a notice in `faults`."""
+    """Reads a text file with any line ending. One that may be misread gets a notice in `faults`."""
     content = read_bytes(Path(path))
     used = encoding or _encoding_of(content)
     try:
@@ -52,7 +52,7 @@ def read_text(path: str | Path, encoding: str | None = None, faults: Faults | No
 def read_lines(
     path: str | Path, encoding: str | None = None, faults: Faults | None = None
 ) -> list[tuple[int, str]]:
-    """The lines that are not blank, stripped, each with its 1-based number."""
+    """Returns the lines that are not blank, stripped, each with its 1-based number."""
     lines = enumerate(read_text(path, encoding, faults).split("\n"), 1)
     return [(number, line.strip()) for number, line in lines if line.strip()]
 
@@ -74,7 +74,10 @@ def _encoding_of(content: bytes) -> str:
 
 
 def _is_mostly_utf8(content: bytes) -> bool:
-    """For one stray byte, chardet would name a code page, which garbles all the other letters."""
+    """Tells whether the bytes are UTF-8, but for a few stray ones.
+
+    For one stray byte, chardet would name a code page, which garbles all the other letters.
+    """
     valid = content.decode("utf-8", "ignore")
     return len(content) - len(valid.encode()) <= len(valid) - len(valid.encode("ascii", "ignore"))
 

@@ -76,7 +76,7 @@ def _spans(given: Any) -> list[tuple[int, int]]:
 
 
 def _join_words(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Some files list a phrase word by word; spans one character apart are one phrase."""
+    """Joins spans that are one character apart, since some files list a phrase word by word."""
     joined: list[tuple[int, int]] = []
     for start, end in sorted(spans):
         if joined and start <= joined[-1][1] + 1:

@@ -70,7 +70,7 @@ def parse_caption(line: str, boxes: Boxes, where: str) -> Caption:
 def read_annotation(
     path: Path, encoding: str | None = None, faults: Faults | None = None
 ) -> tuple[tuple[int, int], Boxes]:
-    """The image's size, and each chain's boxes, made 0-based."""
+    """Returns the image's size, and each chain's boxes, made 0-based."""
     text = read_text(path, encoding, faults)
     try:
         root = ElementTree.fromstring(text)
@@ -91,7 +91,7 @@ def read_annotation(
 def read_scenes(
     files: Files, subset: dict[str, int] | None, faults: Faults, encoding: str | None = None
 ) -> tuple[list[Scene], list[Scene]]:
-    """The run's scenes, and the training ones that the subset leaves out."""
+    """Returns the run's scenes, and the training ones that the subset leaves out."""
     scenes, unseen = [], []
     for split in SPLITS:
         listing = files.find(f"{split}.txt")
@@ -151,7 +151,10 @@ def read_flickr30k(files: Files, settings: FlickrSettings) -> LocalizationTables
 
 
 def _check_lists(files: Files, settings: FlickrSettings, faults: Faults) -> None:
-    """Karpathy's lists have the same names as those of Entities, and test on other photos."""
+    """Checks that the split lists are those of Flickr30K Entities.
+
+    Karpathy's lists have the same names as those of Entities, and test on other photos.
+    """
     others, total = [], 0
     for split, expected in ENTITIES_LISTS.items():
         path = files.find(f"{split}.txt")
@@ -183,7 +186,10 @@ def _captions(
 def _choose(
     files: Files, split: str, official: list[str], subset: dict[str, int] | None, faults: Faults
 ) -> set[str]:
-    """A subset takes the first ids of `subset/<split>.txt` if there is one, else of the split."""
+    """Returns the ids of a split that the run uses.
+
+    A subset takes the first ids of `subset/<split>.txt` if there is one, else of the split.
+    """
     if subset is None:
         return set(official)
     if (listing := files.get(f"subset/{split}.txt")) is None:

@@ -25,7 +25,10 @@ class FoldersSettings(RowSettings, RetrievalData):
 
 
 def read_folders(files: Files, settings: FoldersSettings) -> RetrievalTables:
-    """The pictures have no texts of their own, so a class's text is paired with none of them."""
+    """Reads class folders.
+
+    The pictures have no texts of their own, so a class's text is paired with none of them.
+    """
     root, images, texts = files.roots[0], list[Sample](), list[Sample]()
     found, faults = list_photos(str(root)), settings.faults(root)
     places = _without_unlabelled(
@@ -52,7 +55,10 @@ def read_folders(files: Files, settings: FoldersSettings) -> RetrievalTables:
 
 
 def _without_unlabelled(places: dict[str, Place], faults: Faults) -> dict[str, Place]:
-    """A contest's test folder, or a folder of pictures to predict, has no classes to score."""
+    """Leaves out the folders that hold no class, with a notice.
+
+    A contest's test folder, or a folder of pictures to predict, has no classes to score.
+    """
     labelled = {place.folder for place in places.values() if place.label}
     unlabelled = {place.folder for place in places.values()} - labelled - {""}
     kept = {name: place for name, place in places.items() if place.folder not in unlabelled}

@@ -72,7 +72,10 @@ def _notice_unlisted(root: Path, rows: list[Row], faults: Faults) -> None:
 
 
 def _with_splits(rows: list[Row], faults: Faults) -> tuple[list[Row], dict[str, str]]:
-    """A row's split is its cell's, or else its folder's, or else that in its file's name."""
+    """Gives the rows their splits, and says where each split came from.
+
+    A row's split is its cell's, or else its folder's, or else that in its file's name.
+    """
     if all(row.split for row in rows):
         return rows, {}
     names = list(dict.fromkeys(row.image for row in rows))

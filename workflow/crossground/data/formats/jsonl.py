@@ -58,7 +58,10 @@ def _scene(where: str, row: dict[str, Any], folder: Path) -> Scene:
 
 
 def _caption(where: str, sentence: dict[str, Any]) -> Caption:
-    """A phrase with no `start` is the next occurrence of its text, as whole words if possible."""
+    """Reads a sentence with its phrases.
+
+    A phrase with no `start` is the next occurrence of its text, as whole words if possible.
+    """
     text, phrases, done = string(sentence, "text"), [], 0
     for phrase in _objects(sentence, "phrases"):
         if unknown := set(phrase) - PHRASE_KEYS:

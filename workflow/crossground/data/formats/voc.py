@@ -41,7 +41,7 @@ def read_voc(files: Files, settings: VocSettings) -> LocalizationTables:
 
 
 def read_pictures(files: Files, faults: Faults, encoding: str | None = None) -> list[Boxed]:
-    """In the order of the lists, if there are any."""
+    """Reads every picture's boxes, in the order of the lists if there are any."""
     root = files.roots[0]
     paths = files.ending(".xml", root)
     if not paths:
@@ -95,7 +95,7 @@ def _picture(path: Path, root: Path, element: Element, finders: Sequence[Picture
 
 
 def _image(path: Path, relative: PurePath, stated: str, finders: Sequence[PictureFinder]) -> Path:
-    """The picture whose path ends most like the file's own. The stated name is often stale."""
+    """Finds the picture whose path ends most like the file's. The stated name is often stale."""
     names = [relative.with_suffix(PurePath(stated).suffix or ".jpg").as_posix()]
     if PurePath(stated).name:
         names.append((relative.parent / PurePath(stated).name).as_posix())

@@ -30,7 +30,10 @@ class WikipediaData(PublicRetrievalData):
 
 
 def read_article(path: Path) -> str:
-    """Many of these files are not well-formed XML, so no XML parser is used."""
+    """Returns an article's text.
+
+    Many of these files are not well-formed XML, so no XML parser is used.
+    """
     if (body := BODY.search(read_text(path))) is None:
         raise InputError(f"{path}: has no <text> element")
     return html.unescape(body[1]).strip()

@@ -46,7 +46,10 @@ class Line(NamedTuple):
 
 
 def read_yolo(files: Files, settings: YoloSettings) -> LocalizationTables:
-    """A picture with no text file shows none of the classes, as in YOLO itself."""
+    """Reads a data set in YOLO's layout.
+
+    A picture with no text file shows none of the classes, as in YOLO itself.
+    """
     faults = settings.faults(settings.path)
     chosen = files.roots[0] / settings.yaml_name if settings.yaml_name else None
     description = read_description(files, chosen, settings.encoding, faults)
@@ -76,7 +79,7 @@ def read_yolo(files: Files, settings: YoloSettings) -> LocalizationTables:
 
 
 def _marks(files: Files, faults: Faults) -> set[tuple[str, str]]:
-    """The fingerprint and the stem of each text file that `label` wrote."""
+    """Returns the fingerprint and the stem of each text file that `label` wrote."""
     return {
         (mark, PurePath(name).stem)
         for path in files.ending(YOLO_MARKS, files.roots[0])
@@ -86,7 +89,7 @@ def _marks(files: Files, faults: Faults) -> set[tuple[str, str]]:
 
 
 def _lines(path: Path | None, names: dict[int, str], faults: Faults) -> list[Line] | None:
-    """None if any line is bad."""
+    """Reads a picture's text file, or returns None if any line is bad."""
     lines, where = [], str(path)
     try:
         for number, line in read_lines(path, faults=faults) if path else []:
@@ -106,7 +109,7 @@ def _lines(path: Path | None, names: dict[int, str], faults: Faults) -> list[Lin
 def _boxes(
     lines: list[Line], form: LineForm, size: tuple[int, int], faults: Faults
 ) -> list[tuple[str, list[int], str]] | None:
-    """None if any line gives no box."""
+    """Returns the box of each line, or None if any line gives none."""
     boxes = []
     for line in lines:
         try:

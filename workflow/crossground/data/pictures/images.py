@@ -33,7 +33,7 @@ def load_image(
     least_side: int | None = None,
     content: bytes | None = None,
 ) -> Image.Image:
-    """The image as a viewer would show it.
+    """Returns the image as a viewer would show it.
 
     Args:
         size: The width and height to stretch it to.
@@ -51,7 +51,7 @@ def load_image(
 
 
 def checked_size(path: str | Path) -> tuple[int, int]:
-    """Upright width and height. The whole file is decoded, coarsely, to find damage."""
+    """Returns the upright width and height. The whole file is decoded, coarsely, to find damage."""
     with memory_for(path):
         image, (width, height) = _decode(path, 32)
         return (height, width) if _orientation(image) in (5, 6, 7, 8) else (width, height)
@@ -81,7 +81,7 @@ def memory_for(path: str | Path) -> Iterator[None]:
 def _decode(
     path: str | Path, least_side: int | None, content: bytes | None = None
 ) -> tuple[Image.Image, tuple[int, int]]:
-    """The pixels, and the full size."""
+    """Returns the pixels, and the full size."""
     content = read_image_bytes(path) if content is None else content
     try:
         return _pixels(content, least_side)
@@ -115,7 +115,10 @@ def _pixels(content: bytes, least_side: int | None) -> tuple[Image.Image, tuple[
 
 
 def _stated_pixels(content: bytes) -> int:
-    """How many the header claims. Pillow cannot open a WebP file without room for its pixels."""
+    """Counts the pixels that the header claims.
+
+    Pillow cannot open a WebP file without room for its pixels.
+    """
     with ignoring_damage(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         image = Image.open(io.BytesIO(content))
@@ -126,7 +129,10 @@ def _stated_pixels(content: bytes) -> int:
 def _without_end_mark(
     content: bytes, least_side: int | None
 ) -> tuple[Image.Image, tuple[int, int]] | None:
-    """A JPEG that lacks only its end mark decodes alike whatever follows it. A cut one does not."""
+    """Decodes a JPEG that lacks only its end mark, or returns None.
+
+    A JPEG that lacks only its end mark decodes alike whatever follows it. A cut one does not.
+    """
     with ignoring_damage():
         first, second = (
             _pixels(content + filler * 64 + JPEG_END, least_side) for filler in (b"\0", b"U")
@@ -153,7 +159,10 @@ def _turn_upright(image: Image.Image, orientation: int) -> None:
 
 
 def _to_rgb_or_grey(image: Image.Image) -> Image.Image:
-    """Grey takes a quarter of the memory, so it stays grey until it has its last size."""
+    """Converts to 8-bit RGB or grey, with white behind what is transparent.
+
+    Grey takes a quarter of the memory, so it stays grey until it has its last size.
+    """
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image)
     if image.has_transparency_data:
@@ -162,8 +171,11 @@ def _to_rgb_or_grey(image: Image.Image) -> Image.Image:
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips at 255. Floats and 32-bit integers have no fixed white, so they
-    take the least usual one that holds them, or else their own range."""
+    """Scales a deep grey picture to 8 bits.
+
+    Pillow's own conversion clips at 255. Floats and 32-bit integers have no fixed white, so they
+    take the least usual one that holds them, or else their own range.
+    """
     low, white = 0.0, 65535.0
     if not image.mode.startswith("I;16"):
         extremes = np.array([(values.min(), values.max()) for _, values in _strips(image)])
@@ -176,7 +188,7 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
 
 
 def _strips(image: Image.Image) -> Iterator[tuple[slice, np.ndarray]]:
-    """A few rows at a time, since the whole picture as floats would take many times its memory."""
+    """Yields a few rows at a time, since the whole picture as floats would take much memory."""
     height = max(1, STRIP_PIXELS // image.width)
     for top in range(0, image.height, height):
         bottom = min(top + height, image.height)

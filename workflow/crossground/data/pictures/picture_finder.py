@@ -27,19 +27,22 @@ def folder_key(folder: PurePath) -> Key:
 
 
 def file_key(path: PurePath) -> Key:
-    """What a picture's path has in common with that of its file of boxes."""
+    """Returns what a picture's path has in common with that of its file of boxes."""
     return (*folder_key(path.parent), fold(path.stem))
 
 
 def is_mask(path: PurePath) -> bool:
-    """Whether its path from the data set's folder is a mask's. No tool saves one as a JPEG."""
+    """Tells whether a path from the data set's folder is a mask's. No tool saves one as a JPEG."""
     if path.suffix.lower() in (".jpg", ".jpeg"):
         return False
     return fold(path.stem).endswith(MASK_ENDINGS) or _is_among_masks(path)
 
 
 def _is_among_masks(path: PurePath) -> bool:
-    """The innermost folder that tells decides, as in `segmentation_data/images`."""
+    """Tells whether a file lies in a folder of masks.
+
+    The innermost folder that tells decides, as in `segmentation_data/images`.
+    """
     for name in map(fold, reversed(path.parts[:-1])):
         if name in PICTURE_FOLDERS or MASK_FOLDER.fullmatch(name):
             return name not in PICTURE_FOLDERS
@@ -47,7 +50,7 @@ def _is_among_masks(path: PurePath) -> bool:
 
 
 def pictures_below(folder: Path) -> dict[Path, PurePath]:
-    """Each picture, with its path from the folder."""
+    """Returns each picture, with its path from the folder."""
     return {folder / name: PurePath(name) for name in list_photos(str(folder)).names}
 
 
@@ -68,7 +71,7 @@ class PictureFinder:
                 self._uploads[(UPLOAD_PREFIX.sub("", key[-1]),)].append(path)
 
     def find(self, stated: str, *, subset: str = "", beside: Path | None = None) -> Path | None:
-        """The one picture whose path ends most like `stated`, whatever its file's ending.
+        """Returns the one picture whose path ends most like `stated`, whatever its file's ending.
 
         Args:
             subset: The name of the split or file that lists it. A folder of that name is best.
@@ -108,7 +111,10 @@ class PictureFinder:
             yield wanted, plain, others.get(plain, [])
 
     def _is_mask(self, path: Path, wanted: PurePath, beside: Path | None) -> bool:
-        """Photos of face masks may be in `masks/`, but then their boxes say so or lie there."""
+        """Tells whether a picture is a mask, and so not the one that is wanted.
+
+        Photos of face masks may be in `masks/`, but then their boxes say so or lie there.
+        """
         relative = self.pictures[path]
         folders = folder_key(relative.parent)
         is_named = bool(folders) and folders[-1:] == folder_key(wanted.parent)[-1:]
@@ -135,12 +141,12 @@ class PictureFinder:
 
 
 def _endings(key: Key) -> Iterable[Key]:
-    """The longest first."""
+    """Yields every ending of a key, the longest first."""
     return (key[start:] for start in range(len(key)))
 
 
 def _forms(stated: str) -> Iterator[str]:
-    """As it is, and as the address of a file on a labelling tool's server."""
+    """Yields a path as it is, and read as the address of a file on a labelling tool's server."""
     path = stated.strip().replace("\\", "/")
     yield path
     before, _, query = path.partition("?")

@@ -23,13 +23,13 @@ BATCH = 128
 
 
 def vector_copies(vectors: Iterable[np.ndarray]) -> np.ndarray:
-    """For each vector, the row of the first that equals it."""
+    """Returns, for each vector, the row of the first that equals it."""
     # Adding zero makes -0.0 and 0.0 the same bytes.
     return groups_of(hashlib.sha256((vector + 0).tobytes()).digest() for vector in vectors)
 
 
 def picture_copies(paths: Sequence[str | Path]) -> np.ndarray:
-    """For each picture, the row of the first of its copies, even if resized or trimmed."""
+    """Returns, for each picture, the row of the first of its copies, even if resized or trimmed."""
     miniatures = np.empty((len(paths), 3, SIDE, SIDE), np.uint8)
     for row, path in enumerate(progress(paths, "Reading pictures to find copies")):
         miniatures[row] = miniature(path)
@@ -37,7 +37,10 @@ def picture_copies(paths: Sequence[str | Path]) -> np.ndarray:
 
 
 def miniature_copies(miniatures: np.ndarray) -> np.ndarray:
-    """A trim may change a picture's standard pose, so they are compared as they are, too."""
+    """Returns, for each miniature, the row of the first of its copies.
+
+    A trim may change a picture's standard pose, so they are compared as they are, too.
+    """
     distinct, place = np.unique(vector_copies(miniatures), return_inverse=True)
     groups = np.arange(len(distinct))
     if len(distinct) > 1:

@@ -15,15 +15,18 @@ DEEPEST_SPLIT = 2  # a split's folder may lie in a class's or a source's
 
 
 class Place(NamedTuple):
-    """`folder` is the path of the one that is, or stands beside, a split's. It may be empty."""
+    """A picture's class, and the folder that is, or stands beside, a split's. That may be empty."""
 
     folder: str
     label: str | None
 
 
 def class_places(names: Sequence[str]) -> list[Place]:
-    """For paths such as `dog/1.jpg`, `train/dog/1.jpg`, `seg_train/seg_train/dog/1.jpg` and
-    `dog/train/1.jpg`. A class may itself be called `train`."""
+    """Reads each picture's class, and the folder of its split, from its path.
+
+    A path may be like `dog/1.jpg`, `train/dog/1.jpg`, `seg_train/seg_train/dog/1.jpg` or
+    `dog/train/1.jpg`. A class may itself be called `train`.
+    """
     paths = [name.split("/")[:-1] for name in names]
     shared = len(_shared_start(paths))
     for depth in range(shared, shared + DEEPEST_SPLIT):
@@ -35,7 +38,7 @@ def class_places(names: Sequence[str]) -> list[Place]:
 
 
 def _places_at(paths: list[list[str]], depth: int, class_above: bool) -> list[Place]:
-    """If the splits' folders are at this depth."""
+    """Returns the places that the paths have if the splits' folders are at this depth."""
     inside = defaultdict(list)
     for path in paths:
         inside["/".join(path[: depth + 1])].append(path[depth + 1 :])
@@ -76,8 +79,11 @@ def _is_split_level(places: list[Place]) -> bool:
 
 
 def naming_folders(names: Sequence[str]) -> list[str]:
-    """For each path, the folder that names its split, or else its first. All are empty if the
-    folders do not hold a split, as where one class is called `train` or `test tube`."""
+    """Returns, for each path, the folder that names its split, or else its first.
+
+    All are empty if the folders do not hold a split, as where one class is called `train` or `test
+    tube`.
+    """
     paths = [name.split("/")[:-1] for name in names]
     shared, folders = len(_shared_start(paths)), []
     for path in paths:
@@ -94,7 +100,7 @@ def naming_folders(names: Sequence[str]) -> list[str]:
 def given_splits(
     folders: Sequence[str], faults: Faults
 ) -> tuple[dict[str, str | None], dict[str, str]]:
-    """The split of each picture's folder, and where each split came from.
+    """Returns the split of each picture's folder, and where each split came from.
 
     A folder that cannot be placed gets a notice, and no entry. If none is held out, there is no
     given split, and every entry is None.

@@ -6,14 +6,14 @@ import numpy as np
 
 
 def groups_of(keys: Iterable[Hashable]) -> np.ndarray:
-    """Rows with equal keys are a group. A row whose key is None is alone."""
+    """Groups the rows that have equal keys. A row whose key is None is alone."""
     first: dict[Hashable, int] = {}
     rows = [row if key is None else first.setdefault(key, row) for row, key in enumerate(keys)]
     return np.array(rows, np.int64)
 
 
 def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The groups of `count` rows, where `first[i]` belongs with `second[i]`."""
+    """Returns the groups of `count` rows, where `first[i]` belongs with `second[i]`."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -22,6 +22,6 @@ def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def merged(*groupings: np.ndarray) -> np.ndarray:
-    """Rows that any of the groupings puts together are a group."""
+    """Groups the rows that any of the groupings puts together."""
     count = len(groupings[0])
     return linked(count, np.tile(np.arange(count), len(groupings)), np.concatenate(groupings))

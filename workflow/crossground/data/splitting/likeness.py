@@ -25,13 +25,13 @@ GREY = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def miniature(path: str | Path) -> np.ndarray:
-    """The upright picture, stretched to (3, SIDE, SIDE) bytes."""
+    """Returns the upright picture, stretched to (3, SIDE, SIDE) bytes."""
     image = load_image(path, least_side=4 * SIDE).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
     return np.asarray(image).transpose(2, 0, 1)
 
 
 def in_standard_pose(miniatures: np.ndarray) -> np.ndarray:
-    """Each one turned and mirrored so that it darkens downwards most, and then to the right."""
+    """Turns and mirrors each one so that it darkens downwards most, and then to the right."""
     grey, slope = _grey(miniatures.astype(np.float32))[:, 0], np.cos(np.pi * PLACES)
     down, across = grey.sum(axis=2) @ slope, grey.sum(axis=1) @ slope
     posed = miniatures.copy()
@@ -43,7 +43,7 @@ def in_standard_pose(miniatures: np.ndarray) -> np.ndarray:
 
 
 def outlines(miniatures: np.ndarray) -> np.ndarray:
-    """Unit vectors of the low frequencies, which a light trim changes little."""
+    """Returns unit vectors of the low frequencies, which a light trim changes little."""
     from scipy.fft import dctn
 
     low = dctn(miniatures.astype(np.float32), axes=(2, 3), norm="ortho")
@@ -56,7 +56,7 @@ def outlines(miniatures: np.ndarray) -> np.ndarray:
 
 
 def are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For two stacks of miniatures, whether each pair agrees in detail and colour once lined up."""
+    """Tells, for two stacks of miniatures, whether each pair agrees once it is lined up."""
     first, second = first.astype(np.float32), second.astype(np.float32)
     greys = _grey(first), _grey(second)
     # Most pairs are plainly different after a rough fit, and are spared the rest.
@@ -99,7 +99,7 @@ def _are_simple(details: np.ndarray) -> np.ndarray:
 def _trims(
     first: np.ndarray, second: np.ndarray, trims: np.ndarray, blurs: tuple[float, ...]
 ) -> np.ndarray:
-    """What to cut from each edge so that the two line up, by Gauss-Newton steps from `trims`.
+    """Estimates what to cut from each edge so that the two line up, by Gauss-Newton from `trims`.
 
     The shape is (pairs, down or across, start or end). A negative trim is cut from the second.
     """
@@ -121,7 +121,7 @@ def _trims(
 
 
 def _window(pictures: np.ndarray, trims: np.ndarray, blur: float) -> np.ndarray:
-    """What the positive trims leave of each picture, blurred and stretched to its full size."""
+    """Returns what the positive trims leave of each picture, blurred and stretched to full size."""
     start, end = np.maximum(trims, 0).transpose(2, 0, 1)[..., None]
     kept = (1 - start - end)[..., None]
     distances = (start[..., None] + kept * PLACES[:, None] - PLACES) * (SIDE / blur / kept)

@@ -15,7 +15,7 @@ WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 @lru_cache(maxsize=4096)
 def split_named(name: str) -> str | None:
-    """`train`, `val` or `test`, if a word of the name says so.
+    """Returns `train`, `val` or `test`, if a word of the name says so.
 
     `seg_train`, `train2017`, `TrainImages` and `instances_train.json` all name `train`.
     `trainval` does too, and `test-dev` names `test`. `contest` and `train_test_split` name none.

@@ -10,7 +10,7 @@ LEAF, TREES = 1024, 8
 def near_pairs(
     vectors: np.ndarray, groups: np.ndarray, each: int, least_cosine: float
 ) -> np.ndarray:
-    """Pairs of rows, shaped (pairs, 2): for each unit vector, its nearest in other groups.
+    """Pairs each unit vector with its nearest in other groups, as rows shaped (pairs, 2).
 
     Only rows that share a leaf of a random tree are compared. A tree halves its rows at the
     median, so a leaf stays small however alike they are.
@@ -40,7 +40,7 @@ def _leaves(
 def _best(
     cosines: np.ndarray, others: np.ndarray, near: np.ndarray, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best of the neighbours so far and of a leaf's, with none twice."""
+    """Keeps the best of the neighbours so far and of a leaf's, with none twice."""
     each, places = cosines.shape[1], np.arange(len(rows))
     for _ in range(each):
         nearest = near.argmax(axis=1)

@@ -55,8 +55,11 @@ def _image_copies(tables: RetrievalTables) -> np.ndarray:
 
 
 def _text_copies(tables: RetrievalTables) -> np.ndarray:
-    """Equal ready vectors. Where a class has too few different ones to split, they describe the
-    class and not a sample, as a prompt does, and every split may have them."""
+    """Groups the texts whose ready vectors are equal.
+
+    Where a class has too few different ones to split, they describe the class and not a sample, as
+    a prompt does, and every split may have them.
+    """
     if "texts" not in tables.vectors or tables.published:
         return np.arange(len(tables.texts))
     copies = pd.Series(vector_copies(tables.vectors["texts"]), tables.texts.index)
@@ -68,7 +71,7 @@ def _text_copies(tables: RetrievalTables) -> np.ndarray:
 
 
 def _check_split(tables: RetrievalTables, split: pd.DataFrame, faults: Faults) -> None:
-    """Whether the groups leave something to test on, and enough to validate on."""
+    """Checks whether the groups leave something to test on, and enough to validate on."""
     for modality, table in (("images", tables.images), ("texts", tables.texts)):
         table = table.fillna({"label": ""})
         training, tested = (

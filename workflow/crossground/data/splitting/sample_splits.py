@@ -20,7 +20,7 @@ LEFT_OUT = "left_out"  # in place of `val` or `test`, where an earlier split has
 def split_samples(
     tables: RetrievalTables, seed: int, test: float = 0.25, val: float = 0.0, balanced: bool = True
 ) -> pd.DataFrame:
-    """The data set's own split if it has one, else a seeded draw of whole groups.
+    """Returns the data set's own split if it has one, else a seeded draw of whole groups.
 
     A benchmark's protocol knows no groups: each picture is alone, with its texts.
     """
@@ -43,7 +43,7 @@ def split_samples(
 def _draw(
     samples: pd.DataFrame, rng: np.random.Generator, shares: dict[str, float], balanced: bool
 ) -> dict[str, str]:
-    """Each group's split."""
+    """Draws each group's split."""
     # Sorting first makes the split independent of the order of the rows.
     samples = samples.sort_values("id")
     groups = groups_of(samples["group"])
@@ -60,7 +60,7 @@ def _draw(
 
 
 def summary_of(tables: RetrievalTables, split: pd.DataFrame) -> SplitSummary:
-    """Of a split that `split_samples` made of these tables."""
+    """Summarises a split that `split_samples` made of these tables."""
     if tables.splits:
         return tables.splits
     images, origins = tables.images, tables.origins
@@ -78,7 +78,7 @@ def summary_of(tables: RetrievalTables, split: pd.DataFrame) -> SplitSummary:
 def split_summary(
     tables: RetrievalTables | LocalizationTables, settings: DatasetSettings
 ) -> SplitSummary | None:
-    """Of a data set of either track. Where each seed draws its own split, it is that of seed 0."""
+    """Summarises the split of a data set of either track. A drawn one is that of seed 0."""
     if isinstance(tables, RetrievalTables) and isinstance(settings, RetrievalData):
         return summary_of(tables, split_samples(tables, 0, **settings.split.as_dict()))
     return tables.splits

@@ -26,7 +26,7 @@ def split_scenes(
     groups: Mapping[str, str] | None = None,
     published: bool = False,
 ) -> tuple[list[Scene], SplitSummary]:
-    """The scenes to use, without validation and test pictures that an earlier split has seen.
+    """Returns the scenes to use, without those that an earlier split has seen, and a summary.
 
     Args:
         scenes: Pictures that can be read, each with the split that the data gives, or `train`.
@@ -52,7 +52,7 @@ def split_scenes(
 
 
 def _hold_out(scenes: Sequence[Scene], groups: np.ndarray, split: str, staying: set[str]) -> None:
-    """In the order of the files' digests, so that new pictures move few old ones."""
+    """Draws a split in the order of the files' digests, so that new pictures move few old ones."""
     members = list(zip(scenes, groups.tolist(), strict=True))
     fixed = {group for scene, group in members if scene.split != "train" or scene.id in staying}
     with_boxes = {group for scene, group in members if scene.captions}

@@ -16,7 +16,7 @@ def draw_split(
     least_trained: int = 0,
     least_held: int = 1,
 ) -> np.ndarray:
-    """Each row's split: one of `shares`, or `train`. Whole groups are drawn.
+    """Returns each row's split: one of `shares`, or `train`. Whole groups are drawn.
 
     Args:
         groups: Each row's group, as the number of one of its rows.
@@ -49,7 +49,7 @@ def draw_split(
 
 
 def _take(groups: list[int], sizes: Mapping[int, int], wanted: int) -> set[int]:
-    """In order, each group that brings the count of rows nearer to `wanted`; else the smallest."""
+    """Takes, in order, each group that brings the row count nearer `wanted`; else the smallest."""
     taken, count = set(), 0
     for group in groups:
         if count + sizes[group] / 2 <= wanted:

@@ -42,7 +42,7 @@ def subset_split(name: str) -> str | None:
 def place_pictures(
     paths: Sequence[Sequence[Path]], listed: Sequence[Subset], faults: Faults
 ) -> dict[int, Place]:
-    """The place of each picture that is used, by its number, in the order of the lists.
+    """Returns the place of each picture that is used, by its number, in the order of the lists.
 
     Lists come first, and folders give the splits that no list does. A picture in no split may
     be meant for testing, so it is trained on only if the data states no training split.
@@ -82,7 +82,10 @@ def place_pictures(
 
 
 def _without_repeats_of_training(subsets: list[Subset], faults: Faults) -> list[Subset]:
-    """Trainers ask for a validation split, so those who have none name the training one again."""
+    """Leaves out a validation or test subset that holds every training picture.
+
+    Trainers ask for a validation split, so those who have none name the training one again.
+    """
     trained = {row for subset in subsets if subset.split == "train" for row in subset.rows}
     kept = []
     for subset in subsets:
@@ -99,7 +102,10 @@ def _without_repeats_of_training(subsets: list[Subset], faults: Faults) -> list[
 def _places(
     subsets: Sequence[Subset], paths: Sequence[Sequence[Path]], faults: Faults
 ) -> dict[int, Place]:
-    """A picture that is in two splits goes to the one that is further from training."""
+    """Places each listed picture.
+
+    A picture that is in two splits goes to the one that is further from training.
+    """
     places: dict[int, Place] = {}
     twice = defaultdict(list)
     for split in SPLITS:
@@ -117,7 +123,10 @@ def _places(
 
 
 def folder_subsets(paths: Sequence[Sequence[Path]]) -> list[Subset]:
-    """Folders that hold every picture, such as `my_training_data`, tell nothing."""
+    """Returns the subsets that the names of folders state.
+
+    Folders that hold every picture, such as `my_training_data`, tell nothing.
+    """
     found: dict[int, tuple[str, str]] = {}
     for files in zip(*paths, strict=True):
         folders = {folder: folder.absolute() for folder in {file.parent for file in files}}
@@ -137,7 +146,10 @@ def _first_split(folders: Iterable[str]) -> tuple[str, str] | None:
 
 
 def _name_subsets(paths: Sequence[Sequence[Path]]) -> list[Subset]:
-    """Names such as `train_001.jpg` count only if every picture has one."""
+    """Returns the subsets that the pictures' names state.
+
+    Names such as `train_001.jpg` count only if every picture has one.
+    """
     rows = defaultdict(list)
     for row, files in enumerate(paths):
         if (split := split_named(files[-1].stem)) is None:

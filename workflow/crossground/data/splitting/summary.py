@@ -18,7 +18,7 @@ def for_terminal(lines: Iterable[str]) -> list[str]:
 
 @dataclass
 class SplitSummary:
-    """Its fields are plain data, which a table's notes keep.
+    """The size, origin and copies of each split, as simple values that a table's notes keep.
 
     Attributes:
         counts: The pictures that each split uses.
@@ -61,7 +61,7 @@ class SplitSummary:
         )
 
     def check(self, faults: Faults) -> None:
-        """It is a fault if leaving out the copies has emptied the test split."""
+        """Reports a fault if leaving out the copies has emptied the test split."""
         if self.counts.get("test") == 0:
             cause = "every test picture has a copy or a group mate in training or validation"
             remedy = "Test on other pictures, or give no split, so that one is drawn."
@@ -78,7 +78,7 @@ class SplitSummary:
         return f"Pictures: {'; '.join(parts)}."
 
     def copy_lines(self) -> list[str]:
-        """A benchmark's count is given even if it is zero."""
+        """Says how many copies there were. A benchmark's count is given even if it is zero."""
         if self.published:
             count = counted(self.copied.get("test", 0), "test picture")
             return [KEPT_COPIES.format(count)]

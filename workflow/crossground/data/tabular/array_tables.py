@@ -20,8 +20,11 @@ def read_array_table(
     rows: int,
     faults: Faults,
 ) -> NamedRows:
-    """The mappings go from a role to its variable's name. If labels are required and no variable
-    is called `label`, they are the only other variable that has a value for each of the `rows`."""
+    """Reads variables as the columns of a table.
+
+    The mappings go from a role to its variable's name. If labels are required and no variable is
+    called `label`, they are the only other variable that has a value for each of the `rows`.
+    """
     file = ArrayFile(path)
     spelling = {header(name): name for name in file.names}
     wanted = [*required.values(), *optional.values()]
@@ -61,14 +64,20 @@ def _only_labels(file: ArrayFile, taken: Collection[str], rows: int, faults: Fau
 
 
 def _could_be_labels(values: list[Any] | None) -> bool:
-    """Ids do not repeat, and features that happen to be 0 or 1 are not one-hot."""
+    """Tells whether a variable's values could be classes.
+
+    Ids do not repeat, and features that happen to be 0 or 1 are not one-hot.
+    """
     if values is None or any(isinstance(value, list) and len(value) > 1 for value in values):
         return False
     return len(set(map(str, values))) < len(values)
 
 
 def _column(array: np.ndarray, rows: int) -> list[Any] | None:
-    """A value for each row, if the array has that. A one-hot row gives its columns, from 0."""
+    """Returns a value for each row, if the array has that.
+
+    A one-hot row gives its column, from 0.
+    """
     array = array.squeeze()
     if array.shape == (rows,):
         return list(array.tolist())

@@ -20,7 +20,9 @@ INLINE_TAGS = frozenset("a abbr b code em font i mark small span strong sub sup 
 
 
 class Row(NamedTuple):
-    """None stands for a column that the table lacks. `columns` has every cell that is filled.
+    """A row of a table of pictures.
+
+    None stands for a column that the table lacks. `columns` has every cell that is filled.
 
     A row with a list of captions gives one of these for each, and `caption` counts them from 0.
     """
@@ -40,7 +42,7 @@ class Row(NamedTuple):
 def read_catalogue(
     settings: TableSettings, required: Sequence[str], faults: Faults, scratch: Path | None = None
 ) -> list[Row]:
-    """The rows that `settings.where` chooses. Each must have a value in the `required` roles.
+    """Reads the rows that `settings.where` chooses. Each needs a value in the `required` roles.
 
     Pictures that the table itself holds are written to `scratch`, or else to the feature store.
     """
@@ -96,7 +98,7 @@ class _Choice:
 
 
 class _RowReader:
-    """Its methods raise a ValueError that says what is wrong with a row."""
+    """Reads rows by role. Its methods raise a ValueError that says what is wrong with one."""
 
     def __init__(
         self,
@@ -213,7 +215,7 @@ def _joined(cells: Iterable[str]) -> str:
 
 
 def _category(cell: str, path: LabelPath) -> str:
-    """Of the cell's first path. Levels that it lacks are left out."""
+    """Returns the chosen levels of the cell's first path. Levels that it lacks are left out."""
     steps = [step.strip() for step in cell.partition(path.between)[0].split(path.separator)]
     steps = [step for step in steps if step]
     kept = [

@@ -21,8 +21,11 @@ def portable(cell: str) -> str:
 
 
 def image_path(folder: Path, cell: str) -> Path:
-    """An absolute path that exists is itself. Exports often start a relative one with a slash, and
-    macOS stores accents decomposed, so those forms are tried too."""
+    """Returns the file that a cell names.
+
+    An absolute path that exists is itself. Exports often start a relative one with a slash, and
+    macOS stores accents decomposed, so those forms are tried too.
+    """
     name = portable(cell)
     forms = dict.fromkeys([name, unicodedata.normalize("NFD", name)])
     tried = [
@@ -40,7 +43,7 @@ def split_name(cell: Any) -> str:
 def columns_for(
     columns: Columns, required: Iterable[str], optional: Iterable[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """The required and the optional columns, by role. One that the config names is required."""
+    """Returns the required and the optional columns, by role. One the config names is required."""
     named = columns.model_dump(exclude_none=True)
     needed = [*required, *(role for role in optional if role in named)]
     return {r: named.get(r, r) for r in needed}, {r: r for r in optional if r not in named}

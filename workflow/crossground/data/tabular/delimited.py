@@ -55,7 +55,7 @@ def read_delimited(
 
 
 def _find_header(lines: list[str], needed: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The first line, and the delimiter, that give the most of the needed columns."""
+    """Finds the first line, and the delimiter, that give the most of the needed columns."""
     candidates = [
         (number, delimiter, [cell.strip() for cell in cells])
         for number, line in enumerate(lines[:TITLE_LINES], 1)
@@ -74,7 +74,7 @@ def _find_header(lines: list[str], needed: Sequence[str]) -> tuple[int, str, lis
 
 
 def _records(lines: list[str], start: int, delimiter: str, width: int) -> Iterator[NumberedCells]:
-    """After a quote that is left open, reading goes on at the next line."""
+    """Yields the rows. After a quote that is left open, reading goes on at the next line."""
 
     def reader_from(first: int) -> Any:
         rest = (lines[number] + "\n" for number in range(first, len(lines)))
@@ -95,7 +95,7 @@ def _records(lines: list[str], start: int, delimiter: str, width: int) -> Iterat
 
 
 def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
-    """Whether what reads as one row is several, between one stray quote and another."""
+    """Tells whether what reads as one row is several, between one stray quote and another."""
     if len(lines) < 2:
         return False
     rows = [line.split(delimiter) for line in lines if line.strip()]

@@ -13,7 +13,7 @@ from crossground.store.place import EMBEDDED, store_folder, writable_store
 
 
 def unwrapped(cell: Any) -> tuple[Any, bytes | None]:
-    """What names a cell's picture, and the picture's bytes if the cell holds them."""
+    """Returns what names a cell's picture, and the picture's bytes if the cell holds them."""
     if isinstance(cell, list) and len(cell) == 1:
         cell = cell[0]
     if isinstance(cell, dict) and "path" in cell:
@@ -25,14 +25,17 @@ def unwrapped(cell: Any) -> tuple[Any, bytes | None]:
 
 
 class EmbeddedPictures:
-    """Files are named by their contents, so that one is written only once."""
+    """Saves pictures in files that are named by their contents, so each is written only once."""
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._digests: dict[str, str] = {}
 
     def save(self, name: str, content: bytes) -> tuple[str, Path]:
-        """The picture's id, which is its name unless another picture has that, and its file."""
+        """Saves a picture, and returns its id and file.
+
+        The id is its name, unless that is taken.
+        """
         if self.folder is None:
             self.folder = writable_store(store_folder(), EMBEDDED, lasting=False) / EMBEDDED
             hold(self.folder / LOCK)  # so that they are not pruned while they are served

@@ -22,7 +22,10 @@ class Gap(NamedTuple):
 
 
 class NamedRows(NamedTuple):
-    """Each row comes with its place, and has a value for every name. `gaps` fills as they come."""
+    """A user's table, as the names of its columns and its rows.
+
+    Each row comes with its place, and has a value for every name. `gaps` fills as they come.
+    """
 
     names: list[str]
     rows: Iterable[tuple[str, Cells]]
@@ -30,7 +33,7 @@ class NamedRows(NamedTuple):
 
 
 def likeness(cells: Iterable[str], needed: Iterable[str]) -> tuple[int, int]:
-    """How like a header a row is. With none of the needed names, the widest is the likeliest."""
+    """Scores how like a header a row is. With no needed name, the widest is the likeliest."""
     names = {header(cell) for cell in cells} - {""}
     found = len(names & set(map(header, needed)))
     return found, 0 if found else len(names)
@@ -57,7 +60,10 @@ def require_distinct(place: str | Path, names: Sequence[str]) -> None:
 def named_rows(
     names: list[str], rows: Iterable[tuple[str, list[str]]], faults: Faults, remedy: str
 ) -> NamedRows:
-    """Empty rows are left out, and so is the header where pasted files repeat it."""
+    """Puts each row's cells under the names of their columns.
+
+    Empty rows are left out, and so is the header where pasted files repeat it.
+    """
     folded, gaps = list(map(header, names)), []
 
     def filled() -> Iterator[tuple[str, Cells]]:

@@ -32,7 +32,10 @@ def _rows(path: Path, classes: dict[str, dict[int, str]]) -> Iterator[tuple[str,
 
 
 def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
-    """Hugging Face stores a class as its number, or -1 for none, and the names beside the table."""
+    """Returns the names of the classes in each column that has them.
+
+    Hugging Face stores a class as its number, or -1 for none, and the names beside the table.
+    """
     with suppress(*MALFORMED):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {

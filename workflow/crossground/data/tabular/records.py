@@ -26,8 +26,11 @@ def open_table(
     sheet: str | None = None,
     optional: Iterable[str] = (),
 ) -> NamedRows:
-    """Under the file's own names, among which are the `needed` ones in some spelling. The
-    `optional` ones only help to find the header."""
+    """Opens a table under the file's own names of columns.
+
+    The `needed` ones must be among them, in some spelling. The `optional` ones only help to find
+    the header.
+    """
     needed, optional, suffix = list(needed), list(optional), path.suffix.lower()
     if suffix in WORKBOOK_SUFFIXES:
         from crossground.data.tabular.workbooks import read_workbook
@@ -53,7 +56,7 @@ def read_records(
     faults: Faults,
     encoding: str | None = None,
 ) -> list[tuple[str, dict[str, str]]]:
-    """Each row's place and cells, by role. The mappings go from a role to its column's name.
+    """Returns each row's place and cells, by role. The mappings go from a role to its column.
 
     An optional column that the file lacks is left out.
     """
@@ -65,8 +68,10 @@ def read_records(
 def records_of(
     path: Path, table: NamedRows, wanted: Mapping[str, str], filled: Sequence[str], faults: Faults
 ) -> Records:
-    """The cells of the `wanted` columns that the table has. A row is bad without a value for each
-    of the `filled` roles."""
+    """Returns the cells of the `wanted` columns that the table has.
+
+    A row is bad without a value for each of the `filled` roles.
+    """
     spelling = {header(name): name for name in table.names}
     columns = {role: spelling[header(n)] for role, n in wanted.items() if header(n) in spelling}
     records: Records = []
@@ -86,8 +91,11 @@ def records_of(
 
 
 def with_gaps(records: Records, gaps: Sequence[Gap], count: int, faults: Faults) -> Records:
-    """For a table that goes row by row with `count` other things. Its empty lines are bad rows
-    if only they make up that count, as when a table of one column lacks a value."""
+    """Puts back the rows that were left out of a table that goes row by row with `count` things.
+
+    Its empty lines are bad rows if only they make up that count, as when a table of one column
+    lacks a value.
+    """
     spoiled = [gap for gap in gaps if not gap.is_empty]
     inner = [gap for gap in gaps if gap.after < len(records) or not gap.is_empty]
     restored = next(
@@ -131,7 +139,7 @@ def column_names(
     sheet: str | None = None,
     optional: Iterable[str] = (),
 ) -> set[str]:
-    """As `header` gives them. None at all if the file cannot be read."""
+    """Returns the columns' names as `header` folds them, or none if the file cannot be read."""
     with suppress(InputError):
         table = open_table(path, needed, _Silent(path), encoding, sheet, optional)
         return set(map(header, table.names))
@@ -140,11 +148,11 @@ def column_names(
 
 class _Silent(Faults):
     def notice(self, text: str, kind: str = "") -> None:
-        """It is given when the rows are read."""
+        """Shows nothing, since the notice is given when the rows are read."""
 
 
 def _json_table(path: Path, encoding: str | None, faults: Faults) -> NamedRows:
-    """Objects may lack keys, and spell them in several ways."""
+    """Reads JSON objects as rows. They may lack keys, and spell them in several ways."""
     rows = list(json_rows(path, faults, encoding))
     if not rows:
         raise no_rows(path, faults)

@@ -14,7 +14,7 @@ WRITTEN_LIST = re.compile(rf"\[\s*(?:(?:{QUOTED.pattern})\s*+,?\s*+)++\]")
 
 
 def as_text(value: Any) -> str:
-    """Any value as it is shown. Text stays text, so 007 is not 7."""
+    """Returns any value as it is shown. Text stays text, so 007 is not 7."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value).strip()
     if value is None or value != value or isinstance(value, bytes):
@@ -26,7 +26,7 @@ def as_text(value: Any) -> str:
 
 
 def as_texts(value: Any) -> list[str]:
-    """The texts of a cell that may hold a list of them; blank ones are left out.
+    """Returns the texts of a cell that may hold a list of them; blank ones are left out.
 
     Raises:
         ValueError: It holds something else. The message says what.
@@ -45,7 +45,7 @@ def as_texts(value: Any) -> list[str]:
 
 
 def _written_list(cell: str) -> list[str] | str:
-    """A list of texts as JSON, Python or NumPy writes it into a CSV file."""
+    """Parses a list of texts as JSON, Python or NumPy writes it into a CSV file."""
     with suppress(ValueError, SyntaxError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of unknown escapes
         texts = [

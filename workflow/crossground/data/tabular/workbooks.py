@@ -27,7 +27,7 @@ def read_workbook(
     faults: Faults,
     optional: Sequence[str] = (),
 ) -> NamedRows:
-    """Without a `sheet`, the first visible one that has the needed columns."""
+    """Reads the `sheet`, or else the first visible one that has the needed columns."""
     grids, sought = _grids(path, sheet), [*needed, *optional]
     heads = {
         name: max(enumerate(grid[:TITLE_LINES], 1), key=lambda row: likeness(row[1], sought))
@@ -71,7 +71,7 @@ def _grids(path: Path, sheet: str | None) -> dict[str, Grid]:
 
 
 def _grid(sheet: CalamineSheet) -> Grid:
-    """A cell that is merged down several rows holds for each of them."""
+    """Returns a sheet's cells as text. One that is merged down several rows holds for each."""
     grid = [list(map(as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in grid[top + 1 : bottom + 1]:

@@ -25,7 +25,7 @@ class LdaSettings(EncoderSettings):
 
 
 class LdaTexts:
-    """Fitted by gensim, with inference of our own.
+    """Encodes texts as topic proportions. gensim fits the topics, and the inference is ours.
 
     gensim starts each document's inference from the model's random state, so its vectors depend
     on what was inferred before. Starting from the uniform distribution removes that.
@@ -75,7 +75,7 @@ class LdaTexts:
         return any(word in self.index for word in words(text))
 
     def _infer(self, text: str) -> np.ndarray:
-        """The variational E-step of Hoffman et al. 2010."""
+        """Runs the variational E-step of Hoffman et al. 2010."""
         from scipy.special import digamma
 
         bag = Counter(sorted(self.index[word] for word in words(text) if word in self.index))
