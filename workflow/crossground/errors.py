@@ -55,12 +55,12 @@ class Faults:
         self.messages.append(self._message(where, cause, remedy))
 
     def bad_row(self, where: str | Path, cause: str, remedy: str = "") -> None:
-        """Records a fault that spoils only its row, which the caller must not use if `skip` is set."""
+        """Records a fault that spoils only its row, which must not be used if `skip` is set."""
         (self.skipped if self.skip else self.messages).append(self._message(where, cause, remedy))
         self._skippable += 1
 
     def would_show(self, remedy: str) -> bool:
-        """Tells whether the next fault with this remedy is among the examples that an error shows."""
+        """Tells whether the next fault with this remedy is among an error's examples."""
         return self._advised[remedy] < EXAMPLES
 
     def notice(self, text: str, kind: str = "") -> None:

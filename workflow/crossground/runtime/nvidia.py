@@ -15,7 +15,7 @@ LEAST_DRIVERS = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version
 
 
 def describe_gpu() -> str:
-    """Returns the first NVIDIA GPU's name, driver version and compute capability, if there is one."""
+    """Returns the first NVIDIA GPU's name, driver version and compute capability, if any."""
     query = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
     try:
         listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True)

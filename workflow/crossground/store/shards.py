@@ -146,7 +146,7 @@ class Shards:
         return result
 
     def _index(self, path: Path) -> np.ndarray:
-        """Returns for each id its file, its entry's start, stop and checksum, its rows, and a flag."""
+        """Returns for each id its file, its entry's start, stop, checksum, rows and a flag."""
         self.notes = array_notes(path)
         for key in self.notes.pop("ids"):
             if key in self._numbers:

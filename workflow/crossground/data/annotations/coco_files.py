@@ -31,7 +31,7 @@ class Listed(NamedTuple):
 
 
 def subset_name(path: Path, root: Path | None = None) -> str:
-    """Returns a file's stem, as `instances_val`, or its folder's name if only that states a split."""
+    """Returns a file's stem, as `instances_val`, or its folder's name if only that has a split."""
     if split_named(path.stem):
         return path.stem
     folders = path.relative_to(root).parts[:-1] if root else [path.absolute().parent.name]

@@ -72,7 +72,7 @@ def _list_files(files: Files) -> list[Path]:
 
 
 def _key(line: str) -> Key:
-    """Returns the key of a list's line, which is a name or the path of a picture or its XML file."""
+    """Returns the key of a list's line: a name, or the path of a picture or its XML file."""
     path = PurePosixPath(line.replace("\\", "/"))
     if path.suffix.lower() not in (".xml", *IMAGE_SUFFIXES):
         path = PurePosixPath(f"{path}.xml")
