@@ -1,8 +1,9 @@
-"""Measures the pretrained detector and the phrase finder, and shows how their constants were set.
+"""Measures a zero-shot detector and the phrase finder, and shows how their constants were set.
 
 `ANNOTATIONS` and `IMAGES` are folders of PASCAL VOC files. The first 300 ids are tested, and the
 next 200 set the constants. `--flickr` names the folder of a run that has Flickr30K with `modern`
-features, for the phrase finder and for the cut below which a phrase is absent.
+features, for the phrase finder and for the cut below which a phrase is absent. `--model` names
+another detector, whose best threshold is then shown.
 """
 
 from itertools import product
@@ -19,6 +20,7 @@ from crossground.data.boxes import HIT, iou
 from crossground.data.files import Files
 from crossground.data.formats.voc import read_pictures
 from crossground.data.pictures.images import checked_size
+from crossground.encoders.detectors import owlvit
 from crossground.encoders.stored import Picture
 from crossground.errors import Faults
 from crossground.localization import presence
@@ -30,14 +32,12 @@ from crossground.localization.detection.average_precision import (
     match_boxes,
     mean_precision,
 )
-from crossground.localization.detection.queries import name_queries
 from crossground.localization.examples import Examples, SceneFiles
 from crossground.localization.language.noun_phrases import count_in, find_noun_phrases, one_of
 from crossground.localization.language.phrase_finder import span_f1
 from crossground.runtime.process import keep_freed_memory
-from crossground.serving.boxes.box_model import BoxModel
-from crossground.serving.boxes.grounder import USUAL_NAMES
-from crossground.serving.boxes.labeller import Labeller
+from crossground.serving.boxes.box_model import BoxModel, open_box_model
+from crossground.serving.boxes.region_model import RegionModel
 from crossground.store.place import store_folder
 from crossground.store.tables import read_table
 
@@ -47,40 +47,42 @@ SPELLED = {"diningtable": "dining table", "pottedplant": "potted plant", "tvmoni
 
 def boxes_of(photos: list[Boxed]) -> pd.DataFrame:
     rows = [
-        (own.id, SPELLED.get(name, name), *box, ignored)
-        for own in photos
-        for name, box, ignored in own.boxes
+        (photo.id, SPELLED.get(name, name), *box, ignored)
+        for photo in photos
+        for name, box, ignored in photo.boxes
     ]
     return pd.DataFrame(rows, columns=["image_id", "name", *CORNERS, "ignored"])
 
 
-def detect(labeller: Labeller, photos: list[Boxed], names: list[str]) -> pd.DataFrame:
-    pictures = {own.id: Picture(str(own.path), checked_size(own.path)) for own in photos}
+def detect(model: BoxModel, photos: list[Boxed], names: list[str]) -> pd.DataFrame:
+    pictures = [Picture(str(photo.path), checked_size(photo.path)) for photo in photos]
     rows = [
-        (photo.name, name, *box, score)
-        for photo in labeller.label(pictures, names, LEAST_SCORE)
-        for name, found in zip(names, photo.instances, strict=True)
+        (photo.id, name, *box, score)
+        for photo, by_name in zip(
+            photos, model.instances(pictures, names, LEAST_SCORE), strict=True
+        )
+        for name, found in zip(names, by_name, strict=True)
         for box, score in found
     ]
     return pd.DataFrame(rows, columns=["image_id", "name", *CORNERS, "score"])
 
 
 def presence_auroc(found: pd.DataFrame, truth: pd.DataFrame, ids: list[str]) -> float:
-    """Over pairs of a photo and a class. Those with only difficult boxes are left out."""
+    """Returns the AUROC over photos and classes, less those with only difficult boxes."""
     best = found.groupby(["image_id", "name"])["score"].max()
-    plain = (truth["ignored"] == "").groupby([truth["image_id"], truth["name"]]).any()
-    pairs = [own for own in product(ids, truth["name"].unique()) if plain.get(own, True)]
-    return roc_auc_score([own in plain for own in pairs], [best.get(own, 0) for own in pairs])
+    shown = (truth["ignored"] == "").groupby([truth["image_id"], truth["name"]]).any()
+    pairs = [pair for pair in product(ids, truth["name"].unique()) if shown.get(pair, True)]
+    return roc_auc_score([pair in shown for pair in pairs], [best.get(pair, 0) for pair in pairs])
 
 
-def measure_detector(labeller: Labeller, annotations: Path, images: Path) -> None:
+def measure_detector(model: BoxModel, annotations: Path, images: Path) -> None:
     photos = read_pictures(Files([annotations, images]), Faults(annotations))
-    photos.sort(key=lambda own: own.id)
+    photos.sort(key=lambda photo: photo.id)
     names = sorted(set(boxes_of(photos)["name"]))
     parts = {"constants": photos[TESTED : TESTED + FOR_CONSTANTS], "test": photos[:TESTED]}
-    for part, own in parts.items():
-        ids = [photo.id for photo in own]
-        found, truth = detect(labeller, own, names), boxes_of(own)
+    for part, members in parts.items():
+        ids = [photo.id for photo in members]
+        found, truth = detect(model, members, names), boxes_of(members)
         matches = match_boxes(found, truth, ids, THRESHOLDS[:1])
         print(
             f"{part}, {len(ids)} photos: AP50 {mean_precision(matches)[0]:.3f},",
@@ -88,15 +90,15 @@ def measure_detector(labeller: Labeller, annotations: Path, images: Path) -> Non
             f"F1 by default {f1_by_cut(matches, np.array([0.5]))[0]:.3f}",
         )
         if part == "constants":
-            print(f"  The best cut is {best_cut(matches):.2f}; the code has {instances.CUT}")
+            print(f"  The best threshold is {best_threshold(matches):.2f}; the cut aims at 0.5")
 
 
-def best_cut(matches: dict[str, Matches]) -> float:
-    shifts = np.arange(-2, 2.1, 0.25)
-    return instances.CUT + shifts[f1_by_cut(matches, expit(instances.SLOPE * shifts)).argmax()]
+def best_threshold(matches: dict[str, Matches]) -> float:
+    thresholds = expit(owlvit.SLOPE * np.arange(-2, 2.1, 0.25))
+    return thresholds[f1_by_cut(matches, thresholds).argmax()]
 
 
-def measure_phrases(model: BoxModel, run: Path) -> None:
+def measure_phrases(model: RegionModel, run: Path) -> None:
     data, features = run / "data/flickr30k", run / "features/flickr30k/modern"
     sentences = read_table(data / "sentences.parquet").merge(read_table(data / "images.parquet"))
     sentences = sentences.query("split == 'val'")
@@ -106,39 +108,46 @@ def measure_phrases(model: BoxModel, run: Path) -> None:
     files = SceneFiles(images, phrases, relations, regions, features / "phrases.safetensors")
     validation, test = Examples(files, "val"), Examples(files, "test")
     width = test.for_inference(test.ids[0]).vectors.shape[1]
-    usual = name_queries(model.phrases, USUAL_NAMES, width).mean(axis=0).tolist()
+    detector = model.detector
+    _, cut = detector.presence
+    usual = detector.queries(detector.usual_names, width).mean(axis=0).tolist()
     fitted = presence.fit_presence(None, validation, usual)
-    print(f"On validation, {fitted and fitted[:2]}; the code has {presence.PRETRAINED[:2]}")
+    print(f"On validation, {fitted and fitted[:2]}; the code has {detector.presence}")
     present, absent = presence.presence_scores(None, test, usual)
     truth = np.repeat([1, 0], [len(present), len(absent)])
     print(
         f"On test, AUROC {roc_auc_score(truth, np.append(present, absent)):.3f}. Called absent:",
-        f"{np.mean(present < presence.PRETRAINED.cut):.1%} of a photo's own phrases,",
-        f"{np.mean(absent < presence.PRETRAINED.cut):.1%} of another photo's",
+        f"{np.mean(present < cut):.1%} of a photo's own phrases,",
+        f"{np.mean(absent < cut):.1%} of another photo's",
     )
     measure_plurals(model, read_table(phrases), test)
 
 
-def measure_plurals(model: BoxModel, phrases: pd.DataFrame, test: Examples) -> None:
-    """Over the test phrases that are plural, and have from two to six boxes."""
+def measure_plurals(model: RegionModel, phrases: pd.DataFrame, test: Examples) -> None:
+    """Scores the instances of the test phrases that are plural, and have from two to six boxes."""
     plural = phrases["boxes"].map(len).between(8, 24) & (phrases["text"].map(count_in) != 1)
     phrases, right, total = phrases[plural & phrases["image_id"].isin(test.ids)], 0, 0
     for row in phrases.itertuples():
         boxes, vectors = (test.regions.rows(row.image_id, n)[:-1] for n in ("boxes", "vectors"))
-        (query,) = name_queries(model.phrases, [one_of(row.text)], vectors.shape[1])
-        found = boxes[instances.several(boxes, vectors @ query, count_in(row.text))]
+        (query,) = model.detector.queries([one_of(row.text)], vectors.shape[1])
+        ranges, overlap = model.detector.plural, model.detector.overlap
+        found = boxes[
+            instances.several(boxes, vectors @ query, count_in(row.text), ranges, overlap)
+        ]
         hits = iou(found[:, None], row.boxes.reshape(-1, 4)) >= HIT
         right += min(hits.any(axis=0).sum(), hits.any(axis=1).sum())
         total += sum(hits.shape)
     print(f"The instances of {len(phrases)} plural phrases: F1 {2 * right / total:.3f}")
 
 
-def main(annotations: Path, images: Path, flickr: Path | None = None) -> None:
+def main(
+    annotations: Path, images: Path, flickr: Path | None = None, model: str | None = None
+) -> None:
     keep_freed_memory()
-    model = BoxModel(None, "auto", store_folder())
-    measure_detector(Labeller(model), annotations, images)
-    if flickr:
-        measure_phrases(model, flickr)
+    opened = open_box_model(model, "auto", store_folder())
+    measure_detector(opened, annotations, images)
+    if flickr and isinstance(opened, RegionModel):
+        measure_phrases(opened, flickr)
 
 
 if __name__ == "__main__":

@@ -53,6 +53,48 @@ def save_detector(folder):
     return save(network, folder)[2]
 
 
+def save_owlv2(folder):
+    config = transformers.Owlv2Config(text_config=TEXT, vision_config=VISION, projection_dim=16)
+    network = transformers.Owlv2ForObjectDetection(config)
+    for name, parameter in network.named_parameters():
+        torch.nn.init.normal_(parameter, std=0.05 if "box_head" in name else 0.3)
+    images = transformers.Owlv2ImageProcessor(size={"height": 32, "width": 32})
+    processor = transformers.Owlv2Processor(images, word_tokenizer())
+    processor.save_pretrained(folder)
+    return save(network, folder)[0], processor
+
+
+def save_grounding_dino(folder):
+    """The network knows the tokens that part its text by their numbers in BERT's vocabulary."""
+    vocabulary = {f"[unused{number}]": number for number in range(1030)}
+    known = {"[PAD]": 0, "[UNK]": 100, "[CLS]": 101, "[SEP]": 102, "[MASK]": 103, ".": 1012}
+    for word, number in (known | {"?": 1029, "a": 1, "red": 2, "dog": 3, "ball": 4}).items():
+        vocabulary[word] = vocabulary.pop(f"[unused{number}]")
+    tokenizer = transformers.BertTokenizer(vocabulary)
+    stages = {"depths": [1, 1], "num_heads": [1, 1], "out_indices": [1, 2]}
+    layers = {
+        f"{half}_{size}": value
+        for half in ("encoder", "decoder")
+        for size, value in {"layers": 2, "ffn_dim": 16, "attention_heads": 2}.items()
+    }
+    config = transformers.GroundingDinoConfig(
+        backbone_config=transformers.SwinConfig(embed_dim=8, window_size=2, **stages),
+        text_config=transformers.BertConfig(vocab_size=len(vocabulary), **TOWER),
+        d_model=32,
+        num_queries=12,
+        num_feature_levels=2,
+        max_text_len=10,
+        **layers,
+    )
+    network = transformers.GroundingDinoForObjectDetection(config)
+    images = transformers.GroundingDinoImageProcessor(
+        size={"shortest_edge": 32, "longest_edge": 64}
+    )
+    processor = transformers.GroundingDinoProcessor(images, tokenizer)
+    processor.save_pretrained(folder)
+    return save(network, folder, tokenizer)[0], processor
+
+
 def save_dual(family, folder):
     square, sizes = {"height": 32, "width": 32}, {"text_config": TEXT, "vision_config": VISION}
     tokenizer = None

@@ -10,6 +10,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from crossground.data.annotations.named_boxes import CORNERS
+from crossground.encoders.detectors.owlvit import OwlVit
 from crossground.localization import presence
 from crossground.localization.detection.average_precision import (
     f1_by_cut,
@@ -120,9 +121,9 @@ def test_instances_leave_out_duplicates_parts_and_the_group():
     dogs, again, group = [[0, 0, 29, 29], [60, 0, 89, 29]], [1, 0, 30, 29], [0, 0, 99, 39]
     boxes = np.array([group, *dogs, again, [2, 2, 9, 9], [0, 60, 9, 69]])
     logits = np.array([1, 0.9, 0.8, 0.7, -0.1, -9])
-    assert instances_of(boxes, logits, 0.5).tolist() == [0, 1, 2]
-    assert boxes[several(boxes, logits, None)].tolist() == dogs
-    assert boxes[several(boxes, logits, 3)].tolist() == dogs
+    assert instances_of(boxes, logits, 0.5, 0.5).tolist() == [0, 1, 2]
+    assert boxes[several(boxes, logits, None, OwlVit.plural, 0.5)].tolist() == dogs
+    assert boxes[several(boxes, logits, 3, OwlVit.plural, 0.5)].tolist() == dogs
 
 
 def test_presence_recovers_known_odds(monkeypatch):
@@ -170,7 +171,7 @@ class Cells:
 def trained_on_cells(query):
     training, validation, test = map(Cells, range(3))
     torch.manual_seed(0)
-    zero_shot = DetectionHead(["cell"], np.eye(8)[[query]])
+    zero_shot = DetectionHead(["cell"], np.eye(8)[[query]], OwlVit(None))
     truth = pd.concat([training.truth, validation.truth])
     settings = Detector(steps=120, epochs=1, learning_rate=5e-3)
     head, curve = train_head(zero_shot, training, validation, truth, settings, 0)
@@ -185,7 +186,7 @@ def test_the_head_learns_a_class_and_its_edges_and_is_saved_whole(tmp_path):
     )
     assert before[0] < 0.6 and after[0] > 0.95 and after[5] > 0.7  # unmoved, the IoU is 2/3
     run.head.save(tmp_path / "head")
-    loaded = DetectionHead.load(tmp_path / "head")
+    loaded = DetectionHead.load(tmp_path / "head", OwlVit(None))
     assert detect_all(loaded, run.test).equals(detect_all(run.head, run.test))
 
 

@@ -14,8 +14,8 @@ from crossground.localization.detection import training
 from crossground.localization.detection.summary import with_picture_counts
 from crossground.reporting.verdicts.detection import detection_verdict
 from crossground.serving.boxes.box_files import WRITERS
+from crossground.serving.boxes.found import Instance, Labelled
 from crossground.serving.boxes.label_names import class_name, listable_photos
-from crossground.serving.boxes.labeller import Instance, Labelled
 from helpers import read_dataset, refusal
 
 READERS = {"coco": "coco_boxes", "yolo": "yolo", "voc": "voc"}

@@ -15,13 +15,13 @@ from typer.testing import CliRunner
 from crossground import Grounder
 from crossground.cli import app
 from crossground.data.annotations.named_boxes import CORNERS, true_boxes
+from crossground.encoders.detectors.owlvit import OwlVit
 from crossground.encoders.regions.owlvit import OwlVitRegions
 from crossground.errors import show_notice
-from crossground.localization import presence
 from crossground.localization.solvers import exact
 from crossground.localization.solvers.problem import Matching
 from crossground.reporting.figures.drawing import with_boxes
-from crossground.serving.boxes import grounder as grounding
+from crossground.serving.boxes import region_grounding
 from helpers import read_dataset, refusal
 
 NAMES = ["dog", "red <b>ball</b> & 球"]
@@ -34,7 +34,9 @@ def pictures(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     for number in range(10):
         small = Image.fromarray(rng.integers(256, size=(4, 4, 3), dtype=np.uint8))
-        small.resize((120, 80 + number)).save(f"photos/{'day one/' * (number < 2)}{number}.png")
+        small.resize((120, 80 + number)).save(
+            f"photos/{'day one/' if number < 2 else ''}{number}.png"
+        )
     return tmp_path / "photos"
 
 
@@ -51,9 +53,13 @@ def boxes_in(path):
     """As pycocotools reads them: the picture's stem, the name and the outer edges."""
     coco = COCO(path)
     return sorted(
-        (coco.imgs[own["image_id"]]["file_name"][-5], coco.cats[own["category_id"]]["name"], *box)
-        for own in coco.anns.values()
-        for x, y, width, height in [own["bbox"]]
+        (
+            coco.imgs[entry["image_id"]]["file_name"][-5],
+            coco.cats[entry["category_id"]]["name"],
+            *box,
+        )
+        for entry in coco.anns.values()
+        for x, y, width, height in [entry["bbox"]]
         for box in [(x, y, x + width, y + height)]
     )
 
@@ -66,9 +72,9 @@ def test_outside_readers_and_our_own_read_the_same_boxes_in_every_format(label, 
     names = dict(enumerate((pictures.parent / "yolo/classes.txt").read_text().splitlines()))
     found = {"voc": [], "yolo": []}
     for below in (".", "day one"):
-        for own in AnnotationSet.from_pascal_voc(f"voc/Annotations/{below}"):
-            edges = ((b.label, b.xmin - 1, b.ymin - 1, b.xmax, b.ymax) for b in own.boxes)
-            found["voc"] += [(own.image_id[0], *row) for row in edges]  # VOC counts from 1
+        for photo in AnnotationSet.from_pascal_voc(f"voc/Annotations/{below}"):
+            edges = ((b.label, b.xmin - 1, b.ymin - 1, b.xmax, b.ymax) for b in photo.boxes)
+            found["voc"] += [(photo.image_id[0], *row) for row in edges]  # VOC counts from 1
     for folder in {path.parent for path in Path("yolo/labels").rglob("*.txt")}:
         images = {"image_folder": Path("yolo/images", *folder.parts[2:]), "image_extension": ".png"}
         for photo in AnnotationSet.from_yolo_v5(folder, **images):
@@ -94,7 +100,7 @@ def test_every_photo_has_an_entry_and_new_names_encode_none_again(label, picture
     assert "cut.jpg" in done.stderr and "10 got no box" in done.stdout
     monkeypatch.setattr(OwlVitRegions, "encode", None)
     assert label("boxes.json", names=["a ball"]).exit_code == 0
-    scores = [own["score"] for own in COCO("boxes.json").anns.values()]
+    scores = [entry["score"] for entry in COCO("boxes.json").anns.values()]
     assert scores and min(scores) >= 0.5
 
 
@@ -123,18 +129,18 @@ def with_logits(monkeypatch, logits):
     def entries(places):
         return [{"boxes": boxes, "vectors": np.eye(4, dtype="f4")}]
 
-    monkeypatch.setattr(grounding, "read_entries", entries)
+    monkeypatch.setattr(region_grounding, "read_entries", entries)
     queries = {"a dog": [-20, -1, -1.2, -20]}  # any other name's logits are 0
     monkeypatch.setattr(
-        grounding,
-        "name_queries",
+        OwlVit,
+        "queries",
         lambda _, names, width: np.array([queries.get(n, [0] * 4) for n in names]),
     )
     return [tuple(box) for box in boxes.tolist()], lambda *_: np.array(logits, "f4")
 
 
 def test_an_absent_phrase_takes_no_region_and_a_plural_gets_each(detector, pictures, monkeypatch):
-    cut = presence.PRETRAINED.cut
+    slope, cut = OwlVit.presence
     # Without a choice of no region, the giraffe would take the man's box, and he the next.
     logits = [[cut + 5, cut + 4.5, -20, -20], [cut - 1, -20, -20, -20], [-20, -20, -20, cut + 4]]
     boxes, encode = with_logits(monkeypatch, logits)
@@ -143,17 +149,17 @@ def test_an_absent_phrase_takes_no_region_and_a_plural_gets_each(detector, pictu
     man, giraffe, dogs = model.ground(pictures / "2.png", "A man and a giraffe with two dogs")
     assert (man.present, man.box, man.instances) == (True, boxes[0], [boxes[0]])
     assert (giraffe.present, giraffe.instances, len(giraffe.box)) == (False, [], 4)
-    assert giraffe.confidence == pytest.approx(1 / (1 + np.exp(presence.PRETRAINED.slope)), 1e-2)
+    assert giraffe.confidence == pytest.approx(1 / (1 + np.exp(slope)), 1e-2)
     assert (dogs.instances, dogs.box) == (boxes[1:3], (40, 0, 99, 19))
 
 
 def test_ground_keeps_the_released_fields_and_refuses_other_models(detector, model, pictures):
     arguments = ["ground", "photos/2.png", "A dog has a red ball", "--draw", "drawn.png"]
     found = json.loads(CliRunner().invoke(app, [*arguments, "--model", detector]).stdout)
-    assert [own["phrase"] for own in found] == ["A dog", "a red ball"]
+    assert [match["phrase"] for match in found] == ["A dog", "a red ball"]
     assert list(found[0])[:5] == ["phrase", "start", "end", "box", "score"]
     assert Image.open("drawn.png").size == (480, 328)
-    assert "is not an OWL-ViT detector" in refusal(Grounder, model)
+    assert "is not a known detector (OWL-ViT, OWLv2, Grounding DINO)" in refusal(Grounder, model)
 
 
 @pytest.mark.parametrize("proven", [True, False])

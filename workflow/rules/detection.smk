@@ -25,7 +25,7 @@ rule train_detector:
         seed=LOCALIZATION.seed,
         settings=PHRASES.settings,
         detector=CONFIG.localization.detector.as_dict(),
-        code=PHRASES.code("train_detector"),
+        code=LOCALIZATION.detector_code,
     script:
         "../scripts/train_detector.py"
 

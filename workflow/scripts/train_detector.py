@@ -2,8 +2,8 @@ import pandas as pd
 import torch
 
 from crossground.data.annotations.named_boxes import true_boxes
+from crossground.encoders.detectors.base import vector_detector
 from crossground.localization.detection.head import DetectionHead
-from crossground.localization.detection.queries import name_queries
 from crossground.localization.detection.summary import CHOSEN, DETECTIONS, ZERO_SHOT
 from crossground.localization.detection.training import SplitRegions, choose_head, detect_all
 from crossground.pipeline.jobs.encoding import recipe_for
@@ -23,7 +23,8 @@ with job(globals()) as rule, recipe_for(rule, "phrases", rule.input.encoder) as 
     names = sorted(set(truth["name"]))
     width = training[training.ids[0]][1].shape[1]
     torch.manual_seed(rule.params.seed)
-    zero_shot = DetectionHead(names, name_queries(recipe, names, width))
+    detector = vector_detector(recipe)
+    zero_shot = DetectionHead(names, detector.queries(names, width), detector)
     settings = Detector(**rule.params.detector)
     trainings = [training]
     if images["unchecked"].any():  # a model's own boxes may help, or drown the corrected ones
@@ -31,7 +32,7 @@ with job(globals()) as rule, recipe_for(rule, "phrases", rule.input.encoder) as 
     chosen, curve = choose_head(zero_shot, trainings, validation, truth, settings, rule.params.seed)
     print(f"AP50 on validation: {curve}")
     chosen.save(rule.output.model, curve=curve, precision=recipe.precision)
-    served = DetectionHead.load(rule.output.model)
+    served = DetectionHead.load(rule.output.model, detector)
     found = [
         detect_all(head, test).assign(method=name)
         for name, head in ((ZERO_SHOT, zero_shot), (CHOSEN, served))

@@ -34,10 +34,6 @@ class Presence(NamedTuple):
         return self.slope * (best_scores(model, example, self.usual) - self.cut)
 
 
-# For OWL-ViT's own scores: near what benchmarks/detection.py fits on Flickr30K's validation.
-PRETRAINED = Presence(1.6, -0.5)
-
-
 def best_scores(
     model: Localizer | None, example: Example, usual: Sequence[float] | None
 ) -> np.ndarray:

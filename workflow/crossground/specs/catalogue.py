@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args, overload
 from crossground.errors import InputError
 from crossground.specs.home import PACKAGE
 from crossground.specs.parts import (
+    DetectorPart,
     EncoderPart,
     FormatPart,
     LocalizerPart,
@@ -25,6 +26,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 FOLDERS: dict[str, str] = {
     "formats": "data.formats",
     **{str(role): f"encoders.{role}" for role in ROLES},
+    "detectors": "encoders.detectors",
     "localizer": "localization.models",
     "matchers": "retrieval.matchers",
     "rerankers": "retrieval.rerankers",
@@ -38,6 +40,8 @@ def find_part(group: Literal["matchers"], name: str) -> MatcherPart: ...
 def find_part(group: Literal["rerankers"], name: str) -> RerankerPart: ...
 @overload
 def find_part(group: Literal["localizer"], name: str) -> LocalizerPart: ...
+@overload
+def find_part(group: Literal["detectors"], name: str) -> DetectorPart: ...
 @overload
 def find_part(group: Literal["formats"], name: str) -> FormatPart: ...
 @overload
@@ -54,7 +58,7 @@ def find_part(group: str, name: str) -> Part:
         return part
     known = list_parts(group)
     if name not in known:
-        raise InputError("; ".join([unknown("value", name, known), *_installed()[1]]))
+        raise InputError("; ".join([unknown("value", name, known), *plugin_faults()]))
     return known[name]
 
 
@@ -75,6 +79,11 @@ def parse_settings(group: str, given: Mapping[str, Any]) -> Any:
     if (key := naming_key(group)) not in given:
         raise InputError(f"the key '{key}' is missing")
     return find_part(group, str(given[key])).settings.model_validate(given)
+
+
+def plugin_faults() -> list[str]:
+    """Says what is wrong with each part of another package that cannot be read."""
+    return _installed()[1]
 
 
 def naming_key(group: str) -> str:

@@ -16,6 +16,7 @@ from crossground.specs.part_settings import (
     RetrievalData,
     TrainingSettings,
 )
+from crossground.specs.parts import Part
 from crossground.specs.settings import Settings
 
 LONGEST_DEFAULT = 90
@@ -27,6 +28,7 @@ ABILITIES = {
     "always": "It always runs.",
     "fitted_per_split": "It is fitted on each split's training texts.",
     "proposes_boxes": "It finds its own boxes.",
+    "encoders": "Its regions are stored, so new names are quick and a run can train on it.",
 }
 Row = tuple[str, str, str]
 
@@ -56,6 +58,12 @@ def reference() -> str:
         blocks += [f"## `{track}`", _table(_rows(model, defaults[track]))]
         for group in groups:
             blocks += _parts(group, group.removesuffix("s"))
+    blocks += [
+        "## Detectors",
+        "`--model` chooses one by the `model_type` in the model's config.json.",
+    ]
+    for part in list_parts("detectors").values():
+        blocks += [f"### `model_type: {', '.join(part.model_types)}`", _description(part)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -63,10 +71,14 @@ def _parts(group: str, key: str, *shared: type[Settings]) -> Iterator[str]:
     known = {row[0] for model in shared for row in _rows(model)}
     for name, part in list_parts(group).items():
         yield f"### `{key}: {name}`"
-        notes = [note for flag, note in ABILITIES.items() if getattr(part, flag, False)]
-        yield " ".join([f"**{part.label}.** {part.summary}", *notes])
+        yield _description(part)
         if rows := [row for row in _rows(part.settings) if row[0] not in known]:
             yield _table(iter(rows))
+
+
+def _description(part: Part) -> str:
+    notes = [note for flag, note in ABILITIES.items() if getattr(part, flag, False)]
+    return " ".join([f"**{part.label}.** {part.summary}", *notes])
 
 
 def _rows(

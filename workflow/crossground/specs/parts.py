@@ -139,6 +139,22 @@ class EncoderPart(Part):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DetectorPart(Part):
+    """Describes a subclass of `Detector`, or of `VectorDetector` if it names `encoders`.
+
+    Attributes:
+        model_types: `--model` takes it for a model whose config.json has such a `model_type`.
+        encoders: The name of its region encoder and its phrase encoder, if it has such a pair.
+        version: Raise it whenever a `Detector`'s output changes, or the store serves the old boxes.
+    """
+
+    model_types: tuple[str, ...]
+    encoders: str | None = None
+    version: int = 1
+    group: str = field(default="detectors", init=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class LocalizerPart(Part):
     """Describes a subclass of `Localizer`.
 

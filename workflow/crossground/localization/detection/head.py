@@ -1,6 +1,7 @@
 """A small network that teaches a frozen detector some classes."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from scipy.special import expit
 from torch import nn
 
 from crossground.data.boxes import from_unit, to_unit
-from crossground.localization.detection.instances import OVERLAP, pretrained_scores
+from crossground.encoders.detectors.base import VectorDetector
 from crossground.localization.models.base import set_weights, weights_of
 from crossground.localization.models.geometry import voted
 from crossground.runtime.devices import to_numpy
@@ -24,7 +25,7 @@ class DetectionHead(nn.Module):
     """Adds to the detector's own logit for each box and class, and moves the box's edges.
 
     Attributes:
-        trained: If False, it answers as the pretrained detector does.
+        trained: If False, it answers as the zero-shot detector does.
         cut, overlap: The logit that scores a half, and the most that two instances may overlap.
     """
 
@@ -32,12 +33,13 @@ class DetectionHead(nn.Module):
     centre: torch.Tensor
     spread: torch.Tensor
 
-    def __init__(self, names: Sequence[str], queries: np.ndarray) -> None:
+    def __init__(self, names: Sequence[str], queries: np.ndarray, detector: VectorDetector) -> None:
         super().__init__()
+        self.detector = detector
         self.names = list(names)
         self.trained = False
         self.cut = 0.0
-        self.overlap = OVERLAP
+        self.overlap = detector.overlap
         self.queries = nn.Buffer(torch.tensor(queries, dtype=torch.float32))
         self.centre = nn.Buffer(torch.zeros(queries.shape[1]))
         self.spread = nn.Buffer(torch.ones(()))
@@ -47,6 +49,10 @@ class DetectionHead(nn.Module):
         nn.init.zeros_(last.bias)
         first = nn.Linear(queries.shape[1] + SHAPE_FEATURES, WIDTH)
         self.net = nn.Sequential(nn.Dropout(DROPOUT), first, nn.GELU(), last)
+
+    def copy(self) -> "DetectionHead":
+        """Returns a head with a copy of these weights, over the very same frozen detector."""
+        return deepcopy(self, {id(self.detector): self.detector})
 
     def standardise(self, vectors: np.ndarray) -> None:
         """Centres and scales the inputs by these vectors.
@@ -71,7 +77,7 @@ class DetectionHead(nn.Module):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the boxes in pixels, and their scores in (0, 1) for each class."""
         if not self.trained:
-            return boxes, pretrained_scores(vectors @ to_numpy(self.queries).T)
+            return boxes, self.detector.scores(vectors @ to_numpy(self.queries).T)
         with torch.inference_mode():
             logits, edges = map(
                 to_numpy, self.eval()(torch.tensor(vectors), torch.tensor(to_unit(boxes, *size)))
@@ -85,9 +91,9 @@ class DetectionHead(nn.Module):
         write_arrays(path, weights_of(self), **state, **notes)
 
     @classmethod
-    def load(cls, path: str | Path) -> "DetectionHead":
+    def load(cls, path: str | Path, detector: VectorDetector) -> "DetectionHead":
         arrays, notes = read_arrays(path)
-        head = cls(notes["names"], arrays["queries"])
+        head = cls(notes["names"], arrays["queries"], detector)
         set_weights(head, arrays)
         head.trained, head.cut, head.overlap = notes["trained"], notes["cut"], notes["overlap"]
         return head

@@ -1,7 +1,6 @@
 """Trains a detection head on a few boxed pictures, and keeps what validation likes best."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from itertools import islice
 from typing import Any
 
@@ -118,7 +117,7 @@ def _stages(
     seed: int,
 ) -> Iterator[tuple[int, DetectionHead]]:
     """Trains a copy, and gives it at evenly spaced steps."""
-    head, boxes_of = deepcopy(zero_shot), dict(list(truth.groupby("image_id")))
+    head, boxes_of = zero_shot.copy(), dict(list(truth.groupby("image_id")))
     pictures = [(split, key) for split in splits for key in split.ids]
     sampled = pictures[:: -(-len(pictures) // STANDARDISED_ON)]
     head.standardise(np.vstack([split[key][1] for split, key in sampled]))
@@ -176,7 +175,7 @@ def _tuned(
 ) -> tuple[DetectionHead, float]:
     """Returns a copy with the overlap that gives the best AP50, and the cut that gives the best
     F1."""
-    tuned, found = deepcopy(head), []
+    tuned, found = head.copy(), []
     for tuned.overlap in OVERLAPS:
         found.append(_matches(tuned, validation, truth))
     scores = list(map(_ap50, found))

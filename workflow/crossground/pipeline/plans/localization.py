@@ -6,7 +6,7 @@ from typing import Any
 from crossground.pipeline.plans.choices import is_untuned
 from crossground.pipeline.plans.plan import Job, Plan, fill, filled, flat, for_runs
 from crossground.pipeline.reruns.code import code_fingerprint
-from crossground.specs.catalogue import find_part
+from crossground.specs.catalogue import find_part, list_parts
 from crossground.specs.experiments import runs, split_repeat
 
 FIGURES = ("training", "successes", "failures")
@@ -98,6 +98,15 @@ class LocalizationPlan:
         return lambda job: code_fingerprint(
             script, *self.plan.run(job).parts.localizer_record().modules, *solver
         )
+
+    def detector_code(self, job: Job) -> str:
+        """Fingerprints the training of a detector, with its phrase encoder and its calibration."""
+        phrases = self.plan.run(job).parts.record("phrases")
+        detectors = (
+            part for part in list_parts("detectors").values() if part.encoders == phrases.name
+        )
+        modules = [module for part in (phrases, *detectors) for module in part.modules]
+        return code_fingerprint("train_detector", *modules)
 
     def targets(self) -> list[str]:
         if not self.all_runs:

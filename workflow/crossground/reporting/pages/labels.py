@@ -1,17 +1,19 @@
 """A page for checking found boxes by eye."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from crossground.errors import printable
 from crossground.reporting.pages.rendering import render, thumbnail
 from crossground.reporting.palette import colour
 
-MOST_SHOWN, SKIPS_SHOWN = 300, 100
+SKIPS_SHOWN = 100
 
 
 class Photo(Protocol):
+    """Holds what the page reads of a `Labelled` photo."""
+
     @property
     def name(self) -> str: ...
     @property
@@ -22,55 +24,43 @@ class Photo(Protocol):
     def instances(self) -> Sequence[Sequence[tuple[tuple[int, ...], float]]]: ...
 
 
-Seen = TypeVar("Seen", bound=Photo)
+class Labelling(Protocol):
+    """Holds what the page reads of the result of `Labeller.label`."""
+
+    @property
+    def model(self) -> str: ...
+    @property
+    def names(self) -> Sequence[str]: ...
+    @property
+    def photos(self) -> int: ...
+    @property
+    def sample(self) -> Sequence[Photo]: ...
+    @property
+    def skipped(self) -> Mapping[str, str]: ...
+    def summary(self) -> str: ...
 
 
-class LabelPage:
-    """Counts every photo's boxes as they pass, and keeps an evenly spaced sample of the photos."""
+def label_page(labelling: Labelling, folder: str) -> str:
+    """Returns the HTML that shows a sample of the photos in `folder` with their boxes."""
+    skipped = [printable(f"{name}: {cause}") for name, cause in labelling.skipped.items()]
+    return render(
+        "labels.html",
+        generated=False,
+        folder=printable(folder),
+        model=labelling.model,
+        summary=labelling.summary(),
+        sampled=len(labelling.sample) < labelling.photos,
+        legend=[(name, colour(number)) for number, name in enumerate(labelling.names)],
+        photos=[_card(photo, labelling.names) for photo in labelling.sample],
+        skipped=skipped[:SKIPS_SHOWN],
+    )
 
-    def __init__(self, names: Sequence[str], photos: int) -> None:
-        self.names, self.photos, self.empty = names, photos, 0
-        self.counts, self.shown = [0] * len(names), list[Photo]()
 
-    def watch(self, photos: Iterable[Seen]) -> Iterator[Seen]:
-        for number, photo in enumerate(photos):
-            self.counts = [
-                n + len(own) for n, own in zip(self.counts, photo.instances, strict=True)
-            ]
-            self.empty += not any(photo.instances)
-            if not number % -(-self.photos // MOST_SHOWN):
-                self.shown.append(photo)
-            yield photo
-
-    def summary(self) -> str:
-        found = ", ".join(f"{n:,} {name}" for name, n in zip(self.names, self.counts, strict=True))
-        return f"Photos: {self.photos:,}, of which {self.empty:,} got no box. Boxes: {found}."
-
-    def html(self, folder: str, model: str, skipped: Mapping[str, str]) -> str:
-        return render(
-            "labels.html",
-            generated=False,
-            folder=printable(folder),
-            model=model,
-            summary=self.summary(),
-            sampled=len(self.shown) < self.photos,
-            legend=[(name, colour(number)) for number, name in enumerate(self.names)],
-            photos=list(map(self._card, self.shown)),
-            skipped=[printable(f"{name}: {cause}") for name, cause in skipped.items()][
-                :SKIPS_SHOWN
-            ],
-        )
-
-    def _card(self, photo: Photo) -> dict[str, Any]:
-        boxes = [
-            {"kind": number, "colour": colour(number), "box": box, "label": f"{name} {score:.2f}"}
-            for number, (name, own) in enumerate(zip(self.names, photo.instances, strict=True))
-            for box, score in own
-        ]
-        picture = thumbnail(str(photo.path), 420)
-        return {
-            "name": printable(photo.name),
-            "size": photo.size,
-            "picture": picture,
-            "boxes": boxes,
-        }
+def _card(photo: Photo, names: Sequence[str]) -> dict[str, Any]:
+    boxes = [
+        {"kind": number, "colour": colour(number), "box": box, "label": f"{name} {score:.2f}"}
+        for number, (name, instances) in enumerate(zip(names, photo.instances, strict=True))
+        for box, score in instances
+    ]
+    picture = thumbnail(str(photo.path), 420)
+    return {"name": printable(photo.name), "size": photo.size, "picture": picture, "boxes": boxes}

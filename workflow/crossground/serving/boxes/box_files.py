@@ -20,8 +20,8 @@ from crossground.data.splitting.splitter import draw_split
 from crossground.data.splitting.stated_splits import NO_SUBSET, folder_subsets
 from crossground.data.tables import SPLITS
 from crossground.runtime.progress import progress
+from crossground.serving.boxes.found import Labelled
 from crossground.serving.boxes.label_names import class_name, without_images_folders
-from crossground.serving.boxes.labeller import Labelled
 
 # Ultralytics and CVAT both read these. Any other picture is saved as a PNG.
 COMMON_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
