@@ -16,7 +16,6 @@ from crossground.localization.detection.average_precision import (
 )
 
 ZERO_SHOT, CHOSEN, RESAMPLES = "zero_shot", "chosen", 500
-PLAIN = ZERO_SHOT
 UNTESTED = "no_test_box"  # the metric that marks a class which cannot be scored
 # These count pictures: those that only trained, and the test pictures that were left out.
 UNCHECKED, COPIED = "unchecked_pictures", "copied_test_pictures"
