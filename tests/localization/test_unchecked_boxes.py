@@ -98,7 +98,7 @@ def test_the_verdict_on_unchecked_boxes_has_no_score_and_says_what_to_do():
 def test_validation_chooses_whether_unchecked_boxes_are_trained_on(monkeypatch):
     def pictures(*ids):
         rows = pd.DataFrame({"image_id": ids, "split": "s", "width": 9, "height": 9})
-        return training.Pictures(rows, None, "s")
+        return training.SplitRegions(rows, None, "s")
 
     def chosen(scores, validation):
         def train_head(zero_shot, trained_on, *_):
