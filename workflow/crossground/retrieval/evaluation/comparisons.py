@@ -72,9 +72,6 @@ def zero_shot_matcher() -> str:
     return next(name for name, part in list_parts("matchers").items() if part.plain)
 
 
-plain_matcher = zero_shot_matcher
-
-
 def _pairs(rankings: list[Any], features: list[str]) -> Iterator[tuple[Any, Any]]:
     for ranking in rankings:
         zero_shot = ranking[0], zero_shot_matcher(), BASELINE
