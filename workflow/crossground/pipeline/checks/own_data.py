@@ -8,6 +8,7 @@ from contextlib import redirect_stderr
 from importlib import import_module
 from typing import Any
 
+from crossground.data.splitting.summary import for_terminal
 from crossground.errors import NOTICE, InputError, counted, printable
 from crossground.pipeline.checks.needs import distinct_data
 from crossground.pipeline.checks.notices import Finding
@@ -61,6 +62,9 @@ def _read(name: str, roots: list[str], settings: dict[str, Any], form: Form) -> 
             found = [Finding("warning", name, f"{count} will be left out: {skipped[0]}")]
         if summary:
             found.append(Finding("ok", name, printable(summary.count_line())))
-            found += [Finding("warning", name, printable(line)) for line in summary.copy_lines()]
+            found += [
+                Finding("warning", name, printable(line))
+                for line in for_terminal(summary.copy_lines())
+            ]
     notices = [line for line in shown.getvalue().splitlines() if line.startswith(NOTICE)]
     return [*(Finding("warning", name, line.removeprefix(NOTICE)) for line in notices), *found]

@@ -6,6 +6,7 @@ from typing import Any
 
 from crossground.data.files import Files
 from crossground.data.reading import read_dataset
+from crossground.data.splitting.summary import for_terminal
 from crossground.errors import EXAMPLES, Faults, FaultsError, counted, printable, show_notice
 from crossground.pipeline.jobs.job import is_generated
 from crossground.pipeline.layout import Layout
@@ -28,7 +29,7 @@ def read_and_watch(rule: Any, form: Form = "raw") -> Any:
             error.args = (f"{error}\n  {rule.log[0]} lists them all.",)
         raise
     _list_skipped(tables.faults, rule.output.skipped)
-    for line in tables.splits.lines() if tables.splits else []:
+    for line in for_terminal(tables.splits.lines()) if tables.splits else []:
         print(printable(f"{rule.wildcards.dataset}: {line}"), file=sys.stderr)
     paths = Layout(config["name"], config["resources_dir"], is_generated(rule))
     used = {*files.used, *map(Path, tables.images["path"].dropna())}

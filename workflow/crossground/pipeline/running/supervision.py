@@ -7,6 +7,7 @@ from logging import Logger
 from pathlib import Path
 from typing import Any
 
+from crossground.data.splitting.summary import for_terminal
 from crossground.errors import InputError
 from crossground.pipeline import internals
 from crossground.pipeline.checks.notices import Machine, findings
@@ -74,7 +75,8 @@ class Supervisor:
         if self.workflow.output_settings.quiet:
             return
         for path in filter(made.__contains__, map(paths.verdict, ("retrieval", "localization"))):
-            self._tell("\n" + Path(path).read_text(encoding="utf-8").rstrip())
+            lines = Path(path).read_text(encoding="utf-8").splitlines()
+            self._tell("\n".join(["", *for_terminal(lines)]))
         if paths.report in made:
             self._tell(f"\nThe report is {paths.report}")
 
