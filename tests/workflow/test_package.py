@@ -114,7 +114,9 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
     arguments = "crossground", "run", "--configfile", "mine.yaml", "--cores", 2
     shown = command(*arguments, cwd=tmp_path, **installed).stdout
     assert len(shown.splitlines()) < 60 and "jobs done" in shown and "localrule" not in shown
-    assert "against the plain model's" in shown and "no classes, so these were left out" in shown
+    assert (
+        "against the zero-shot model's" in shown and "no classes, so these were left out" in shown
+    )
     assert "Next: crossground ground" in shown and "results/mine/report.html" in shown
     assert "localrule" in next(tmp_path.glob(".snakemake/log/*")).read_text("utf-8")
     again = command(*arguments, cwd=tmp_path, **installed).stdout

@@ -97,9 +97,9 @@ class Run:
 
     @property
     def matchers(self) -> list[MatcherPart]:
-        """Those of the config that suit the data, and the plain model if there is one."""
-        plain = [name for name, part in list_parts("matchers").items() if part.plain]
-        names = dict.fromkeys([*self.config.retrieval.matchers, *plain])
+        """Those of the config that suit the data, and the zero-shot model if there is one."""
+        zero_shot = [name for name, part in list_parts("matchers").items() if part.plain]
+        names = dict.fromkeys([*self.config.retrieval.matchers, *zero_shot])
         listed = self._with_their_classes([find_part("matchers", name) for name in names])
         return [part for part in listed if self.aligned or not part.needs_shared_space]
 
