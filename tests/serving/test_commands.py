@@ -21,7 +21,6 @@ from typer.testing import CliRunner
 from crossground import Searcher
 from crossground.cli import app
 from crossground.encoders.onnx_texts import GRAPH, OnnxTexts
-from crossground.localization import presence
 from crossground.serving.index.items import FolderItems
 from crossground.serving.web import server
 from helpers import command, refusal
@@ -196,7 +195,7 @@ def test_phrases_typed_on_a_photo_get_boxes_unless_they_are_absent(served, page,
     page.goto(f"{address}/")
     page.locator(".grid .find").first.click()
     for cut, said, count in ((-99, "Found: a dog; a ball.", 2), (99, "Not found: a dog; a", 0)):
-        monkeypatch.setattr(presence, "PRETRAINED", presence.Presence(1, cut))
+        monkeypatch.setattr("crossground.encoders.detectors.owlvit.OwlVit.presence", (1, cut))
         state._grounder = None
         page.fill("#boxes input", "a dog, a ball")
         page.keyboard.press("Enter")
