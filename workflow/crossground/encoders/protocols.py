@@ -1,5 +1,7 @@
-"""What each role asks of an encoder. Its class takes its settings; a network's also takes the
-device and the precision."""
+"""States what each role asks of an encoder.
+
+An encoder's class takes its settings. That of a network also takes the device and the precision.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol

@@ -1,5 +1,7 @@
 """Locks that only spare repeated work, so a file system without them is no error."""
 
+from __future__ import annotations
+
 import atexit
 import sys
 import uuid
@@ -7,8 +9,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from filelock import BaseFileLock, FileLock, Timeout
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 
 LOCK = ".lock"  # of a whole folder
 
@@ -21,7 +26,7 @@ def turn(path: Path, waiting: str) -> Iterator[None]:
             lock = _lock(path)
             try:
                 stack.enter_context(lock.acquire(blocking=False))
-            except Timeout:
+            except TimeoutError:
                 print(waiting, file=sys.stderr)
                 stack.enter_context(lock.acquire())
         yield
@@ -45,7 +50,7 @@ def is_held(path: Path) -> bool:
             with _lock(file).acquire(blocking=False):
                 if file != path:  # the share of a process that was killed
                     file.unlink()
-        except Timeout:
+        except TimeoutError:
             return True
         except OSError:
             continue
@@ -53,5 +58,7 @@ def is_held(path: Path) -> bool:
 
 
 def _lock(path: Path) -> BaseFileLock:
+    from filelock import FileLock  # slow to import, and most searches take no lock
+
     # A soft lock is a file that would outlast a killed process.
     return FileLock(path, thread_local=False, fallback_to_soft=False)
