@@ -17,7 +17,7 @@ from PIL import Image, ImageChops
 import crossground
 from crossground import Auditor, FeatureStore, Grounding, Workflow, draw_boxes
 from helpers import ROOT, refusal
-from networks import save_dual
+from networks import save_detector, save_dual
 
 PACKAGE = Path(crossground.__file__).parent
 PUBLIC = set(crossground.__all__) - {"__version__"}
@@ -55,11 +55,43 @@ def test_no_command_reads_a_private_attribute():
     assert not private
 
 
-def test_an_audit_returns_its_rows_and_the_store_lists_and_prunes_its_vectors(
-    tmp_path, monkeypatch
-):
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
     torch.manual_seed(0)
-    model = save_dual("siglip", tmp_path / "model")[2]
+    return save_dual("siglip", tmp_path_factory.mktemp("model"))[2]
+
+
+def test_the_api_pages_examples_for_pretrained_models_run(model, tmp_path, monkeypatch):
+    """Generated models stand for the pretrained ones. The demo's test runs the other examples."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CROSSGROUND_FEATURE_STORE", str(tmp_path / "store"))
+    # The export to ONNX takes seconds, and the page would be served until Ctrl-C.
+    monkeypatch.setattr("crossground.encoders.onnx_export.export_texts", lambda *_: [])
+    pages = []
+    monkeypatch.setattr("crossground.api.search_page.run", lambda page, *_: pages.append(page))
+    Path("photos").mkdir()
+    images = ["photos/beach.jpg", "photos/park.jpg"]
+    for image, colour in zip(images, ("yellow", "green"), strict=True):
+        Image.new("RGB", (40, 30), colour).save(image)
+    pd.DataFrame({"image": images, "caption": ["a dog", "a ball"]}).to_csv("pairs.csv")
+
+    code = "".join(re.findall(r"```py\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.S))
+    code = re.sub(r"(Searcher|Auditor)\(\)", r"\1(model)", code)
+    code = code.replace("Labeller()", "Labeller(detector)")
+    code = code.replace('serve("photos")', 'serve("photos", model=model, port=0)')
+    names = {"model": model, "detector": save_detector(tmp_path / "detector")}
+    exec(code, names)
+    assert {hit.id for hit in names["hits"]} == {"beach.jpg", "park.jpg"}
+    assert [len(page.items) for page in pages] == [2]
+    boxes = json.loads(Path("boxes.json").read_bytes())
+    assert [category["name"] for category in boxes["categories"]] == ["dog", "ball"]
+    assert len(boxes["annotations"]) == sum(names["labelling"].counts.values())
+    assert len(names["worst"]) == 2 and Path("audit/audit.html").exists()
+
+
+def test_an_audit_returns_its_rows_and_the_store_lists_and_prunes_its_vectors(
+    model, tmp_path, monkeypatch
+):
     (work := tmp_path / "work").mkdir()
     monkeypatch.chdir(work)
     colours = ["red", "green", "blue"]

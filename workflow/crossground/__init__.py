@@ -32,10 +32,11 @@ if TYPE_CHECKING:
     from crossground.retrieval.rerankers.cross_specificity import (
         CrossSpecificity as CrossSpecificity,
     )
+    from crossground.serving.boxes.found import Grounding as Grounding
+    from crossground.serving.boxes.found import Instance as Instance
     from crossground.serving.boxes.grounder import Grounder as Grounder
-    from crossground.serving.boxes.grounder import Grounding as Grounding
-    from crossground.serving.boxes.labeller import Instance as Instance
     from crossground.serving.boxes.labeller import Labeller as Labeller
+    from crossground.serving.boxes.labeller import Labelling as Labelling
     from crossground.serving.index.index import Hit as Hit
     from crossground.serving.index.index import Index as Index
     from crossground.serving.search.searcher import Searcher as Searcher
@@ -46,10 +47,11 @@ else:
         "Hit": "serving.index.index",
         "serve": "api.search_page",
         "Grounder": "serving.boxes.grounder",
-        "Grounding": "serving.boxes.grounder",
+        "Grounding": "serving.boxes.found",
         "draw_boxes": "api.drawing",
         "Labeller": "serving.boxes.labeller",
-        "Instance": "serving.boxes.labeller",
+        "Labelling": "serving.boxes.labeller",
+        "Instance": "serving.boxes.found",
         "Auditor": "api.auditing",
         "Audit": "api.auditing",
         "Workflow": "api.workflow",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from crossground.store.guard import Output
 
 if TYPE_CHECKING:
-    from crossground.serving.boxes.grounder import Grounding
+    from crossground.serving.boxes.found import Grounding
 
 
 def draw_boxes(image: str | Path, groundings: Iterable["Grounding"], out: str | Path) -> None:

@@ -52,7 +52,7 @@ class Workflow:
         except SystemExit as stop:
             if not stop.code:  # an option such as --version has been answered
                 raise
-            raise InputError(f"Snakemake does not accept: {' '.join(options)}") from None
+            raise InputError(f"Snakemake does not accept: {' '.join(options)}") from stop
         # An incomplete run's report shows this command as the way to do the rest.
         self._command = ["crossground", "run"]
         if preset:

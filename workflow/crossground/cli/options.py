@@ -114,13 +114,6 @@ def model_for(given: str | None, *places: Path | None) -> str | None:
     return str(only_model("retrieval", ", or your photos with --folder or --table"))
 
 
-def make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be made a folder ({error.strerror})") from None
-
-
 def pairs(option: str, given: list[str] | None) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for text in given or []:

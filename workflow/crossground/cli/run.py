@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crossground.cli.errors import plain_errors
+from crossground.errors import InputError
 
 if TYPE_CHECKING:
     from crossground import Workflow
@@ -36,4 +37,9 @@ def run(
 def workflow_of(preset: Preset | None, files: list[Path] | None, options: list[str]) -> "Workflow":
     from crossground import Workflow
 
-    return Workflow(*(files or []), preset=preset.value if preset else None, options=options)
+    try:
+        return Workflow(*(files or []), preset=preset.value if preset else None, options=options)
+    except InputError as error:
+        if isinstance(error.__cause__, SystemExit):  # Snakemake has printed what is wrong
+            raise error.__cause__ from None
+        raise
