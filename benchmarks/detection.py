@@ -3,7 +3,7 @@
 `ANNOTATIONS` and `IMAGES` are folders of PASCAL VOC files. The first 300 ids are tested, and the
 next 200 set the constants. `--flickr` names the folder of a run that has Flickr30K with `modern`
 features, for the phrase finder and for the cut below which a phrase is absent. `--model` names
-another detector, whose best threshold is then shown.
+another detector, whose best threshold is then shown; `--flickr` is for OWL-ViT alone.
 """
 
 from itertools import product
@@ -108,7 +108,7 @@ def measure_phrases(model: RegionModel, run: Path) -> None:
     files = SceneFiles(images, phrases, relations, regions, features / "phrases.safetensors")
     validation, test = Examples(files, "val"), Examples(files, "test")
     width = test.for_inference(test.ids[0]).vectors.shape[1]
-    detector = model.detector
+    detector = owlvit.OwlVit(model.phrases)
     _, cut = detector.presence
     usual = detector.queries(detector.usual_names, width).mean(axis=0).tolist()
     fitted = presence.fit_presence(None, validation, usual)
@@ -120,17 +120,17 @@ def measure_phrases(model: RegionModel, run: Path) -> None:
         f"{np.mean(present < cut):.1%} of a photo's own phrases,",
         f"{np.mean(absent < cut):.1%} of another photo's",
     )
-    measure_plurals(model, read_table(phrases), test)
+    measure_plurals(detector, read_table(phrases), test)
 
 
-def measure_plurals(model: RegionModel, phrases: pd.DataFrame, test: Examples) -> None:
+def measure_plurals(detector: owlvit.OwlVit, phrases: pd.DataFrame, test: Examples) -> None:
     """Scores the instances of the test phrases that are plural, and have from two to six boxes."""
     plural = phrases["boxes"].map(len).between(8, 24) & (phrases["text"].map(count_in) != 1)
     phrases, right, total = phrases[plural & phrases["image_id"].isin(test.ids)], 0, 0
     for row in phrases.itertuples():
         boxes, vectors = (test.regions.rows(row.image_id, n)[:-1] for n in ("boxes", "vectors"))
-        (query,) = model.detector.queries([one_of(row.text)], vectors.shape[1])
-        ranges, overlap = model.detector.plural, model.detector.overlap
+        (query,) = detector.queries([one_of(row.text)], vectors.shape[1])
+        ranges, overlap = detector.plural, detector.overlap
         found = boxes[
             instances.several(boxes, vectors @ query, count_in(row.text), ranges, overlap)
         ]
