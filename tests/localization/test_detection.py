@@ -113,7 +113,7 @@ def test_the_verdict_names_a_class_that_has_no_test_box():
     metrics = detection_metrics(pd.concat(found), truth, IDS, trained=False)
     metrics = metrics.assign(dataset="d", features="f", generated_data=False)
     said = detection_verdict(metrics, {})
-    assert "AP50 100.0" in said and "no test box: dog." in said and "so few test boxes" in said
+    assert "AP50 is 100.0" in said and "no test box: dog." in said and "so few test" in said
     assert [row[0] for row in next(detection_tables(metrics)).rows] == ["All classes", "a"]
 
 
