@@ -13,6 +13,7 @@ from crossground.pipeline.plans.order import FEEDER, JobOrder
 from crossground.pipeline.running.cards import VISIBLE, CardPool, usable_cards
 from crossground.pipeline.running.job_progress import JobProgress, PlannedJob
 from crossground.pipeline.running.launcher import Launcher
+from crossground.pipeline.running.supervision import Supervisor
 from crossground.pipeline.user_paths import check_workflow_folder
 from crossground.specs.loading import load_config
 from helpers import ROOT, refusal
@@ -23,8 +24,12 @@ def script(**changes):
     return SimpleNamespace(**usual | changes)
 
 
-def test_snakemake_has_every_private_part_that_we_use():
-    assert internals.missing_parts() == []
+def test_snakemake_has_every_private_part_that_we_use(monkeypatch):
+    assert internals.missing_parts() == [], "pipeline/internals.py must follow this Snakemake"
+    monkeypatch.delattr(internals.Workflow, "_build_dag")
+    monkeypatch.setattr(internals.DAG, "__init__", lambda dag: None)
+    message = refusal(Supervisor, None, None, None)
+    assert "Snakemake lacks Workflow._build_dag, DAG._reason, which" in message
 
 
 def test_a_cheap_experiment_goes_before_all_of_a_dear_one():

@@ -14,7 +14,9 @@ from snakemake.dag import DAG
 from snakemake.jobs import Reason
 from snakemake.pathvars import Pathvars
 from snakemake.persistence import PersistenceBase
+from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake.script import PythonScript
+from snakemake.settings.types import ResourceSettings
 from snakemake.workflow import Workflow
 from snakemake_interface_executor_plugins.executors.real import RealExecutor
 
@@ -26,6 +28,9 @@ PARTS = [
     (Workflow, "_build_dag"),
     (Workflow, "_prepare_dag"),
     (DAG, "update_needrun"),
+    (DAG, "_reason"),
+    *((JobScheduler, name) for name in ("job_rate_limiter", "_user_kill", "running", "failed")),
+    (ResourceSettings, "_parsed_default_resources"),
     (PersistenceBase, "all_outputfiles"),
     (PythonScript, "_execute_cmd"),
     (RealExecutor, "format_job_exec"),
@@ -39,7 +44,13 @@ _verbatim_paths: set[str] = set()
 
 
 def missing_parts() -> list[str]:
-    return [f"{owner.__name__}.{name}" for owner, name in PARTS if name not in dir(owner)]
+    return [f"{owner.__name__}.{name}" for owner, name in PARTS if name not in _names_in(owner)]
+
+
+def _names_in(owner: Any) -> list[str]:
+    """Lists a module's or a class's attributes, with those that its constructor sets."""
+    constructor = getattr(owner.__init__, "__code__", None)
+    return [*dir(owner), *(constructor.co_names if constructor else ())]
 
 
 def around_planning(workflow: Any, plan: Callable[[Callable[[], None]], None]) -> None:
@@ -160,6 +171,12 @@ def lift_default_rate_limit(scheduler: Any) -> None:
     limit = scheduler.job_rate_limiter
     if limit and (limit.max_jobs, limit.timespan) == (100, 1):
         scheduler.job_rate_limiter = None
+
+
+def default_resource(workflow: Any, name: str, wildcards: Any, **job: Any) -> Any:
+    """Returns what `--default-resources` would give a job, or None if that does not name it."""
+    default = workflow.resource_settings._parsed_default_resources.get(name)
+    return default and default.evaluate(wildcards, **job).value
 
 
 def was_interrupted(scheduler: Any) -> bool:

@@ -6,6 +6,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+from crossground.pipeline.internals import default_resource
 from crossground.pipeline.plans import costs
 from crossground.pipeline.plans.choices import tuned_encoders, tuned_name
 from crossground.pipeline.plans.encoders import EncoderPlan
@@ -131,9 +132,10 @@ class Hardware:
             if wanted(wildcards):
                 return self.partition
             # A rule's own resource hides the default, so this job must be given it.
-            usual = workflow.resource_settings._parsed_default_resources.get("slurm_partition")
             job = {"input": input, "attempt": attempt, "threads": threads, "rulename": rulename}
-            return usual and usual.evaluate(wildcards, **job, async_run=async_run).value
+            return default_resource(
+                workflow, "slurm_partition", wildcards, **job, async_run=async_run
+            )
 
         resources: dict[str, Callable[..., Any]] = {"gpu": wanted, "every_shard": every_shard}
         return resources | ({"slurm_partition": partition} if self.partition else {})
