@@ -11,12 +11,12 @@ import pytest
 from crossground.pipeline import internals
 from crossground.pipeline.plans.order import FEEDER, JobOrder
 from crossground.pipeline.running.cards import VISIBLE, CardPool, usable_cards
-from crossground.pipeline.running.job_progress import JobProgress, PlannedJob
 from crossground.pipeline.running.launcher import Launcher
 from crossground.pipeline.running.supervision import Supervisor
 from crossground.pipeline.user_paths import check_workflow_folder
 from crossground.specs.loading import load_config
-from helpers import ROOT, refusal
+from helpers import ROOT, command, refusal
+from snakemake_logger_plugin_crossground.job_progress import JobProgress, PlannedJob
 
 
 def script(**changes):
@@ -84,6 +84,12 @@ def test_the_time_left_follows_the_jobs_that_have_finished():
     progress.start(1, 600)
     # Three jobs of ten minutes and the rest of one, on two cores.
     assert progress.describe(840) == "1 of 5 jobs done, about 18 min left (testing 1/5)"
+
+
+def test_the_logger_plugin_leaves_the_choice_of_library_to_the_snakefile(tmp_path):
+    probe = "import sys, snakemake_logger_plugin_crossground\nprint('crossground' in sys.modules)"
+    (tmp_path / "probe.py").write_text(probe)
+    assert command("probe", cwd=tmp_path).stdout.split() == ["False"]
 
 
 def test_a_workflow_in_a_folder_with_braces_is_refused():

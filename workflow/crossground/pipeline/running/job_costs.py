@@ -4,7 +4,7 @@ from typing import Any
 
 from crossground.pipeline.checks.duration import work_by_run
 from crossground.pipeline.plans.plan import Plan
-from crossground.pipeline.running.job_progress import PlannedJob
+from snakemake_logger_plugin_crossground.job_progress import PlannedJob
 
 JOB_SECONDS = 4.0  # of a job whose work is too small to have been measured
 

@@ -17,13 +17,13 @@ from crossground.pipeline.plans.resources import on_cluster
 from crossground.pipeline.reruns.decisions import Reruns, our_rules
 from crossground.pipeline.reruns.receipts import Receipts
 from crossground.pipeline.running.cards import CardPool, usable_cards
-from crossground.pipeline.running.display import ENDED, EXPLAINED, FOR_USER, PLANNED
 from crossground.pipeline.running.gathering import Gathering
 from crossground.pipeline.running.job_costs import planned_jobs
 from crossground.pipeline.running.launcher import Launcher
 from crossground.pipeline.running.sharing import SharedFiles
 from crossground.pipeline.running.shortfall import SO_FAR, command_for, find_shortfall
 from crossground.runtime.hardware import memory_mb
+from snakemake_logger_plugin_crossground.display import ENDED, EXPLAINED, FOR_USER, PLANNED
 
 
 class Supervisor:

@@ -11,7 +11,7 @@ import time
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from crossground.pipeline.running.job_progress import JobProgress, PlannedJob
+from snakemake_logger_plugin_crossground.job_progress import JobProgress, PlannedJob
 
 FIRST_SECONDS, QUIET_SECONDS = 2, 20
 BAR_WIDTH = 24
