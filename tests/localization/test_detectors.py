@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 from crossground import Grounder, Labeller
 from crossground.encoders.detectors import grounding_dino, owlv2
 from crossground.specs import catalogue
+from crossground.store.upkeep import holdings
 from helpers import ROOT, refusal
 from networks import save_grounding_dino, save_owlv2
 
@@ -122,6 +123,7 @@ def test_the_documented_detector_labels_a_folder_and_its_boxes_are_stored(patche
     monkeypatch.setattr("colour_patches.ColourPatches.detect", None)
     again = Labeller(*patches).label("photos", "voc", labelling.names, "voc", threshold=0)
     assert again.counts == {"red square": 3, "DOG": 3}
+    assert ("patches", "detections") in {(kept.model, kept.holds) for kept in holdings(patches[2])}
 
 
 def test_the_documented_detector_grounds_plurals_twins_and_absent_phrases(patches):

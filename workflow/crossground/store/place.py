@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import platformdirs
 
 VARIABLE = "CROSSGROUND_FEATURE_STORE"
+DETECTIONS = "detections"  # how the folders of a detector's boxes start, as a role's do
 EMBEDDED = "embedded-pictures"  # the folder for pictures that were taken out of tables
 
 

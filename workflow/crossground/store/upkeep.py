@@ -24,7 +24,7 @@ from crossground.store.namespace import (
     packs_in,
     write_pack,
 )
-from crossground.store.place import EMBEDDED
+from crossground.store.place import DETECTIONS, EMBEDDED
 from crossground.store.sealed import read_sealed
 from crossground.store.shards import mapped_arrays
 from crossground.store.stamps import FORMAT_VERSION, KEY
@@ -162,7 +162,7 @@ class Features(Holding):
 
 def holdings(store: Path) -> Iterator[Holding]:
     for folder in sorted(store.glob(f"*-*-{HEX * NAME_DIGITS}")):
-        if folder.is_dir() and folder.name.partition("-")[0] in ROLES:
+        if folder.is_dir() and folder.name.partition("-")[0] in (*ROLES, DETECTIONS):
             yield Features(folder)
     for holding in (Ledgers(store / LEDGERS), TablePictures(store / EMBEDDED)):
         if holding.files():

@@ -19,6 +19,7 @@ from crossground.store.arrays import Arrays
 from crossground.store.digests import digest, file_digest
 from crossground.store.model_files import model_digest
 from crossground.store.namespace import Namespace, read_entries
+from crossground.store.place import DETECTIONS
 
 
 class DirectModel:
@@ -91,7 +92,7 @@ class DirectModel:
 
     def _namespace(self) -> Namespace:
         identity = {
-            "role": "detections",
+            "role": DETECTIONS,
             "kind": self.part.name,
             "version": self.part.version,
             "model": model_digest(self.model.path, self.store),
