@@ -145,9 +145,17 @@ def test_a_reduced_picture_gives_boxes_in_the_full_one(patches, monkeypatch):
     assert found.box == pytest.approx((320, 160, 639, 479), abs=8)
 
 
-@pytest.mark.parametrize(("scores", "cause"), [([[1], [1]], "of shape"), ([[7]], "from 0 to 1")])
-def test_a_detectors_malformed_answer_is_named(patches, monkeypatch, scores, cause):
-    monkeypatch.setattr("colour_patches.ColourPatches.detect", lambda *_: ([[0, 0, 9, 9]], scores))
+@pytest.mark.parametrize(
+    ("box", "scores", "cause"),
+    [
+        ([0, 0, 9, 9], [[1], [1]], "of shape"),
+        ([0, 0, 9, 9], [[7]], "the score 7"),
+        ([20, 5, 9, 9], [[1]], "the box [20.0, 5.0, 9.0, 9.0]"),
+        ([0.1, 0.1, 0.9, 1.01], [[1]], "as fractions"),
+    ],
+)
+def test_a_detectors_malformed_answer_is_named(patches, monkeypatch, box, scores, cause):
+    monkeypatch.setattr("colour_patches.ColourPatches.detect", lambda *_: ([box], scores))
     message = refusal(Labeller(*patches).find, "photos/1.png", "dog")
     assert cause in message and "colour_patches" in message
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from crossground.errors import InputError
 from crossground.specs.part_settings import (
     CcaStartSettings,
     DatasetSettings,
@@ -48,7 +49,13 @@ class Part:
     def load(self, code: str | None = None) -> Any:
         """Imports the part's class or function."""
         module, _, name = (code or self.code).rpartition(":")
-        return getattr(importlib.import_module(module or self.module), name)
+        imported = importlib.import_module(module or self.module)
+        if not hasattr(imported, name):
+            raise InputError(
+                f"the part '{self.name}' names {name} as its code, "
+                f"which {imported.__name__} does not define"
+            )
+        return getattr(imported, name)
 
     @property
     def modules(self) -> tuple[str, ...]:

@@ -45,5 +45,5 @@ def detector_part(folder: Path, name: str) -> DetectorPart:
     if not claiming:
         known = ", ".join(part.label for part in parts)
         cause = f"{name}: is not a known detector ({known}); its model_type is {model_type}"
-        raise InputError("; ".join([cause, *plugin_faults()]))
+        raise InputError("; ".join([cause, *plugin_faults(), "docs/extending.md adds another"]))
     return claiming[0]

@@ -45,11 +45,8 @@ class DirectModel:
                 f"the detector {self.part.name} gave boxes of shape {edges.shape} and scores of "
                 f"shape {scores.shape}; they must be boxes x 4, and boxes x {len(names)} names"
             )
-        if not np.isfinite(edges).all() or not ((scores >= 0) & (scores <= 1)).all():
-            raise InputError(
-                f"the detector {self.part.name} gave a box that is not finite, or a score that is "
-                f"not from 0 to 1, for {picture.path}"
-            )
+        if fault := _fault_in(edges, scores, image.size):
+            raise InputError(f"{picture.path}: the detector {self.part.name} gave {fault}")
         return from_unit(edges / np.tile(image.size, 2), *picture.size), scores
 
     def instances(
@@ -98,6 +95,19 @@ class DirectModel:
             "model": model_digest(self.model.path, self.store),
         }
         return Namespace(self.store, identity, self.model.source.partition("@")[0])
+
+
+def _fault_in(edges: np.ndarray, scores: np.ndarray, size: tuple[int, int]) -> str | None:
+    """Names what is wrong with a detector's answer, such as boxes in another convention."""
+    convention = "a box is its left, top, right and bottom edges, in pixels"
+    if len(wrong := scores[~((scores >= 0) & (scores <= 1))]):
+        return f"the score {wrong[0]:g}; a score is from 0 to 1"
+    ordered = np.isfinite(edges).all(axis=1) & (edges[:, :2] <= edges[:, 2:]).all(axis=1)
+    if not ordered.all():
+        return f"the box {edges[~ordered][0].tolist()}; {convention}"
+    if len(edges) and edges.max() < 2 < min(size):
+        return f"only boxes within the first two pixels, as fractions would be; {convention}"
+    return None
 
 
 def _instances_in(entry: Arrays, names: int, least: float) -> list[list[Instance]]:
