@@ -70,6 +70,14 @@ def test_a_users_file_in_the_model_folder_outlives_a_rerun(project):
     assert (project / MODEL / "README.md").read_text() == "my model card"
 
 
+def test_after_a_failed_rerun_the_earlier_model_still_finds_its_pictures(project):
+    (project / "shop/0.png").write_bytes(b"not a picture")
+    options = ["-c1", "-s", ROOT / "Snakefile", "--configfile", "c.yaml"]
+    assert command("snakemake", MODEL, *options, cwd=project, check=False).returncode == 1
+    hits = Searcher(project / MODEL).search("a dog")
+    assert hits and all(os.path.isfile(hit.content) for hit in hits)
+
+
 def test_an_image_swapped_for_an_older_file_is_read_again(project):
     shutil.copy(project / "shop/1.png", project / "shop/0.png")
     os.utime(project / "shop/0.png", (0, 0))

@@ -5,7 +5,7 @@ rule encode_images:
     """One vector for each image."""
     input:
         unpack(IMAGES.files),
-        images=rules.read_retrieval.output.images,
+        images=PATHS.raw["images"],
     output:
         PATHS.shard["images"],
     log:
@@ -33,7 +33,7 @@ rule encode_texts:
     """One vector for each text, from a pretrained encoder."""
     input:
         unpack(TEXTS.files),
-        texts=rules.read_retrieval.output.texts,
+        texts=PATHS.raw["texts"],
     output:
         PATHS.shard["texts"],
     log:
@@ -62,7 +62,7 @@ rule fit_topics:
     """Fits a text encoder, such as LDA, on one seed's training texts, and encodes the primary texts."""
     input:
         unpack(TEXTS.files),
-        texts=rules.read_retrieval.output.texts,
+        texts=PATHS.raw["texts"],
         split=PATHS.raw_split,
     output:
         **PATHS.topics,

@@ -29,7 +29,9 @@ rule read_retrieval:
     input:
         RAW.roots,
     output:
-        **PATHS.raw,
+        # An exported model finds its pictures by these, so a failed rerun must leave them.
+        images=update(PATHS.raw["images"]),
+        texts=update(PATHS.raw["texts"]),
         skipped=PATHS.skipped(PATHS.raw),
     log:
         PATHS.log("read_retrieval", "dataset"),

@@ -106,7 +106,7 @@ rule image_specificity:
     """Section 5.5: specificity among an image's captions, and retrieval with it."""
     input:
         wordnet=RETRIEVAL.wordnet,
-        texts=rules.read_retrieval.output.texts,
+        texts=PATHS.raw["texts"],
         splits=RETRIEVAL.splits,
     output:
         **PATHS.captions,
