@@ -162,7 +162,10 @@ class Supervisor:
         if place := self.gathering.gather(find_shortfall(dag), aside=True):
             self._tell(f"The report of what is done is {place}")
             return 0
-        self.logger.error("No report was made. It needs at least one finished experiment.")
+        message = "No report was made: no experiment has finished with today's data and config."
+        if Path(self.plan.paths.report).exists():
+            message += f" {self.plan.paths.report} is from an earlier run, and is out of date."
+        self.logger.error(f"{message} --dry-run shows what is left to do, and why.")
         return 1
 
     def _end_display(self, explained: bool) -> None:
