@@ -31,7 +31,7 @@ def write_scene_features(
     nouns = tables.phrases["text"].str.split().str[-1].factorize()[0]
     noisy = np.eye(phrase_width)[nouns, ::-1] + rng.normal(0, NOISE, (len(nouns), phrase_width))
     ids = phrase_ids(tables.phrases)
-    write_shard(files.phrase_vectors, ids, {"vectors": noisy}, by_text=False)
+    write_shard(files.phrase_vectors, ids, {"vectors": noisy.astype(np.float32)}, by_text=False)
     codes, blank = np.eye(region_width)[nouns], np.zeros(region_width)
     rows, counts = [], []
     for _, of_image in tables.phrases.groupby("image_id"):
@@ -43,6 +43,6 @@ def write_scene_features(
         counts.append(len(proposed) + len(true))
     boxes, vectors, annotated = map(np.array, zip(*rows, strict=True))
     vectors = vectors + rng.normal(0, NOISE, vectors.shape)
-    arrays = {"boxes": boxes, "vectors": vectors, "annotated": annotated}
+    arrays = {"boxes": boxes, "vectors": vectors.astype(np.float32), "annotated": annotated}
     write_shard(files.regions[0], list(tables.images["image_id"]), arrays, counts)
     return files
