@@ -61,6 +61,8 @@ class ArraysSettings(TextFileSettings, RetrievalData):
         return list(dict.fromkeys(named))
 
     def has_classes(self) -> bool:
+        if not self.paired:  # classes are then all that joins them, and the reader insists on some
+            return True
         return self.images.has_labels(self.encoding) or self.texts.has_labels(self.encoding)
 
 
