@@ -95,8 +95,10 @@ def test_its_format_encoders_matcher_and_reranker_run_and_are_reported(run, tmp_
 
     with (tmp_path / "site/acme_parts/flip.py").open("a") as source:
         source.write("EDITED = True\n")
-    jobs = planned_jobs(run("without_torch", "-n", config=CONFIG))
+    jobs = planned_jobs(run("snakemake", "-n", config=CONFIG))
     assert jobs["rank"] == 2 and "encode_images" not in jobs
+    message = run("without_torch", "-n", config=CONFIG, check=False)
+    assert "the record in acme_parts.colours:IMAGES cannot be read (import of torch" in message
 
 
 def test_its_localizer_which_imports_torch_is_planned_and_trains(run, corpus, tmp_path):

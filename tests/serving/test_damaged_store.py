@@ -9,6 +9,7 @@ import torch
 from typer.testing import CliRunner
 
 from crossground import Searcher
+from crossground.api import feature_store
 from crossground.cli import app
 from crossground.data.pictures import images
 from crossground.encoders import onnx_export
@@ -137,7 +138,8 @@ def test_a_read_only_store_is_read_and_what_it_lacks_goes_to_the_users_cache(
 ):
     before, whole, spare = search().scores, contents(store), tmp_path / "cache"
     # Permissions do not bind root, who may run the tests.
-    monkeypatch.setattr(place, "is_writable", lambda folder: not folder.is_relative_to(store))
+    for module in (place, feature_store):
+        monkeypatch.setattr(module, "is_writable", lambda folder: not folder.is_relative_to(store))
     monkeypatch.setattr(place, "_users_cache", lambda: spare)
     again = search()
     assert (again.scores, again.encoded, len(exports)) == (before, 0, 1) and not spare.exists()

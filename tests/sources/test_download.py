@@ -148,5 +148,5 @@ def test_offline_the_workflow_shows_the_terms_the_address_and_the_way_out(closed
     assert done.stdout.index("non-commercial") < done.stdout.index(
         f"{closed_port}/i.zip: cannot be"
     )
-    for advice in ("data_dir", "make demo", "No GPU was found"):
+    for advice in ("data_dir", "make demo", "Without a GPU"):
         assert advice in done.stdout

@@ -107,7 +107,7 @@ def test_an_encoders_code(jobs, edit):
 
 def test_a_new_seed_keeps_what_exists(jobs):
     added = {"split_samples/pascal50s/raw/2", "image_specificity/pascal50s"}
-    assert jobs(retrieval={"seeds": [0, 1, 2]}) == after_topics("2") | added
+    assert jobs(datasets={"pascal50s": {"seeds": [0, 1, 2]}}) == after_topics("2") | added
 
 
 def test_deleting_any_output_rebuilds_it(demo, plan, tmp_path):

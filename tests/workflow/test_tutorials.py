@@ -122,5 +122,5 @@ def test_reproduce_the_papers(follow, demo, tmp_path):
         "reproduce", shutil.copytree(demo, tmp_path / "copy")
     )
     assert "Best on validation" in ran and "Time" in checked and "cross_specificity" in table
-    assert "tune_fast_rcnn" in planned_jobs(full).keys() - planned_jobs(subset).keys()
+    assert planned_jobs(full)["encode_regions"] > planned_jobs(subset)["encode_regions"]
     assert "train_structured" in planned_jobs(changed) and "rank" not in planned_jobs(changed)

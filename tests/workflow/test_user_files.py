@@ -32,8 +32,8 @@ TARGETS = {
 def write_files(folder, version, corpus):
     """Each target reads one file that differs between the versions, though not in size."""
     folder.mkdir()
-    np.save(folder / "{a}.npy", np.full((8, 2), 1.0 + version))
-    np.save(folder / "still.npy", np.ones((8, 2)))
+    np.save(folder / "{a}.npy", np.arange(16.0).reshape(8, 2) + 1 + version)
+    np.save(folder / "still.npy", np.arange(16.0).reshape(8, 2))
     (folder / "labels.csv").write_text("label\n" + f"a{version}\nb\n" * 4)
     (folder / "still.csv").write_text("label\n" + "a\nb\n" * 4)
     for number in range(8):
