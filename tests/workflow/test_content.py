@@ -75,7 +75,7 @@ def test_after_a_failed_rerun_the_earlier_model_still_finds_its_pictures(project
     options = ["-c1", "-s", ROOT / "Snakefile", "--configfile", "c.yaml"]
     assert command("snakemake", MODEL, *options, cwd=project, check=False).returncode == 1
     hits = Searcher(project / MODEL).search("a dog")
-    assert hits and all(os.path.isfile(hit.content) for hit in hits)
+    assert hits and all((project / hit.content).is_file() for hit in hits)
 
 
 def test_an_image_swapped_for_an_older_file_is_read_again(project):
