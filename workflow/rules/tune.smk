@@ -71,7 +71,7 @@ rule keep_tuned_weights:
         "../../envs/data.yaml"
     threads: 1
     resources:
-        mem_mb=growing(500),
+        mem_mb=growing(1500),
         runtime=growing(10),
     params:
         code=code("keep_tuned_weights"),
