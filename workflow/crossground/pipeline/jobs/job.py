@@ -11,7 +11,7 @@ from typing import Any, TextIO, TypeVar
 from crossground.errors import InputError
 from crossground.pipeline.layout import Layout
 from crossground.pipeline.reruns.receipts import Receipts
-from crossground.runtime.hardware import own_gpu_kind
+from crossground.runtime.hardware import device_kind, own_gpu_kind
 from crossground.runtime.process import THREAD_VARIABLES, limit_threads
 from crossground.shortage import naming_shortages
 from crossground.store.stamps import provenance
@@ -50,7 +50,7 @@ def device_of(rule: Any) -> str:
         return "cpu"
     device = str(rule.config["device"])
     # The job sees only the card that it was given, whichever number that has on the machine.
-    return own_gpu_kind() if device == "auto" else device.partition(":")[0]
+    return own_gpu_kind() if device == "auto" else device_kind(device)
 
 
 @contextmanager
