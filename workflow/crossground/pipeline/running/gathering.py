@@ -47,11 +47,10 @@ class Gathering:
     def would_lose_results(self, shortfall: Shortfall) -> bool:
         """Whether the gathered files hold an experiment that this run has not finished."""
         for job in self.workflow.dag.jobs:
-            if job.name in GATHERING and any(Path(path).exists() for path in job.output):
+            gathers_metrics = job.name in GATHERING and job.name.endswith("_metrics")
+            if gathers_metrics and any(Path(path).exists() for path in job.output):
                 receipt = self.receipts.read(job)
-                if job.name.endswith("_metrics") and (
-                    receipt is None or receipt.inputs.keys() & set(shortfall.files)
-                ):
+                if receipt is None or receipt.inputs.keys() & set(shortfall.files):
                     return True
         return False
 
