@@ -133,7 +133,7 @@ def one_draw(
         "frozen": answers(frozen.classifier, vectors) == true,
         "served": tested.get_group("classify")["value"].to_numpy(),
         "confidence": served.classifier.membership(seen).max(axis=1),
-        "head chosen": np.full(len(test), bool(served.tuned)),
+        "tuning chosen": np.full(len(test), bool(served.tuned)),
         "catalogue, zero-shot": catalogue_hits(None, data, test),
         "catalogue": catalogue_hits(served.by_photo, data, test),
         "catalogue, trained on too": catalogue_hits(shown.jobs.by_photo, data, test),

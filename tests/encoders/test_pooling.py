@@ -3,16 +3,21 @@
 import numpy as np
 import pytest
 import torch
+import transformers
 from PIL import Image
+from scipy.stats import norm, zscore
+from sklearn.preprocessing import normalize
 
 from crossground.encoders import stored
+from crossground.encoders.images.dual_tower import DualImages
+from crossground.encoders.onnx.images import OnnxImages
 from crossground.encoders.pooling import PoolingHead
 from crossground.encoders.recipe import Recipe
 from crossground.encoders.windows import window_store
 from crossground.specs.catalogue import parse_settings
 from crossground.store.digests import file_digest
 from crossground.store.namespace import read_entries
-from networks import save_dual
+from networks import TEXT, VISION, save, save_dual
 
 
 @pytest.fixture(scope="module")
@@ -62,15 +67,38 @@ def test_one_pass_stores_the_tokens_the_vector_and_the_windows(siglip, tmp_path)
     expected = network.vision_model(**processor(picture, return_tensors="pt"))
     settings = parse_settings("images", {"kind": "dual", "model": folder})
     first, second = (Recipe("images", settings, tmp_path, {"model": folder}) for _ in range(2))
-    kept = first.beside("tokens")
-    places = stored.token_entries(first, [path], 1, kept, lambda tokens: {"tokens": tokens})
-    tokens = read_entries(places)[0]["tokens"]
-    assert tokens == pytest.approx(expected.last_hidden_state[0].numpy(), abs=1e-4)
+    tokens = read_entries(stored.token_places(first, [path], 1))[0]["tokens"]
+    assert tokens == pytest.approx(expected.last_hidden_state[0].numpy(), abs=3e-3)
     vectors = stored.image_vectors(second, [path], 1)
     assert second.tally() == "encoded 0, reused 1" and window_store(second).find(
         {file_digest(path)}
     )
-    assert vectors[0] == pytest.approx(second.pooling_head.pool(tokens), abs=1e-5)
+    assert vectors[0] == pytest.approx(second.pooling_head.pool(tokens), abs=1e-3)
+    stored.stored_middle_vectors(second, [path], 1)
+    assert "encoder" not in vars(second)
+
+
+@pytest.mark.parametrize("runtime", ["float32", "int8", "torch"])
+def test_the_middle_vector_is_the_centre_of_the_third_of_four_blocks(tmp_path, runtime):
+    torch.manual_seed(0)
+    vision = VISION | {"num_hidden_layers": 4}
+    config = transformers.SiglipConfig(text_config=TEXT, vision_config=vision)
+    network, _, folder = save(transformers.SiglipModel(config), tmp_path)
+    transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
+    pixels = torch.randn(2, 3, 32, 32)
+    states = network.vision_model.embeddings(pixels)
+    for block in network.vision_model.encoder.layers[:3]:
+        states = block(states, None)
+    grid = zscore(states.numpy(), axis=2).reshape(2, 4, 4, -1)
+    along = norm(1.5, 4 * 3 / 14).pdf(range(4))
+    expected = normalize(np.einsum("nyxd,y,x->nd", grid, along, along))
+
+    settings = parse_settings("images", {"kind": "dual", "model": folder})
+    if runtime == "torch":
+        found = DualImages(settings, "cpu", "float32").encode_with_tokens(pixels)[2].numpy()
+    else:
+        found = OnnxImages(settings, "cpu", runtime).encode_with_tokens(pixels.numpy())[2]
+    assert found == pytest.approx(expected, abs=0.02 if runtime == "int8" else 1e-4)
 
 
 @pytest.mark.parametrize("family", ["clip", "siglip2"])

@@ -109,6 +109,25 @@ def test_tuning_is_judged_on_folds_that_it_did_not_see(tmp_path):
     assert np.array_equal(loaded.classifier.logits(clean), chosen.jobs.classifier.logits(clean))
 
 
+def gain_from_middle_vectors(noise, seed):
+    training, test = photos(12, seed, noise=0.5), photos(100, 21, noise=0.5)
+    both, tested = (
+        np.hstack([pooled.vectors, photos(count, middle_seed, noise, light=0).vectors])
+        for pooled, count, middle_seed in ((training, 12, seed + 50), (test, 100, 23))
+    )
+    chosen_by = task(training)
+    tuned = TunedVectors({"head.probe": np.ones(2)}, both, tested, np.array([both] * 3))
+    frozen, chosen = chosen_by.choose({}).jobs, chosen_by.choose({"head": tuned}).jobs
+    true = chosen_by.pictures(test).classes
+    after = answers(chosen.classifier, tested if chosen.tuned else test.vectors) == true
+    return after.mean() - np.mean(answers(frozen.classifier, test.vectors) == true)
+
+
+def test_middle_vectors_help_where_they_tell_classes_apart_and_cost_little_as_noise():
+    assert gain_from_middle_vectors(0.1, 30) > 0.25
+    assert np.mean([gain_from_middle_vectors(10, seed) for seed in range(30, 35)]) > -0.02
+
+
 def test_the_search_jobs_values_are_scikit_learns_average_precisions():
     chosen_by, test = task(photos(5, 12)), photos(8, 13)[3:]
     jobs, pictures = chosen_by.choose({}).jobs, chosen_by.pictures(test)

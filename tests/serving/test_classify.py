@@ -22,6 +22,7 @@ from crossground.encoders.recipe import Recipe
 from crossground.encoders.stored import image_vectors, text_vectors
 from crossground.encoders.windows import COUNT, Views, packed_windows
 from crossground.numerics.lengths import unit
+from crossground.retrieval.classifiers.class_fitting import fit_class_model
 from crossground.retrieval.evaluation.class_choice import ClassTask, held_out_rows
 from crossground.retrieval.loading import SampleFiles, load_collection
 from crossground.retrieval.matchers.base import save_matcher
@@ -224,11 +225,13 @@ def test_a_tuned_encoder_is_served_as_it_was_measured_from_entries_of_its_own(ru
     tuner = find_part("tuners", name).load()(run.images, run.paths, 8)
     tuned = tune_split(tuner, run.task.training, 3, 0)
     assert any("encoder.layers" in key for key in tuned.weights) == (name == "last_blocks")
-    assert np.abs(tuned.test - run.test.vectors).max() > 1e-3
+    assert np.abs(np.hsplit(tuned.test, 2)[0] - run.test.vectors).max() > 1e-3
     untuned = tuner.network()(torch.tensor(np.array(tuner.tokens[-12:])).float()).detach().numpy()
     assert untuned == pytest.approx(run.test.vectors, abs=1e-3)
 
-    jobs = replace(run.task.choose({}).jobs, tuned=tuned.weights)
+    classes, width = run.task.pictures(run.task.training).classes, run.test.vectors.shape[1]
+    fitted = fit_class_model(tuned.training, classes, run.task.names, None, [], width).model
+    jobs = replace(run.task.choose({}).jobs, classifier=fitted, tuned=tuned.weights)
     folder = shutil.move(run.export(jobs, tmp_path / "model"), tmp_path / "moved")
     classifier, tested = Classifier(folder, "cpu", run.store), run.paths[-1].parents[1]
     found = classifier.classify(tested, allow_none=False, multi_label=True).predictions

@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 
 from crossground import Adapted, Classifier, Searcher
 from crossground.cli import app
-from crossground.encoders.stored import image_vectors, text_vectors
+from crossground.encoders.stored import image_vectors, stored_middle_vectors, text_vectors
 from crossground.retrieval.classifiers.class_fitting import fit_class_model
 from crossground.retrieval.classifiers.class_model import ClassJobs
 from crossground.retrieval.matchers.cca import CCA
@@ -92,7 +92,10 @@ def with_classes(run, model, tmp_path_factory):
     tuned = {
         "head.mlp.fc2.bias": bias + rng.normal(0, 0.01 * vectors.std(), bias.shape).astype("f4")
     }
-    ClassJobs(fitted, fitted, fitted, tuned).save(folder / "classes.safetensors", models={})
+    middle = stored_middle_vectors(run.encoders[0], list(run.pairs["path"]), 32)
+    both = np.hstack([vectors, middle])
+    classifier = fit_class_model(both, classes, NAMES, None, [], vectors.shape[1]).model
+    ClassJobs(classifier, fitted, fitted, tuned).save(folder / "classes.safetensors", models={})
     return export(run, folder, "adapted", "normalised", classes=folder / "classes.safetensors")
 
 

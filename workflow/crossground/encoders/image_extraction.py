@@ -19,10 +19,12 @@ class ImageFile(NamedTuple):
 
 
 class Encoded(NamedTuple):
-    """A picture's vector, and its T x d tokens if the model has a `PoolingHead`."""
+    """A picture's vector. A model with a `PoolingHead` also gives its T x d tokens, and its row of
+    `middle_vectors`."""
 
     vector: np.ndarray
     tokens: np.ndarray | None = None
+    middle: np.ndarray | None = None
 
 
 def encoded_or_faults(
@@ -56,11 +58,11 @@ def encoded_or_faults(
     )
 
 
-def _outputs(encoder: ImageEncoder, batch: Any) -> list[Any]:
-    """Returns the vectors, followed by the tokens if there are any."""
+def _outputs(encoder: ImageEncoder, batch: Any) -> Sequence[Any]:
+    """Returns a batch of each field of `Encoded` that the encoder has."""
     if not hasattr(encoder, "encode_with_tokens"):
         return [encoder.encode(batch)]
-    return [output for output in encoder.encode_with_tokens(batch) if output is not None]
+    return encoder.encode_with_tokens(batch)
 
 
 def rows_or_faults(

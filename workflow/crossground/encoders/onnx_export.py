@@ -37,11 +37,13 @@ TOLERANCE = 1e-4
 
 
 class _ImageTower(torch.nn.Module):
-    def __init__(self, encoder: DualImages) -> None:
+    def __init__(self, encoder: DualImages, with_middle: bool) -> None:
         super().__init__()
-        self.network = encoder.network
+        self.encoder, self.network, self.with_middle = encoder, encoder.network, with_middle
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        if self.with_middle:
+            return self.encoder.encode_with_middle(pixels)
         return normalize(shared_vectors(self.network.get_image_features(pixel_values=pixels)))
 
 
@@ -63,6 +65,7 @@ def save_image_tower(
 
     Args:
         tuned: Weights that replace the tower's, by their names in it, such as `head.probe`.
+            The graph then gives the rows of a `TunedRecipe`.
 
     Returns:
         The fields of the model's `Preprocessing`.
@@ -80,7 +83,8 @@ def save_image_tower(
     for name, values in (tuned or {}).items():
         weight = getattr(encoder.network, IMAGE_TOWER).get_parameter(name)
         weight.data = weight.new_tensor(values)
-    save_graph(_ImageTower(encoder), torch.stack([pixels] * 2), "pixel_values", model, file)
+    tower = _ImageTower(encoder, with_middle=bool(tuned))
+    save_graph(tower, torch.stack([pixels] * 2), "pixel_values", model, file)
     return steps._asdict()
 
 

@@ -25,8 +25,8 @@ class ImageEncoder(Protocol):
     """Turns pictures into vectors.
 
     If it has a `least_side`, a large image may be given to it reduced to that. If its part
-    `gives_tokens`, its `encode_with_tokens` returns the vectors and the last layer's tokens, with
-    None for the tokens of a model that has no `PoolingHead`.
+    `gives_tokens`, its `encode_with_tokens` returns the vectors, the last layer's tokens and the
+    `middle_vectors`; or the vectors alone, in a tuple, for a model that has no `PoolingHead`.
     """
 
     def prepare(self, image: Image.Image) -> "torch.Tensor":

@@ -6,7 +6,6 @@ torch is imported only once something is missing.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -67,31 +66,25 @@ def image_vectors(
     return _matrix(_fill_pictures(recipe, paths, batch_size, wanted, ahead))
 
 
-def token_entries(
-    recipe: Recipe,
-    paths: Sequence[str | Path],
-    batch_size: int,
-    namespace: Namespace,
-    make: Callable[[np.ndarray], Arrays],
-) -> list[Place]:
-    """Stores what `make` gives for each picture's T x d tokens, and returns where that is.
-
-    Only the pictures that `namespace` lacks are encoded. The same pass stores their vectors, so
-    call this before `image_vectors`. The recipe must have a `pooling_head`.
-    """
-    return _fill_pictures(recipe, paths, batch_size, _token_product(namespace, make))
-
-
 def token_places(recipe: Recipe, paths: Sequence[str | Path], batch_size: int) -> list[Place]:
     """Stores each picture's T x d `tokens` in float16, and returns where they are.
 
-    Only the pictures that the store lacks are encoded. The same pass stores their vectors.
+    Only the pictures that the store lacks are encoded. The same pass stores their vectors and their
+    `middle_vectors`, so call this before those are needed. The recipe must have a `pooling_head`.
     """
 
-    def entry(tokens: np.ndarray) -> Arrays:
-        return {"tokens": tokens.astype(np.float16)}
+    def entry(encoded: Encoded) -> Arrays:
+        return {"tokens": np.asarray(encoded.tokens, np.float16)}
 
-    return token_entries(recipe, paths, batch_size, recipe.beside("tokens"), entry)
+    tokens = _Product(recipe.beside("tokens"), entry)
+    return _fill_pictures(recipe, paths, batch_size, tokens, also=[_middle_product(recipe)])
+
+
+def stored_middle_vectors(
+    recipe: Recipe, paths: Sequence[str | Path], batch_size: int
+) -> np.ndarray:
+    """Returns the pictures' n x d `middle_vectors`. The recipe must have a `pooling_head`."""
+    return _matrix(_fill_pictures(recipe, paths, batch_size, _middle_product(recipe)))
 
 
 def store_pictures(recipe: Recipe, files: Iterable[tuple[str, bytes]], batch_size: int) -> None:
@@ -211,16 +204,22 @@ def _vector_product(recipe: Recipe) -> _Product:
     return _Product(recipe.namespace, lambda encoded: {"vectors": encoded.vector[None]})
 
 
-def _token_product(namespace: Namespace, make: Callable[[np.ndarray], Arrays]) -> _Product:
-    return _Product(namespace, lambda encoded: make(np.asarray(encoded.tokens)))
+def _middle_product(recipe: Recipe) -> _Product:
+    def entry(encoded: Encoded) -> Arrays:
+        return {"vectors": np.asarray(encoded.middle)[None]}
+
+    return _Product(recipe.beside("middle"), entry)
 
 
 def _usual_products(recipe: Recipe) -> list[_Product]:
     """Returns what every pass stores: the vectors, and the windows if the model has any."""
     if not (head := recipe.pooling_head):
         return [_vector_product(recipe)]
-    windows = _token_product(window_store(recipe), partial(window_entry, head))
-    return [_vector_product(recipe), windows]
+
+    def windows(encoded: Encoded) -> Arrays:
+        return window_entry(head, np.asarray(encoded.tokens))
+
+    return [_vector_product(recipe), _Product(window_store(recipe), windows)]
 
 
 def _spread(recipe: Recipe, items: Sequence[T], key: Callable[[T], str]) -> None:
@@ -238,14 +237,16 @@ def _fill_pictures(
     batch_size: int,
     wanted: _Product,
     ahead: Iterable[str | Path] = (),
+    also: Sequence[_Product] = (),
 ) -> list[Place]:
     """Makes the `wanted` entries that are missing.
 
-    The same pass stores the vectors and the windows, so that a later search encodes nothing.
+    The same pass stores the `also` entries, and the vectors and the windows, so that a later search
+    encodes nothing.
     """
 
     def encode(missing: list[tuple[str, str | Path]]) -> Iterator[Arrays]:
-        usual = _usual_products(recipe)
+        usual = [*_usual_products(recipe), *also]
         others = [other for other in usual if other.namespace.folder != wanted.namespace.folder]
         held = [other.namespace.find({key for key, _ in missing}) for other in others]
         files = (ImageFile(path) for _, path in missing)

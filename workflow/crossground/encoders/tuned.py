@@ -16,7 +16,9 @@ from crossground.store.arrays import Arrays, read_arrays, under
 class TunedRecipe(Recipe):
     """`fitted` holds weights that replace the tower's of the same names.
 
-    Their digest is part of the store's key, so a tuned model has its own entries.
+    A picture's row is its tuned vector, followed by its row of `middle_vectors`.
+
+    The weights' digest is part of the store's key, so a tuned model has its own entries.
     """
 
     @cached_property
@@ -42,7 +44,7 @@ class TunedRecipe(Recipe):
         for name, values in self._weights.items():
             weight = getattr(tower.network, IMAGE_TOWER).get_parameter(name)
             weight.data = weight.new_tensor(values)  # the old one may be a mapped file
-        return tower
+        return _WithMiddle(tower)
 
     @cached_property
     def _weights(self) -> Arrays:
@@ -54,14 +56,25 @@ class TunedRecipe(Recipe):
         return len(under("head", self._weights)) == len(self._weights)
 
 
-class _WithHead:
-    """Pools the tokens of a tower that gives arrays with another head."""
+class _WithMiddle:
+    """Joins the two vectors of a tower in torch."""
+
+    def __init__(self, tower: Any) -> None:
+        self.tower, self.prepare, self.least_side = tower, tower.prepare, tower.least_side
+
+    def encode(self, batch: Any) -> Any:
+        return self.tower.encode_with_middle(batch)
+
+
+class _WithHead(_WithMiddle):
+    """Does so for a tower that gives arrays, whose tokens it pools with another head."""
 
     takes_arrays = True
 
     def __init__(self, tower: Any, head: PoolingHead) -> None:
-        self.tower, self.head = tower, head
-        self.prepare, self.least_side = tower.prepare, tower.least_side
+        super().__init__(tower)
+        self.head = head
 
     def encode(self, batch: np.ndarray) -> np.ndarray:
-        return self.head.pool(self.tower.encode_with_tokens(batch)[1])
+        _, tokens, middle = self.tower.encode_with_tokens(batch)
+        return np.hstack([self.head.pool(tokens), middle])

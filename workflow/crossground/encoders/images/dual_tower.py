@@ -8,6 +8,7 @@ import torch
 import transformers
 from PIL import Image
 
+from crossground.encoders.middle import EPSILON, blocks_before_middle, centre_weights
 from crossground.encoders.pooling import PoolingHead
 from crossground.encoders.preprocessing import least_side
 from crossground.encoders.pretrained import convert_blocks, loading
@@ -49,19 +50,34 @@ class DualImages:
     def encode(self, batch: torch.Tensor) -> torch.Tensor:
         return self.encode_with_tokens(batch)[0]
 
-    def encode_with_tokens(self, batch: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
+    def encode_with_middle(self, batch: torch.Tensor) -> torch.Tensor:
+        """Returns what a tuned classifier takes: the vectors beside the `middle_vectors`."""
+        vectors, _, middle = self.encode_with_tokens(batch)
+        return torch.cat([vectors, middle], dim=1)
+
+    def encode_with_tokens(self, batch: torch.Tensor) -> tuple[torch.Tensor, ...]:
         inputs = dict.fromkeys(self.examples, batch)
         if len(inputs) > 1:
             columns = batch.split([example.numel() for example in self.examples.values()], dim=1)
             for (name, example), values in zip(self.examples.items(), columns, strict=True):
                 inputs[name] = values.reshape(len(batch), *example.shape).to(example.dtype)
-        output = self.network.get_image_features(**inputs)
+        output = self.network.get_image_features(**inputs, output_hidden_states=self.has_head)
         vectors = torch.nn.functional.normalize(shared_vectors(output).float())
-        return vectors, output.last_hidden_state if self.has_head else None
+        if not self.has_head:
+            return (vectors,)
+        return vectors, output.last_hidden_state, _middle_vectors(output.hidden_states)
 
     def _inputs(self, image: Image.Image) -> dict[str, torch.Tensor]:
         inputs = self.processor(image, return_tensors="pt", input_data_format="channels_last")
         return {name: values[0] for name, values in inputs.items()}
+
+
+def _middle_vectors(hidden_states: tuple[torch.Tensor, ...]) -> torch.Tensor:
+    """`middle_vectors` in torch, from the states before the first block and after each one."""
+    states = hidden_states[blocks_before_middle(len(hidden_states) - 1)].float()
+    standardised = torch.nn.functional.layer_norm(states, states.shape[2:], eps=EPSILON)
+    weights = states.new_tensor(centre_weights(states.shape[1]))
+    return torch.nn.functional.normalize((weights[:, None] * standardised).sum(dim=1))
 
 
 def _processor(config: Any, folder: str, side: int | None) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossground.encoders.checkpoint import ACTIVATIONS, Checkpoint
+from crossground.encoders.middle import blocks_before_middle
 from crossground.encoders.onnx.graph import Graph, open_session
 from crossground.encoders.onnx.integers import channel_scales, integer_linears
 
@@ -38,26 +39,40 @@ class Blocks:
             f"{checkpoint.prefix}{tower}_model.encoder.layers.{number}."
             for number in range(self.settings["num_hidden_layers"])
         ]
-        self._fed = [""] if precision == "int8" else blocks
+        self._middle = blocks_before_middle(len(blocks))
+        self._fed = None if precision == "int8" else blocks
         graph = Graph()
         shape = graph.apply("Shape", graph.input(STATES))
-        rows = graph.apply("Flatten", STATES, axis=2)
-        if precision == "int8":
+        rows = [graph.apply("Flatten", STATES, axis=2)]
+        if self._fed is None:
             for block in blocks:
-                rows = self._block(graph, rows, shape, partial(self._integers, graph, block))
+                linears = partial(self._integers, graph, block)
+                rows.append(self._block(graph, rows[-1], shape, linears))
+            wanted = [rows[-1], rows[self._middle]]
         else:
-            rows = self._block(graph, rows, shape, partial(self._floats, graph))
-        self._session: Any = open_session(graph.model(graph.apply("Reshape", rows, shape)))
+            wanted = [self._block(graph, rows[0], shape, partial(self._floats, graph))]
+        outputs = [graph.apply("Reshape", name, shape) for name in wanted]
+        self._session: Any = open_session(graph.model(*outputs))
         self._weights = [given.name for given in self._session.get_inputs() if given.name != STATES]
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
         """Takes and returns float32 states, of inputs x tokens x width."""
+        return self.last_and_middle(states)[0]
+
+    def last_and_middle(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the states after the last block, and after `blocks_before_middle`."""
         step = max(1, TOKENS_A_RUN // states.shape[1])
         parts = [states[start : start + step] for start in range(0, len(states), step)]
-        for block in self._fed:
+        if self._fed is None:
+            outputs = [self._session.run(None, {STATES: part}) for part in parts]
+            last, middle = map(np.concatenate, zip(*outputs, strict=True))
+            return last, middle
+        for number, block in enumerate(self._fed):
+            if number == self._middle:
+                middle = np.concatenate(parts)
             weights = {name: self.checkpoint[block + name] for name in self._weights}
             parts = [self._session.run(None, {STATES: part, **weights})[0] for part in parts]
-        return np.concatenate(parts)
+        return np.concatenate(parts), middle
 
     def _block(self, graph: Graph, rows: str, shape: str, linears: AddLinears) -> str:
         projected = linears(rows, "layer_norm1", [f"self_attn.{role}_proj" for role in "qkv"])

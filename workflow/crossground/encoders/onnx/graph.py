@@ -49,9 +49,10 @@ class Graph:
         self._fields.append(_field(1, b"".join(node)))
         return output
 
-    def model(self, output: str) -> bytes:
-        """Returns the content of an ONNX file that computes `output`."""
-        graph = [*self._fields, _field(2, "graph"), _field(12, _float_value(output))]
+    def model(self, *outputs: str) -> bytes:
+        """Returns the content of an ONNX file that computes the `outputs`."""
+        graph = [*self._fields, _field(2, "graph")]
+        graph += [_field(12, _float_value(output)) for output in outputs]
         sets = [_field(8, _field(1, name) + _field(2, n)) for name, n in OPERATOR_SETS.items()]
         heading = _varint(7 << 3 | 2) + _varint(sum(map(len, graph)))
         return b"".join([_field(1, IR_VERSION), *sets, heading, *graph])

@@ -7,6 +7,7 @@ from PIL import Image
 
 from crossground.encoders.checkpoint import Checkpoint
 from crossground.encoders.layers import layer_norm
+from crossground.encoders.middle import middle_vectors
 from crossground.encoders.onnx.blocks import Blocks
 from crossground.encoders.pooling import PoolingHead
 from crossground.encoders.preprocessing import Preprocessing, least_side
@@ -34,6 +35,10 @@ class VisionTower:
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """Takes n x 3 x height x width, and returns n x tokens x width, any class token first."""
+        return self.last_and_middle(pixels)[0]
+
+    def last_and_middle(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns those tokens, and the states that `middle_vectors` takes."""
         count, patch = len(pixels), self.kernel.shape[-1]
         cells = pixels[:, :, : self.side, : self.side]
         cells = cells.reshape(count, -1, self.grid, patch, self.grid, patch)
@@ -46,7 +51,8 @@ class VisionTower:
         for name in ("pre_layernorm", "pre_layrnorm"):  # CLIP's weights have the second spelling
             if f"{self.prefix}{name}.weight" in self.checkpoint:
                 states = self.normalised(states, self.prefix + name)
-        return self.normalised(self.blocks(states), f"{self.prefix}post_layernorm")
+        last, middle = self.blocks.last_and_middle(states)
+        return self.normalised(last, f"{self.prefix}post_layernorm"), middle
 
     def normalised(self, states: np.ndarray, norm: str) -> np.ndarray:
         epsilon = self.blocks.settings["layer_norm_eps"]
@@ -83,8 +89,8 @@ class OnnxImages:
     def encode(self, batch: np.ndarray) -> np.ndarray:
         return self.encode_with_tokens(batch)[0]
 
-    def encode_with_tokens(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        tokens = self.tower(batch)
+    def encode_with_tokens(self, batch: np.ndarray) -> tuple[np.ndarray, ...]:
+        tokens, middle = self.tower.last_and_middle(batch)
         if self.head:
-            return self.head.pool(tokens), tokens
-        return unit(tokens[:, 0] @ self.tower.checkpoint["visual_projection.weight"].T), None
+            return self.head.pool(tokens), tokens, middle_vectors(middle)
+        return (unit(tokens[:, 0] @ self.tower.checkpoint["visual_projection.weight"].T),)

@@ -33,6 +33,8 @@ class ClassModel:
         centres: d x C. A picture that is far from all of these is of none of the classes.
         boundary: The cosine with the nearest centre at which that is as likely as not, and the
             change in it that is worth one in log-odds.
+        middle: A second model, whose logits are added. Each row then has d further columns for it,
+            which hold the picture's `middle_vectors`.
     """
 
     names: Sequence[str]
@@ -43,6 +45,7 @@ class ClassModel:
     prototypes: np.ndarray
     centres: np.ndarray
     boundary: np.ndarray
+    middle: "ClassModel | None" = None
 
     @classmethod
     def zero_shot(
@@ -61,8 +64,12 @@ class ClassModel:
         return _unit(centred - (centred @ self.axes * self.shrinkage) @ self.axes.T)
 
     def logits(self, vectors: np.ndarray) -> np.ndarray:
-        linear = _unit(vectors) @ self.weights[:-1] + self.weights[-1]
-        return linear + self.whitened(vectors) @ self.prototypes
+        pooled = self._pooled(vectors)
+        linear = _unit(pooled) @ self.weights[:-1] + self.weights[-1]
+        logits = linear + self.whitened(pooled) @ self.prototypes
+        if self.middle:
+            return logits + self.middle.logits(vectors[:, len(self.mean) :])
+        return logits
 
     def chances(self, vectors: np.ndarray) -> np.ndarray:
         """From n x d to n x C, if each picture is of one of the classes."""
@@ -72,8 +79,11 @@ class ClassModel:
 
     def none_chance(self, vectors: np.ndarray) -> np.ndarray:
         """Each picture's chance of being of none of the classes."""
-        nearest = (_unit(vectors) @ self.centres).max(axis=1)
-        return 1 / (1 + np.exp((nearest - self.boundary[0]) / self.boundary[1]))
+        return 1 / (1 + np.exp((self.nearest(vectors) - self.boundary[0]) / self.boundary[1]))
+
+    def nearest(self, vectors: np.ndarray) -> np.ndarray:
+        """Each picture's cosine with the nearest of the `centres`."""
+        return (_unit(self._pooled(vectors)) @ self.centres).max(axis=1)
 
     def membership(self, vectors: np.ndarray) -> np.ndarray:
         """As `chances`, for pictures that may be of no class. Those are the served confidences."""
@@ -85,7 +95,14 @@ class ClassModel:
         return np.hstack([classes, DETAIL**0.5 * self.whitened(vectors)]) / (1 + DETAIL) ** 0.5
 
     def arrays(self) -> Arrays:
-        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)[1:-1]}
+        return arrays | (prefixed("middle", self.middle.arrays()) if self.middle else {})
+
+    @classmethod
+    def from_arrays(cls, names: Sequence[str], arrays: Arrays) -> "ClassModel":
+        middle = under("middle", arrays)
+        held = {field.name: arrays[field.name] for field in fields(cls)[1:-1]}
+        return cls(names, **held, middle=cls.from_arrays(names, middle) if middle else None)
 
     def blocks(self, vectors: np.ndarray) -> list[np.ndarray]:
         """Parts of many rows, for which what is computed on the way stays small."""
@@ -95,6 +112,9 @@ class ClassModel:
     @cached_property
     def finder(self) -> NameFinder:
         return NameFinder(self.names)
+
+    def _pooled(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors[:, : len(self.mean)] if self.middle else vectors
 
 
 @dataclass(frozen=True)
@@ -125,10 +145,10 @@ class ClassJobs:
     def load(cls, path: str | Path) -> Self:
         arrays, notes = read_arrays(path)
         by_name, by_photo = (
-            ClassModel(notes["names"], **held) if (held := under(job, arrays)) else None
+            ClassModel.from_arrays(notes["names"], held) if (held := under(job, arrays)) else None
             for job in ("by_name", "by_photo")
         )
-        classifier = ClassModel(notes["names"], **under("classifier", arrays))
+        classifier = ClassModel.from_arrays(notes["names"], under("classifier", arrays))
         return cls(classifier, by_name, by_photo, under("tuned", arrays))
 
 

@@ -34,8 +34,8 @@ class TunedVectors(NamedTuple):
 
     Attributes:
         weights: Those that were tuned on all the training pictures.
-        training, test: The pictures' vectors under these.
-        folds: Folds x training pictures x d: their vectors when tuned without each fold.
+        training, test: The pictures' rows under these, as a `TunedRecipe` gives them.
+        folds: Folds x training pictures x columns: their rows when tuned without each fold.
     """
 
     weights: Arrays
@@ -187,7 +187,8 @@ class ClassTask:
     def _fit(self, vectors: np.ndarray, by_fold: Sequence[np.ndarray] | np.ndarray) -> Fitted:
         directions = None if self.worded is None else name_directions(self.worded)
         folds = [Fold(*pair) for pair in zip(self.folds, by_fold, strict=True)]
-        return fit_class_model(vectors, self._training.classes, self.names, directions, folds)
+        classes, width = self._training.classes, self.training.vectors.shape[1]
+        return fit_class_model(vectors, classes, self.names, directions, folds, width)
 
     def _validated(self, scorer: Scorer, frozen: Fitted) -> dict[str, float]:
         """The mean value of the held-out pictures, without training and with it."""

@@ -8,8 +8,9 @@ import torch
 from torch.nn import functional
 
 from crossground.data.pictures.images import load_image
+from crossground.encoders.middle import blocks_before_middle
 from crossground.encoders.recipe import Recipe
-from crossground.encoders.stored import token_places
+from crossground.encoders.stored import stored_middle_vectors, token_places
 from crossground.encoders.towers import IMAGE_TOWER
 from crossground.retrieval.classifiers.class_fitting import whitening_models
 from crossground.retrieval.tuners.networks import Blocks, Head
@@ -34,6 +35,7 @@ class Tuner:
     def __init__(self, recipe: Recipe, paths: Sequence[str | Path], batch_size: int) -> None:
         assert recipe.pooling_head
         self.head, self.device = recipe.pooling_head, choose_device(recipe.device)
+        self.middle = stored_middle_vectors(recipe, paths, batch_size)
 
     def network(self) -> Head | Blocks:
         """Returns a new one, with the pretrained weights."""
@@ -43,11 +45,13 @@ class Tuner:
         """Learns from the pictures `rows`, whose `classes` count from 0.
 
         Returns:
-            The tuned weights, by their names in the tower; and all the pictures' tuned vectors.
+            The tuned weights, by their names in the tower; and all the pictures' rows, as a
+            `TunedRecipe` gives them.
         """
         network = self.network().to(self.device)
         self._train(network, rows, classes, torch.Generator().manual_seed(seed))
-        return network.weights(), self._vectors(network, np.arange(len(self.tokens)))
+        tuned = self._vectors(network, np.arange(len(self.tokens)))
+        return network.weights(), np.hstack([tuned, self.middle])
 
     def _train(
         self, network: Head | Blocks, rows: np.ndarray, classes: np.ndarray, rng: torch.Generator
@@ -104,8 +108,8 @@ class Tuner:
 
 class HeadTuner(Tuner):
     def __init__(self, recipe: Recipe, paths: Sequence[str | Path], batch_size: int) -> None:
+        places = token_places(recipe, paths, batch_size)  # first, since its pass stores the rest
         super().__init__(recipe, paths, batch_size)
-        places = token_places(recipe, paths, batch_size)
         self.tokens = [entry["tokens"] for entry in read_entries(places)]
 
     def network(self) -> Head:
@@ -120,7 +124,8 @@ class BlocksTuner(Tuner):
         settings = recipe.settings.model_copy(update=recipe.files)
         encoder = recipe.record.load()(settings, recipe.device, "float32")
         self.tower = getattr(encoder.network, IMAGE_TOWER)
-        self.first = max(len(self.tower.encoder.layers) - TUNED_BLOCKS, 0)
+        blocks = len(self.tower.encoder.layers)
+        self.first = max(blocks - TUNED_BLOCKS, blocks_before_middle(blocks))
         self.tokens = []
         for start in progress(range(0, len(paths), batch_size), "Reading pictures"):
             images = (

@@ -89,6 +89,8 @@ def _classes_head(classifier: ClassModel, pictures: np.ndarray, name: str) -> on
     def on_pictures(vectors: np.ndarray) -> dict[str, np.ndarray]:
         return {"chances": classifier.membership(vectors), "none": classifier.none_chance(vectors)}
 
+    if classifier.middle:  # an export holds no such vectors, and any will do to check the graph
+        pictures = np.hstack([pictures, pictures[::-1]])
     return head_graph(on_pictures, {VECTORS: pictures}, name)
 
 
