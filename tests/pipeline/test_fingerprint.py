@@ -36,3 +36,18 @@ def test_the_files_that_count(statement, imported, tmp_path, monkeypatch):
             counted.add(name)
         before = after
     assert counted == imported | {"__init__", "inner/__init__"}
+
+
+def test_a_file_is_parsed_once_for_each_content_and_a_damaged_memo_is_ignored(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
+    parsed, parse, read = [], code._parse, code._read.__wrapped__
+    monkeypatch.setattr(code, "_parse", lambda *given: parsed.append(given) or parse(*given))
+    (path := tmp_path / "part.py").write_text("import os  # a remark")
+    assert read(path, "") == read(path, "") == ("import os", ["os"]) and len(parsed) == 1
+    path.write_text("import re  # a remark")
+    assert read(path, "") == ("import re", ["re"])
+    (memo,) = (tmp_path / "__pycache__").iterdir()
+    memo.write_bytes(memo.read_bytes()[:-9])
+    assert read(path, "") == ("import re", ["re"]) and len(parsed) == 3

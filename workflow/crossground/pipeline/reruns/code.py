@@ -2,9 +2,12 @@
 
 import ast
 import hashlib
+import json
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec, resolve_name
+from importlib.util import cache_from_source, find_spec, resolve_name
 from pathlib import Path
 
 from crossground.specs.catalogue import FOLDERS, list_parts
@@ -103,8 +106,25 @@ def _plugin_files(top: str, steps: list[str]) -> Iterator[tuple[Path, str]]:
 
 @cache
 def _read(path: Path, package: str) -> tuple[str, list[str]]:
+    """As `_parse`, which would take a third of every plan's time. So its answer is kept beside
+    the file's bytecode, for as long as the file's content is the same."""
+    source, memo = path.read_bytes(), Path(cache_from_source(path)).with_suffix(".fingerprint")
+    key = hashlib.sha256(package.encode() + source).hexdigest()
+    with suppress(OSError, ValueError):
+        kept_key, code, imports = json.loads(memo.read_bytes())
+        if kept_key == key:
+            return code, imports
+    code, imports = _parse(source, package)
+    if not sys.dont_write_bytecode:
+        with suppress(OSError):
+            memo.parent.mkdir(exist_ok=True)
+            memo.write_text(json.dumps([key, code, imports]), "ascii")
+    return code, imports
+
+
+def _parse(source: bytes, package: str) -> tuple[str, list[str]]:
     """A file's code without comments or docstrings, and the full names of what it imports."""
-    tree, names = ast.parse(path.read_bytes()), []
+    tree, names = ast.parse(source), []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
