@@ -93,10 +93,10 @@ def map_rows(data_format="pascal50s", train=750, test=250, relevance="class"):
     "change", [{"relevance": "pair"}, {"data_format": "table"}, {"train": 900, "test": 100}]
 )
 def test_a_papers_row_appears_only_beside_its_own_protocol(change):
-    assert [row[1:] for row in map_rows(**change)[0]] == [["Baseline", "50.0"]]
+    assert [row[1:] for row in map_rows(**change)[0]] == [["No re-ranker", "50.0"]]
 
 
 def test_a_papers_row_appears_only_where_it_has_a_figure():
     cca, wordnet = map_rows()
-    assert [row[1:] for row in cca] == [["Baseline", "50.0"], ["Paper: Baseline", "29.5"]]
-    assert [row[1:] for row in wordnet] == [["Baseline", "50.0"]]
+    assert [row[1:] for row in cca] == [["No re-ranker", "50.0"], ["Paper: No re-ranker", "29.5"]]
+    assert [row[1:] for row in wordnet] == [["No re-ranker", "50.0"]]

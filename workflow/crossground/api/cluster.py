@@ -111,7 +111,8 @@ def profile_folder(name: str | Path) -> Path:
         if any(folder.glob("config*.yaml")):
             return folder.absolute()
     raise InputError(
-        f"{name}: is no Snakemake profile. Give slurm, gpu, default, or a folder with a config.yaml"
+        f"{name}: is not a Snakemake profile. Give slurm, gpu, default, or a folder with a "
+        "config.yaml"
     )
 
 

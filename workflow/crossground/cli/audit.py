@@ -20,7 +20,9 @@ def audit(
     out: Annotated[Path, typer.Option(help="The folder for audit.parquet and audit.html.")],
     corrected: Annotated[
         Path | None,
-        typer.Option(help="Also write a copy of the table here, with the sure cases corrected."),
+        typer.Option(
+            help="Also write a copy of the table here, in which the clear cases are corrected."
+        ),
     ] = None,
     column: options.Column = None,
     image_dir: options.ImageDir = None,
@@ -28,7 +30,10 @@ def audit(
     where: options.Where = None,
     label_level: Annotated[
         list[int] | None,
-        typer.Option(help="For labels such as Men/Tops: a step to keep, from 1 or -1; may repeat."),
+        typer.Option(
+            help="For labels such as Men/Tops: a level to keep, counted from 1, or from -1 for "
+            "the last; may repeat."
+        ),
     ] = None,
     model: options.PretrainedModel = None,
     device: options.Device = "auto",
@@ -62,6 +67,6 @@ def audit(
     typer.echo(found.summary())
     if found.correction:
         typer.echo(printable(found.correction.summary()))
-    typer.echo(printable(f"A page to look at or to send on: {out / 'audit.html'}"))
+    typer.echo(printable(f"The findings are shown in {out / 'audit.html'}"))
     review = shlex.join(["crossground", "serve", "--review", str(out)])
     typer.echo(printable(f"To review and correct them: {review}"))

@@ -17,12 +17,17 @@ def cache(
     prune: Annotated[
         bool,
         typer.Option(
-            "--prune", help="Delete what is chosen below; else check all, and delete damage."
+            "--prune",
+            help="Delete the features that the other options choose. With none of them, check "
+            "every file and delete only damaged entries.",
         ),
     ] = False,
-    model: Annotated[str | None, typer.Option(help="Choose models whose name has this.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="Choose the models whose name contains this text.")
+    ] = None,
     unused_days: Annotated[
-        float | None, typer.Option(min=0, help="Choose what no job has used for this long.")
+        float | None,
+        typer.Option(min=0, help="Choose the features that have not been used for this many days."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Choose everything.")] = False,
 ) -> None:

@@ -39,7 +39,7 @@ def check(
     if faults := sum(finding.level == "fault" for finding in found):
         typer.echo(f"\n{counted(faults, 'fault')}: the run cannot finish as it is.")
         raise typer.Exit(1)
-    message = "Nothing found stands in the run's way."
+    message = "No fault was found that would stop the run."
     if offline:
         message += " No address was tried."
     typer.echo(f"\n{message}")

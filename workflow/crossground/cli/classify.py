@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 MODEL = (
     f"A folder that a run exported, or {options.DUAL_ENCODER}. The default is the pretrained "
-    "model if you give names, and else the only one of real data in results/."
+    "model if you give names, and otherwise the one model in results/ that was trained on real "
+    "data."
 )
 
 
@@ -32,11 +33,15 @@ def classify(
         ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="The .csv or .parquet to write; else they are printed.")
+        Path | None,
+        typer.Option(
+            help="The .csv or .parquet file to write. Without it, the labels are printed."
+        ),
     ] = None,
     names: Annotated[Path | None, typer.Option(help="A file with a name on each line.")] = None,
     multi_label: Annotated[
-        bool, typer.Option("--multi-label", help="Give every name that applies too.")
+        bool,
+        typer.Option("--multi-label", help="Also list every other name that applies to a photo."),
     ] = False,
     always_label: Annotated[
         bool, typer.Option("--always-label", help='Never answer "none of these".')

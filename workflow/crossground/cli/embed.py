@@ -28,7 +28,9 @@ def embed(
     where: options.Where = None,
     onnx: Annotated[
         Path | None,
-        typer.Option(help="Embed nothing; write the model itself to this folder, as ONNX files."),
+        typer.Option(
+            help="Write the model to this folder as ONNX files, in place of writing vectors."
+        ),
     ] = None,
     model: options.SearchModel = None,
     matcher: options.Matcher = None,

@@ -35,10 +35,14 @@ def evaluate(
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting; may repeat.")
     ] = None,
     run: Annotated[
-        Path | None, typer.Option(help="Use this run's data; by default, that of an input.")
+        Path | None,
+        typer.Option(
+            help="Take the data from this run. By default, it comes from a run among the inputs."
+        ),
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, help="Which split; by default the first.")
+        int | None,
+        typer.Option(min=0, help="The seed of the split to score. By default, the first."),
     ] = None,
     write_task: Annotated[
         Path | None, typer.Option(help="Write the queries, gallery or phrases to this folder.")
@@ -48,11 +52,12 @@ def evaluate(
     ] = None,
     direction: Annotated[Direction | None, typer.Option(help="Score only this one.")] = None,
     coco_ids: Annotated[
-        Path | None, typer.Option(help="The COCO file whose numbers COCO results use.")
+        Path | None,
+        typer.Option(help="The COCO file that defines the image and category ids of COCO results."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure, as JSON.")] = False,
 ) -> None:
-    """Score another system's results, or compare two, with no model."""
+    """Score another system's results, or compare two systems. No model is loaded."""
     with plain_errors():
         inputs = inputs or []
         if len(inputs) > 2 or not (inputs or write_task):

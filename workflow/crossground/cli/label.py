@@ -42,7 +42,9 @@ def label(
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(min=0, max=1, help="The least score of a box that is kept. By default, 0.5."),
+        typer.Option(
+            min=0, max=1, help="Keep the boxes that score at least this. By default, 0.5."
+        ),
     ] = None,
     tiles: Annotated[
         int | None,

@@ -26,7 +26,10 @@ DUAL_ENCODER = (
 DETECTOR = (
     "a detector (OWL-ViT, OWLv2, Grounding DINO or a plug-in's), as a folder or a Hugging Face name"
 )
-DEFAULT = "The default is the only one of real data in results/, or else the pretrained one."
+DEFAULT = (
+    "If results/ holds exactly one model that was trained on real data, that is the default; "
+    "otherwise the pretrained model is."
+)
 
 PretrainedModel = Annotated[
     str | None,
@@ -53,10 +56,20 @@ Profile = Annotated[
     list[str] | None,
     typer.Option(help="Encode as Snakemake jobs: slurm, or a profile of your own; may repeat."),
 ]
-Matcher = Annotated[str | None, typer.Option(help="Another of an exported model's matchers.")]
+Matcher = Annotated[
+    str | None,
+    typer.Option(
+        help="Use this matcher of an exported model, in place of the one that validation chose."
+    ),
+]
 Folder = Annotated[Path | None, typer.Option(help="The photos in this folder and below it.")]
 TableOption = Annotated[Path | None, typer.Option(help="The pictures that this table's rows name.")]
-GalleryOption = Annotated[GalleryPart, typer.Option(help="With neither: which of the run's data.")]
+GalleryOption = Annotated[
+    GalleryPart,
+    typer.Option(
+        help="Without --folder or --table: all of the run's data, or only its test split."
+    ),
+]
 Column = Annotated[
     list[str] | None,
     typer.Option(

@@ -25,7 +25,10 @@ TrainingFolder = Annotated[
     Path | None, typer.Option(help="Train on photos in a folder for each class, with no config.")
 ]
 TrainingTable = Annotated[
-    Path | None, typer.Option(help="Likewise, on a table of `image`, and `label` or `text`.")
+    Path | None,
+    typer.Option(
+        help="Train on a table with the columns `image`, and `label` or `text`, with no config."
+    ),
 ]
 
 

@@ -35,7 +35,9 @@ def search(
     ] = False,
     check: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="Be thorough with so many hits, in place of 50."),
+        typer.Option(
+            min=1, metavar="N", help="Like --thorough, but check this many hits in place of 50."
+        ),
     ] = None,
     queries: Annotated[
         Path | None, typer.Option(help="A file with a text, or a picture's path, on each line.")
@@ -50,10 +52,17 @@ def search(
     top: Annotated[int, typer.Option(min=1, help="How many results to print.")] = 10,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, as a pipe gets.")] = False,
     skipped: Annotated[
-        bool, typer.Option("--skipped", help="Search nothing; list the files that are left out.")
+        bool,
+        typer.Option(
+            "--skipped", help="List the files that cannot be read, in place of searching."
+        ),
     ] = False,
     rescan: Annotated[
-        bool, typer.Option("--rescan", help="Look for edited files, even among more than 20,000.")
+        bool,
+        typer.Option(
+            "--rescan",
+            help="Check every file for changes, even in a folder of more than 20,000 photos.",
+        ),
     ] = False,
     model: options.SearchModel = None,
     matcher: options.Matcher = None,
@@ -124,7 +133,7 @@ def _hits(index: "Index", query: "Query", top: int, where: "Where", thorough: in
         typer.echo(f"Understood: {printable(understood.summary)}{unchecked}", err=True)
     if understood and understood.ignores_a_negation:
         whole = printable(understood.text)
-        note = f'"{whole}" is taken as it is; to leave a thing out, use --without.'
+        note = f'"{whole}" is searched for as written; to leave a thing out, use --without.'
         typer.echo(note, err=True)
     for step in progress(steps, "Checking pictures", hits.to_check, 2) if hits.to_check else ():
         hits = step

@@ -20,11 +20,13 @@ def serve(
     where: options.Where = None,
     review: Annotated[
         Path | None,
-        typer.Option(help="In place of a search: correct what audit, classify or label wrote."),
+        typer.Option(
+            help="Open the output of audit, classify or label for correction, in place of a search."
+        ),
     ] = None,
     host: Annotated[
         str | None,
-        typer.Option(help="Let other machines ask at this address, such as 0.0.0.0."),
+        typer.Option(help="Accept requests from other machines at this address, such as 0.0.0.0."),
     ] = None,
     show: Annotated[
         list[str] | None,
@@ -35,7 +37,12 @@ def serve(
         ),
     ] = None,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="By default 8765, or any free one.")
+        int | None,
+        typer.Option(
+            min=0,
+            max=65535,
+            help="The port to listen on. By default 8765, or any free port if that is taken.",
+        ),
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
     model: options.SearchModel = None,

@@ -229,7 +229,11 @@ def _untrained_classes(samples: list[Sample], kind: str, faults: Faults) -> set[
     for label, members in untrained.items():
         cause = f"class '{label}' has no {kind} in training"
         for member in members if faults.skip else members[:1]:
-            faults.bad_row(member.where, cause, "Give it one there, or spell it as training does.")
+            faults.bad_row(
+                member.where,
+                cause,
+                "Add one to the training split, or spell the class as the training rows do.",
+            )
     return {member for members in untrained.values() for member in members}
 
 

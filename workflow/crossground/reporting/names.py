@@ -61,7 +61,10 @@ def ranking_name(matcher: str, reranker: str) -> str:
 def class_model_name(key: str) -> str:
     """Names what validation chose for a job on classes, as a sentence would."""
     tuners = {name: f"the {part.label.lower()}" for name, part in list_parts("tuners").items()}
-    frozen = {"zero_shot": "the zero-shot model", "trained": "a classifier of the frozen vectors"}
+    frozen = {
+        "zero_shot": "the zero-shot model",
+        "trained": "a classifier on the pretrained embeddings",
+    }
     return (frozen | tuners).get(key, key)
 
 

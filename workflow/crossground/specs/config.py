@@ -44,9 +44,9 @@ AblationName = Annotated[str, Field(pattern="^[a-z0-9_]+$")]
 
 
 class Generated(Settings):
-    seed: Whole = setting("For the drawings")
-    images_per_class: Count = setting("For retrieval", ge=6)
-    scenes: Count = setting("For localization", ge=20)
+    seed: Whole = setting("The random seed of the drawings")
+    images_per_class: Count = setting("How many pictures of each class to draw for retrieval", ge=6)
+    scenes: Count = setting("How many scenes to draw for localization", ge=20)
 
 
 class Experiment(Settings):
@@ -56,8 +56,10 @@ class Experiment(Settings):
 
 class Download(Settings):
     urls: Values[Address] = setting("Mirrors, in the order in which to try them")
-    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = setting("To check", None)
-    notice: str | None = setting("Shown before the download starts", None)
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = setting(
+        "The checksum that the file must have", None
+    )
+    notice: str | None = setting("A text to show before the download starts", None)
 
 
 def spell_out_towers(parts: dict[str, Any]) -> dict[str, Any]:
@@ -104,18 +106,22 @@ class FeatureSet(Settings):
 
 
 class HumanStudy(Settings):
-    dataset: Name = setting("Whose pairs people rate in [the human study](human-study.md)")
-    features: Name = setting("Whose automated scores the ratings are compared with")
+    dataset: Name = setting(
+        "The data set whose pairs people rate in [the human study](human-study.md)"
+    )
+    features: Name = setting("The feature set whose scores are compared with the ratings")
     ratings: Distinct[Text] = setting("The raters' files")
 
 
 class Retrieval(Settings):
-    seeds: Choices[Whole] = setting("One split, topic model and draw of negatives for each")
+    seeds: Choices[Whole] = setting(
+        "The random seeds. Each gives its own split, topic model and sample of negatives"
+    )
     matchers: Choices[Annotated[str, NameIn("matchers")]] | None = setting(
-        "Those to run. By default, [those that suit the data](methods.md#which-methods-run)"
+        "The matchers to run. By default, [those that suit the data](methods.md#which-methods-run)"
     )
     rerankers: Distinct[Annotated[str, NameIn("rerankers")]] | None = setting(
-        "Those to run, with a like default"
+        "The re-rankers to run. By default, those that suit the data"
     )
     baseline: Annotated[str, Field(pattern=r"^\w+(/\w+)?$")] | None = setting(
         "What every ranking is compared with: `MATCHER` or `MATCHER/RERANKER`. In a run without "
@@ -126,7 +132,8 @@ class Retrieval(Settings):
         "choose. By default, all that suit the machine if the pictures have classes and no texts"
     )
     most_tuned_images: Count = setting(
-        "A larger data set is not tuned on, since the tokens of all its pictures would be kept"
+        "The largest number of pictures on which the encoder is fine-tuned, since the tokens of "
+        "each one are stored"
     )
     relevance: Literal["pair", "class"] | None = setting(
         "What a query should find: its own partner (`pair`), or anything of its `class`. "
@@ -136,7 +143,9 @@ class Retrieval(Settings):
         "With `class`, choose only among rankings that find the partner as often as the zero-shot "
         "model does"
     )
-    folds: Count = setting("For cross-validation inside the training split", ge=2)
+    folds: Count = setting(
+        "The number of folds for cross-validation inside the training split", ge=2
+    )
     grids: Annotated[dict[str, Grid], Grids()] = setting(
         "For a matcher or a re-ranker, the values to try of each setting"
     )
@@ -144,10 +153,13 @@ class Retrieval(Settings):
         "How many further captions of each image a pretrained encoder reads; `null` for all"
     )
     image_specificity: Literal[True, False, "if_installed"] = setting(
-        "`if_installed` runs it only where WordNet needs no download"
+        "Whether to run the image-specificity comparison. `if_installed` runs it only where "
+        "WordNet needs no download"
     )
     wordnet: Text | None = setting("WordNet's folder")
-    human_study: HumanStudy | None = setting("`null` leaves it out")
+    human_study: HumanStudy | None = setting(
+        "The settings of the human study; `null` leaves it out"
+    )
 
     def grid_of(self, part: Part) -> Grid:
         grid = self.grids.get(part.name)
@@ -158,20 +170,23 @@ class Retrieval(Settings):
 class Detector(Settings):
     """For data in which every instance of some classes has a box."""
 
-    steps: Count = setting("Of one picture each")
-    epochs: Count = setting("Passes over the pictures, if that is more steps")
-    learning_rate: Positive = setting("AdamW's, which falls to zero")
+    steps: Count = setting("The number of training steps, each on one picture")
+    epochs: Count = setting("The least number of passes over the pictures, which may add steps")
+    learning_rate: Positive = setting("AdamW's learning rate, which falls to zero")
 
 
 class Localization(Settings):
-    solver: Annotated[str, NameIn("solvers")] = setting("For test predictions")
+    solver: Annotated[str, NameIn("solvers")] = setting(
+        "The solver that makes the test predictions"
+    )
     baseline: Text | None = setting(
         "A method that every other is compared with, beside the stages before it"
     )
     top_k: Count = setting("How many of each phrase's best regions a relation sees")
     lambdas: Values[NotNegative] = setting("The relations' weights to try on validation")
     seeds: Choices[Whole] | None = setting(
-        "Train once for each, in place of `seed`, to measure the noise of training. "
+        "Several seeds in place of `seed`. A model is trained for each, to measure the noise of "
+        "training. "
         "The first is exported"
     )
     grouping: Literal["none", "annotated_chains"] = setting(
@@ -194,7 +209,7 @@ class Config(Settings):
     name: Name = setting(
         "The run writes to `results/<name>/`. A config file without one gives its own name"
     )
-    experiments: Values[Experiment] = setting("What to run")
+    experiments: Values[Experiment] = setting("The data sets to run, each with its feature sets")
     plugins: Distinct[Text] = setting("Python files that hold [your own parts](extending.md)")
     data_dir: Text | None = setting("A folder of [local copies](data.md)")
     resources_dir: Text = setting("Where downloads and models go")
@@ -211,8 +226,8 @@ class Config(Settings):
         "`--cores` is",
         8,
     )
-    seed: Whole = setting("For localization")
-    max_unpacked_gb: Positive = setting("The most that one archive may unpack to")
+    seed: Whole = setting("The random seed for training a localizer")
+    max_unpacked_gb: Positive = setting("The largest size, in GB, that one archive may unpack to")
     generated: Generated | None = setting("Draws the demo's data in place of every download")
     downloads: dict[DownloadName, Download] = setting("Each file that a run may fetch")
     datasets: dict[Name, Annotated[DatasetSettings, SettingsIn("formats")]]

@@ -38,7 +38,10 @@ def reference() -> str:
     """Lists every key, and every installed part with its settings, as Markdown."""
     defaults = load_config({}).as_dict()
     blocks = ["## Top level", _table(_rows(Config, defaults)), "## `datasets.<name>`"]
-    blocks.append("Each names its `format`. These keys are for every format of a track.")
+    blocks.append(
+        "Each data set names its `format`. These keys apply to every retrieval format, every "
+        "localization format, or both."
+    )
     shared = {"": DatasetSettings, "Retrieval. ": RetrievalData, "Localization. ": LocalizationData}
     listed: dict[str, Row] = {}
     for track, model in shared.items():

@@ -40,12 +40,14 @@ class TrainingSettings(Settings):
         "with a rate that falls to zero",
         "adam",
     )
-    learning_rate: Positive = setting("At the start of each stage", 1e-3)
-    structured_learning_rate: Positive | None = setting("If the second stage's differs", None)
-    weight_decay: NotNegative = setting("The optimizer's", 0.0)
+    learning_rate: Positive = setting("The learning rate at the start of each stage", 1e-3)
+    structured_learning_rate: Positive | None = setting(
+        "The learning rate of the structured stage, if it differs", None
+    )
+    weight_decay: NotNegative = setting("The optimizer's weight decay", 0.0)
     batch_images: Count = setting("Images in a step", 50)
     bipartite_epochs: Whole = setting("Epochs without relations", 3)
-    structured_epochs: Whole = setting("Further epochs with them", 2)
+    structured_epochs: Whole = setting("Further epochs with relations", 2)
 
     @property
     def reads_layout(self) -> bool:
@@ -90,14 +92,16 @@ class DatasetSettings(Settings):
 
 class Split(Settings):
     test: Positive = setting("The share to test on", 0.25, lt=1)
-    val: NotNegative = setting("The share to set aside", 0.0, lt=1)
-    balanced: bool = setting("Take those shares of every class", True)
+    val: NotNegative = setting("The share to leave out of both training and testing", 0.0, lt=1)
+    balanced: bool = setting("Whether to take these shares of each class separately", True)
 
 
 class RetrievalData(DatasetSettings):
-    seeds: Choices[Whole] | None = setting("Replaces `retrieval.seeds`", None)
-    split: Split = setting("Used where the data has no split of its own", Split())
-    relevance: Literal["pair", "class"] | None = setting("Replaces `retrieval.relevance`", None)
+    seeds: Choices[Whole] | None = setting("Replaces `retrieval.seeds` for this data set", None)
+    split: Split = setting("How to draw a split if the data gives none", Split())
+    relevance: Literal["pair", "class"] | None = setting(
+        "Replaces `retrieval.relevance` for this data set", None
+    )
 
     @property
     def shares_space(self) -> bool:
@@ -151,11 +155,13 @@ class NamedBoxData(OwnLocalizationData):
     """For data in which every instance of each class has a box."""
 
     train_images: Count | None = setting(
-        "Use only so many training images, the first, and take the validation images from them",
+        "Use only the first N training images, and take the validation images from them",
         None,
     )
     checked: bool = setting(
-        "Somebody has checked every picture, even those whose boxes are still `label`'s own", False
+        "Whether somebody has checked every picture, including those whose boxes are as `label` "
+        "drew them",
+        False,
     )
 
 

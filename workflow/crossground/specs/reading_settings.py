@@ -27,5 +27,5 @@ class RowSettings(Settings):
 
 class TextFileSettings(RowSettings):
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = setting(
-        "Of the text files, if it is not recognised rightly", None
+        "The character encoding of the text files, if the detected one is wrong", None
     )

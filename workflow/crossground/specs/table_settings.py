@@ -38,9 +38,11 @@ class TableColumns(Columns):
 class LabelPath(Settings):
     levels: Annotated[
         Values[Annotated[int, AfterValidator(_not_zero)]], BeforeValidator(_as_list)
-    ] = setting("The steps that make the label: 1 is the first, and -1 the last", (-1,))
-    separator: Text = setting("What stands between steps", "/")
-    between: Text = setting("What stands between paths; the first path is used", ",")
+    ] = setting("The levels of the path to keep: 1 is the first, and -1 the last", (-1,))
+    separator: Text = setting("The separator between levels", "/")
+    between: Text = setting(
+        "The separator between several paths in a cell. The first path is used", ","
+    )
 
 
 class KeptColumns(Settings):
@@ -57,9 +59,13 @@ class TableSettings(KeptColumns, TextFileSettings, RetrievalData):
         coerce_numbers_to_str=True,
     )
     image_dir: Text | None = setting("Where image paths start, if not beside the table", None)
-    columns: TableColumns = setting("The names that differ from these keys", TableColumns())
+    columns: TableColumns = setting(
+        "Your names for the columns, where they differ from the keys below", TableColumns()
+    )
     where: dict[str, Annotated[Values[str], BeforeValidator(_as_cells)]] = setting(
         "Use only the rows with this value, or one of these, in each named column", {}
     )
     strip_html: bool = setting("Whether texts are HTML, whose tags are to be dropped", False)
-    label_path: LabelPath | None = setting("If a label is a path, as in `Men/Tops/Tees`", None)
+    label_path: LabelPath | None = setting(
+        "How to read a label that is a path, such as `Men/Tops/Tees`", None
+    )

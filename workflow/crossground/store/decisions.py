@@ -117,7 +117,7 @@ class DecisionLog:
             except (ValueError, TypeError, KeyError):
                 self._forget()
                 raise InputError(
-                    f"{self.path}, line {number}: is damaged; mend or delete that line"
+                    f"{self.path}, line {number}: is damaged; correct or delete that line"
                 ) from None
         self._read = content[: content.rfind(b"\n") + 1]
         if _is_entry(last := content[len(self._read) :]) and self._read:  # an editor left no end

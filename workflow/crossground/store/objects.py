@@ -107,7 +107,7 @@ def _is_a(value: Any, module: str, name: str) -> bool:
 def _activation(name: str) -> Any:
     function = getattr(import_module("torch.nn.functional"), name, None)
     if not callable(function) or name.startswith("_"):
-        raise InputError(f"{name} is no function of torch.nn.functional")
+        raise InputError(f"{name} is not a function of torch.nn.functional")
     return function
 
 
@@ -119,7 +119,7 @@ def _class_named(module: str, name: str, base: type) -> Any:
     for step in name.split("."):
         found = getattr(found, step, None)
     if not (isinstance(found, type) and issubclass(found, base) and found.__module__ == module):
-        raise InputError(f"{module}.{name} is no class that a stored model may name")
+        raise InputError(f"{module}.{name} is not a class that a stored model may name")
     return found
 
 

@@ -105,8 +105,8 @@ def _without_unchecked_truth(pictures: list[Boxed], faults: Faults) -> list[Boxe
         return pictures
     counts = Counter(picture.split for picture in unchecked)
     said = [
-        f"The boxes of {counted(len(unchecked), 'picture')} are still `label`'s own, unchecked, "
-        "so they are no truth for validation or testing."
+        f"The boxes of {counted(len(unchecked), 'picture')} were drawn by `label` and have not "
+        "been checked, so they cannot serve as ground truth for validation or testing."
     ]
     if counts["val"]:
         said.append(f"Moved {counts['val']:,} of them from validation to training.")

@@ -102,7 +102,9 @@ class YoloLayout:
             if trains or entry.split == "train":
                 self.faults.notice(f"{self.description.file}: {cause}.")
             else:
-                self.faults.add(str(self.description.file), cause, "Mend its path, or remove it.")
+                self.faults.add(
+                    str(self.description.file), cause, "Correct its path, or remove it."
+                )
 
     def _pairs(self) -> list[Pair]:
         by_key: dict[Key, list[Path]] = defaultdict(list)

@@ -51,7 +51,8 @@ class LineForm(NamedTuple):
             return numbers
         if not (0 <= numbers[-1] <= 1 or (numbers[-1] > 0 and numbers[-1].is_integer())):
             raise ValueError(
-                f"its last number, {numbers[-1]:g}, is no confidence or track; if it is an angle, "
+                f"its last number, {numbers[-1]:g}, is neither a confidence nor a track id; if it "
+                "is an angle, "
                 "export turned boxes by their four corners"
             )
         return numbers[:-1]

@@ -27,7 +27,7 @@ def read_text(path: str | Path, encoding: str | None = None, faults: Faults | No
     except UnicodeDecodeError as error:
         place = len(_unified(content[: error.start].decode(used, "replace")))
         raise InputError(
-            f"{path} has bytes that are not {used}; mend them, or {REMEDY}. "
+            f"{path} has bytes that are not {used}; correct them, or {REMEDY}. "
             + _line_at(_unified(content.decode(used, "replace")), place)
         ) from None
     if "\0" in text:

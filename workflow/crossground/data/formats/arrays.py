@@ -38,9 +38,15 @@ class FeatureColumns(Columns):
 
 class Modality(Settings):
     features: Text = setting("A `.npy`, `.npz` or `.mat` matrix")
-    variable: Text | None = setting("Its name in a file of several, or `struct.field`", None)
-    table: Text | None = setting("A row for each of the matrix's: a table, or such a file", None)
-    columns: FeatureColumns = setting("The names that differ from these keys", FeatureColumns())
+    variable: Text | None = setting(
+        "The matrix's name in a file that holds several, or `struct.field`", None
+    )
+    table: Text | None = setting(
+        "A table, or an array file, with one row for each row of the matrix", None
+    )
+    columns: FeatureColumns = setting(
+        "Your names for the columns, where they differ from the keys below", FeatureColumns()
+    )
 
     def has_labels(self, encoding: str | None) -> bool:
         if not self.table or self.columns.label:
@@ -54,11 +60,15 @@ class Modality(Settings):
 
 class ArraysSettings(TextFileSettings, RetrievalData):
     images: Modality = setting("The first modality")
-    texts: Modality = setting("The second")
-    paired: bool = setting("Whether their rows correspond: by `image_id`, `id` or place", True)
+    texts: Modality = setting("The second modality")
+    paired: bool = setting(
+        "Whether the two modalities' rows form pairs, by `image_id`, `id` or position", True
+    )
     rescale_features: bool = setting("Let validation choose to standardise the columns", True)
     dual_encoder: bool = setting(
-        "Both come from one model, such as CLIP, so `zero_shot` and `adapted` can run", False
+        "Whether both come from one dual encoder, such as CLIP, so that `zero_shot` and "
+        "`adapted` can run",
+        False,
     )
 
     @model_validator(mode="before")

@@ -26,8 +26,12 @@ LISTS = ("images", "annotations", "categories")
 
 class CocoBoxesSettings(TextFileSettings, NamedBoxData):
     path: Text = setting("The JSON file to train on, or a folder with one for each split")
-    val: Text | None = setting("One to validate on; else a fifth of the first is", None)
-    test: Text | None = setting("One to test on; else a fifth of the first is", None)
+    val: Text | None = setting(
+        "A file to validate on. Without it, a fifth of the training pictures is held out", None
+    )
+    test: Text | None = setting(
+        "A file to test on. Without it, a fifth of the training pictures is held out", None
+    )
 
     def files(self) -> list[str]:
         return list(filter(None, [self.path, self.val, self.test]))

@@ -17,8 +17,12 @@ from crossground.specs.settings import Text, setting
 class CaptionsSettings(TextFileSettings, RetrievalData):
     path: Text = setting("The captions' JSON file")
     image_dir: Text | None = setting("Where its images are, if not beside it", None)
-    test: Text | None = setting("A second file to test on; else the first is split", None)
-    test_image_dir: Text | None = setting("Where that one's images are, if elsewhere", None)
+    test: Text | None = setting(
+        "A second file to test on. Without it, the first file is split", None
+    )
+    test_image_dir: Text | None = setting(
+        "The folder of the test file's images, if it differs", None
+    )
 
     def files(self) -> list[str]:
         return [self.path, *filter(None, [self.test])]

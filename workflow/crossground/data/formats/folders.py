@@ -17,7 +17,8 @@ from crossground.specs.settings import Text, setting
 
 class FoldersSettings(RowSettings, RetrievalData):
     path: Text = setting(
-        "It holds a folder for each class, or `train`, `val` and `test` folders that do"
+        "The folder that holds a folder for each class. These may lie inside `train`, `val` and "
+        "`test` folders"
     )
     text: Text = setting(
         "The text for a class, with `{}` for its name", CLASS_TEXT, pattern=r"\{\}"

@@ -22,10 +22,12 @@ NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 class ImageFolderSettings(KeptColumns, TextFileSettings, RetrievalData):
     path: Text = setting(
-        "It holds `metadata.csv`, `.jsonl` or `.parquet`, or a folder with one for each split"
+        "The folder that holds `metadata.csv`, `.jsonl` or `.parquet`, or a folder with one for "
+        "each split"
     )
     columns: TableColumns = setting(
-        "The names, if not `file_name`, `text` or `caption`, and `label`", TableColumns()
+        "Your names for the columns, if they are not `file_name`, `text` or `caption`, and `label`",
+        TableColumns(),
     )
 
     def tables(self) -> list[Path]:

@@ -23,7 +23,7 @@ def size_or_fault(where: str, path: Path, faults: Faults) -> tuple[int, int] | N
         elif {"http:", "https:"} & set(path.parts):
             remedy = "Download the pictures, and give their paths in place of addresses."
         else:
-            remedy = "Mend the paths, or set image_dir to the folder that they start from."
+            remedy = "Correct the paths, or set image_dir to the folder that they start from."
             if faults.would_show(remedy) and (guess := prefix_guess(path)):
                 cause += f"; {guess}"
         faults.bad_row(where, cause, remedy)

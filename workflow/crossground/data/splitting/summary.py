@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from crossground.errors import Faults, counted
 
 PUBLISHED = "the published protocol"
-KEPT_COPIES = "The protocol is kept as it is. Training or validation has a copy of {}."
+KEPT_COPIES = (
+    "The published split is kept unchanged, although training or validation has a copy of {}."
+)
 
 
 def for_terminal(lines: Iterable[str]) -> list[str]:

@@ -22,14 +22,15 @@ PCA_PHRASES = 20_000  # the commonest ones
 
 class FisherSettings(EncoderSettings):
     vectors: Annotated[Text | None, Needs("file", only_to_fit=True)] = setting(
-        "A word2vec file, binary if its name has `.bin`; else they are trained on the captions",
+        "A word2vec file, read as binary if its name has `.bin`. Without it, word vectors are "
+        "trained on the captions",
         None,
     )
     vocabulary: Count = setting(
         "How many of the file's first words to keep, besides the captions'", 100_000
     )
     word_dimensions: Count = setting("The width of trained word vectors", 300)
-    components: Count = setting("Of the mixture", 30)
+    components: Count = setting("The number of components in the mixture", 30)
     dimensions: Count = setting("The width after PCA", 6000)
 
 

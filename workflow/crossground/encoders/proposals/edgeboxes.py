@@ -13,9 +13,11 @@ LONGEST_SIDE = 500  # EdgeBoxes' cost grows with the pixels; its defaults are ma
 
 
 class EdgeBoxesSettings(EncoderSettings):
-    count: Count = setting("The most boxes for an image", 100)
-    beta: Positive = setting("The most that two boxes may overlap", 0.55)
-    edge_model: OptionalFile = setting("OpenCV's structured forest; else gradients are used", None)
+    count: Count = setting("The largest number of boxes for an image", 100)
+    beta: Positive = setting("The largest overlap (IoU) of two boxes", 0.55)
+    edge_model: OptionalFile = setting(
+        "The file of OpenCV's structured forest. Without it, edges come from colour gradients", None
+    )
 
 
 class EdgeBoxes:

@@ -20,7 +20,7 @@ CORNERS = ("x1", "y1", "x2", "y2")
 
 class ProposalsSettings(EncoderSettings):
     file: File = setting("A table of `image_id, x1, y1, x2, y2`, best first")
-    count: Count = setting("The most boxes for an image", 100)
+    count: Count = setting("The largest number of boxes for an image", 100)
 
 
 class ProposalsFile:

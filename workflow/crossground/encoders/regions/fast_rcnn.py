@@ -30,14 +30,22 @@ class TuningSettings(Settings):
     data: Text | None = setting(
         "A folder or archive in VOC's layout, in place of the download", None
     )
-    proposals: Count = setting("EdgeBoxes for each image, from colour gradients", 1000)
-    steps: Count = setting("Of training", 40_000)
-    images: Count = setting("In a step", 2)
-    regions: Count = setting("Sampled from each image, a quarter of them on objects", 64)
+    proposals: Count = setting(
+        "The number of EdgeBoxes proposals for each image, found from colour gradients", 1000
+    )
+    steps: Count = setting("The number of training steps", 40_000)
+    images: Count = setting("The number of images in a step", 2)
+    regions: Count = setting(
+        "The number of regions sampled from each image, a quarter of them on objects", 64
+    )
     optimizer: Literal["sgd", "adam"] = setting("`adam` is AdamW", "sgd")
-    learning_rate: Positive = setting("It falls to a tenth for the last quarter of the steps", 1e-3)
-    trunk: bool = setting("Train the trunk too, but for its first two stages", True)
-    seed: Whole = setting("For the order, the flips and the samples", 0)
+    learning_rate: Positive = setting(
+        "The learning rate, which falls to a tenth for the last quarter of the steps", 1e-3
+    )
+    trunk: bool = setting(
+        "Whether to train the convolutional layers too, except the first two stages", True
+    )
+    seed: Whole = setting("The random seed for the order, the flips and the samples", 0)
 
 
 class FastRcnnSettings(PretrainedSettings):
@@ -46,9 +54,15 @@ class FastRcnnSettings(PretrainedSettings):
         "workflow tune them, and `auto` does that [only with a GPU](scale.md#tuning-fast-r-cnn)",
         None,
     )
-    tuning: TuningSettings | None = setting("For `tune:voc2007` and `auto`", None)
-    caffe: bool = setting("Whether those expect BGR values up to 255", False)
-    short_side: Count = setting("Images are resized to this", 600)
+    tuning: TuningSettings | None = setting(
+        "The settings of the fine-tuning that `tune:voc2007` and `auto` ask for", None
+    )
+    caffe: bool = setting(
+        "Whether the checkpoint expects BGR values from 0 to 255, as Caffe's do", False
+    )
+    short_side: Count = setting(
+        "The length in pixels to which an image's short side is resized", 600
+    )
 
     @property
     def schedule(self) -> TuningSettings:

@@ -18,9 +18,10 @@ MAX_STEPS, TOLERANCE = 200, 1e-5
 
 class LdaSettings(EncoderSettings):
     topics: Count = setting("The width of a text's vector", 10, ge=2)
-    passes: Count = setting("Over the training texts", 20)
+    passes: Count = setting("The number of passes over the training texts", 20)
     prior: Positive = setting(
-        "At inference; it keeps a short caption from collapsing onto one topic", 1.0
+        "The Dirichlet prior at inference. It keeps a short caption from collapsing onto one topic",
+        1.0,
     )
 
 

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 
 class SentenceSettings(PretrainedSettings):
-    prompt: Text | None = setting("The name of one of the model's prompts; else its default", None)
+    prompt: Text | None = setting(
+        "The name of one of the model's prompts. Without it, the default prompt is used", None
+    )
     pooling: Literal["model", "plain"] = setting(
         "`plain` takes the first token or the mean, with no further layer or prompt", "model"
     )

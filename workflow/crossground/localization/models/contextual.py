@@ -6,7 +6,7 @@ from crossground.specs.settings import Count, OptionalModel, setting
 
 
 class ContextualSettings(TrainingSettings):
-    width: Count = setting("Of the hidden layers", 128)
+    width: Count = setting("The width of the hidden layers", 128)
     context: bool = setting("Read the phrase's meaning in its sentence", True)
     geometry: bool = setting("Read a box's position, size and overlaps", True)
     merging: bool = setting("Add unions of boxes, for plurals", True)

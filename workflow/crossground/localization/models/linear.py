@@ -7,7 +7,8 @@ from crossground.specs.settings import NotNegative, setting
 
 class LinearSettings(CcaStartSettings):
     margin: NotNegative = setting(
-        "Asked of each phrase over its wrong regions; the paper has none", 0.0
+        "The margin by which a phrase's true region must beat its wrong ones. The paper has none",
+        0.0,
     )
     geometry: bool = setting("Add box position and size to the features; the paper does not", False)
 

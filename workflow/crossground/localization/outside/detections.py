@@ -139,7 +139,7 @@ class DetectionTask:
                 picture, name = identifier(entry, "image_id"), identifier(entry, "category_id")
                 x, y, width, height = four_pixels(entry["bbox"])
                 if min(width, height) < 0 or not math.isfinite(score := float(entry["score"])):
-                    raise ValueError("its size is negative, or its score is no number")
+                    raise ValueError("its size is negative, or its score is not a number")
                 corners = x, y, x + width - 1, y + height - 1  # not rounded, so no overlap changes
                 rows.append((picture, names.get(name, f"number {name}"), *corners, score))
             except MALFORMED as error:

@@ -188,13 +188,13 @@ def _time(sources: Sources, machine: Machine, gpu: bool) -> Finding:
     else:
         text = f"About {_span(hours.total)} on {_cores(machine)}, without downloads."
     if gpu:
-        text += f" The GPU does what would take one core {_span(hours.gpu)}."
+        text += f" The GPU takes over work that would keep one core busy for {_span(hours.gpu)}."
     else:
         if hours.tuning:
             text += f" Tuning Fast R-CNN is one job of {_span(hours.tuning)}."
         if not machine.submits and hours.at_once < cores // sources.config.threads:
-            text += f" The memory holds only {counted(hours.at_once, 'encoding job')} at once."
-    text += " It is less if the feature store holds more of this data than results/ shows."
+            text += f" There is memory for only {counted(hours.at_once, 'encoding job')} at once."
+    text += " It takes less time if the feature store already holds some of these features."
     if gpu or machine.submits or hours.total < LONG_HOURS:
         return Finding("ok", "Time", text)
     remedy = "config/subset.yaml (--preset subset) is the size for a small machine."

@@ -72,7 +72,9 @@ class Shortfall:
         for row in self.failures:
             lines += [f"  Missing: {row['missing']}", f"    {row['step']} failed; see {row['log']}"]
             lines += [f"    {line}" for line in row["cause"].splitlines()]
-        return "\n".join([*lines, f"When that is mended, this does the rest: {self.command}"])
+        return "\n".join(
+            [*lines, f"Once the cause is fixed, this command completes the run: {self.command}"]
+        )
 
 
 class PartialLayout(Layout):

@@ -23,7 +23,9 @@ MEASURES = {
     **{f"recall_at_{k}": f"Recall@{k}" for k in (1, 5, 10)},
 }
 COMPARED = ("map", "recall_at_1")
-INTERVALS = "Brackets hold paired 95% bootstrap intervals over pictures, or groups of them."
+INTERVALS = (
+    "Brackets hold paired 95% bootstrap confidence intervals over pictures, or groups of them."
+)
 BOLD = "Bold marks the best of a column."
 LABELS_NOTE = (
     "* reads the true class of every gallery item, so its best figure is marked separately."
@@ -91,9 +93,12 @@ def _rankings(
         f"Figures are the mean of both directions. {BOLD} The choice was made on validation. "
         "For mAP, MRR and nDCG, "
     )
-    note += f"a hit is {RELEVANT[metrics['relevance'].iloc[0]]}; for recall, it is the partner."
+    note += (
+        f"a hit is {RELEVANT[metrics['relevance'].iloc[0]]}. For recall, it is the query's own "
+        "picture or text."
+    )
     if compared:
-        note += f" Gains are over the baseline, {baseline}. {INTERVALS}"
+        note += f" Gains are over the run's baseline, {baseline}. {INTERVALS}"
     title = f"Test results in %, with no gallery labels: {run}"
     table = TextTable(title, note, header, rows, 2, name=f"{folder}/rankings")
     table.mark_columns(range(len(rows)), range(2, 2 + len(measures)))

@@ -110,7 +110,7 @@ def localization_tables(metrics: pd.DataFrame, gains: pd.DataFrame) -> Iterator[
         header = ["Method", "Against", *list(COLUMNS.values())[:3]]
         method = (
             generated_note(generated)
-            + "Brackets hold paired 95% bootstrap intervals over images."
+            + "Brackets hold paired 95% bootstrap confidence intervals over images."
             + (" They include the spread over training seeds." if seeds > 1 else ONE_SEED_NOTE)
         )
         yield TextTable(

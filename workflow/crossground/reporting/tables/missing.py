@@ -16,7 +16,7 @@ def missing_tables(shortfall: Mapping[str, Any] | None) -> list[TextTable]:
     if not shortfall:
         return []
     rows = [[" ".join(row[key].split()) for key in COLUMNS] for row in shortfall["failures"]]
-    note = f"Once any failed step is mended, this does the rest: {shortfall['command']}"
+    note = f"Once any failed step is fixed, this command completes the run: {shortfall['command']}"
     header = list(COLUMNS.values())
     return [TextTable("This run is incomplete", note, header, rows, len(header), name="missing")]
 

@@ -24,8 +24,8 @@ RECALL_NOTE = "Recall@K is how often the query's own partner is among the first 
 FOLD_NOTE = "Each fold of 1,000 test pictures is searched alone, and the figures are their mean."
 RECALLS = {"recall": ("", RECALL_NOTE), "fold_recall": (", in folds", f"{RECALL_NOTE} {FOLD_NOTE}")}
 PARTNER_NOTE = (
-    "Each query's own partner is taken out of the gallery. A re-ranker that reads labels can "
-    "otherwise learn the query's class from it."
+    "Each query's own partner is taken out of the gallery. A re-ranker that reads the gallery's "
+    "labels can otherwise learn the query's class from it."
 )
 
 
@@ -57,9 +57,8 @@ def retrieval_tables(summary: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[T
         method = note
         if seeds > 1:
             method += f"Mean ± standard deviation over {seeds} seeds. "
-        method += f"{RERANKERS[BASELINE]} is the matcher with no re-ranker. "
         if any(row[1] == BETTER for row in maps):
-            method += "A query is improved if the row above gives it a higher AP than that. "
+            method += "A query is improved if the re-ranker raises its AP. "
         method += f"{BOLD} {starred}"
         if beside_paper:
             method += PAPER_NOTE

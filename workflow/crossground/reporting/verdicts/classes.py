@@ -57,5 +57,8 @@ def _score(row: pd.Series) -> str:
         )
     line += f". Validation chose {chosen}."
     if len(counts) > 1 or percent(row["exported_value"]) != percent(row["value"]):
-        line += f" The export has the first split's, which scores {percent(row['exported_value'])}."
+        line += (
+            " The exported model is that of the first split, which scores "
+            f"{percent(row['exported_value'])}."
+        )
     return line

@@ -121,8 +121,8 @@ def _text_lines(
             yield from _against_baseline(names, metric, others.loc[metric])
     if distinct < LEAST_DISTINCT and "recall_at_1" in tested.index:
         yield (
-            f"Only {distinct:.0%} of the test texts are distinct, so no model could tell which "
-            "picture is a text's own."
+            f"Only {distinct:.0%} of the test texts are distinct, so Recall@1 is not shown: no "
+            "model could tell which picture a shared text belongs to."
         )
     if against.empty:
         yield NO_BASELINE

@@ -28,7 +28,8 @@ class Kind(NamedTuple):
 KINDS = {
     "label": Kind(
         "Labels in doubt",
-        "The picture looks more like another class, as the other rows and the names show it.",
+        "The picture looks more like another class, judging by the other pictures and by the "
+        "class names.",
         "label is probably wrong",
         "labels are probably wrong",
         "label_doubt",

@@ -34,14 +34,21 @@ CLASS_FACTORS = (1 / 4, 1 / (1 + LIFT), 1 / 2, 1, 2, 4)  # an export that tried 
 
 class AdaptedGrid(Grid):
     penalty: Values[Positive | None] = setting(
-        "Of the contrastive residual; `null` for no residual", (None, 3000, 500)
+        "The L2 penalty of the contrastive residual; `null` leaves the residual out",
+        (None, 3000, 500),
     )
-    normalise: Values[NotNegative] = setting("How much of an item's level is taken off", (0, 0.5))
+    normalise: Values[NotNegative] = setting(
+        "The share of an item's level (its mean similarity to the nearest training queries) that "
+        "is subtracted",
+        (0, 0.5),
+    )
     class_weight: Values[NotNegative] = setting(
-        "Of the chance of sharing a class", (0, 0.1, 0.2, 0.4)
+        "The weight of the probability that query and item share a class", (0, 0.1, 0.2, 0.4)
     )
     anchor: Values[NotNegative] = setting(
-        "Above 0, in place of `class_weight`: the best fit comes first, and then its class", (0, 5)
+        "Above 0, it replaces `class_weight`: the most similar item comes first, followed by the "
+        "items of its class",
+        (0, 5),
     )
 
 
@@ -238,7 +245,8 @@ PART = MatcherPart(
     name="adapted",
     code="Adapted",
     label="Adapted",
-    summary="Starts from the pretrained similarity, and corrects it by pairs and by any classes.",
+    summary="Starts from the zero-shot similarity, and learns a correction from the training pairs "
+    "and their classes, if there are any.",
     settings=AdaptedGrid,
     needs_shared_space=True,
     default_for=("comparison", "texts"),

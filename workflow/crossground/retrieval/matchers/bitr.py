@@ -134,8 +134,10 @@ class BITR(Matcher):
 class BitrGrid(Grid):
     c: Values[Positive] = setting("The weight of the margin violations", (0.1, 3.0))
     loss: Values[Loss] = setting("The distance that sets a margin", LOSSES)
-    components: Values[Count | None] = setting("Of the CCA in front; `null` for none", (10, 20))
-    ridge: Values[NotNegative] = setting("That CCA's", (1e-2, 1e-1))
+    components: Values[Count | None] = setting(
+        "The dimensions of the CCA that comes first; `null` leaves that CCA out", (10, 20)
+    )
+    ridge: Values[NotNegative] = setting("The ridge of that CCA", (1e-2, 1e-1))
 
 
 PART = MatcherPart(

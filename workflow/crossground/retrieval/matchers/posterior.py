@@ -49,7 +49,10 @@ class PosteriorMatcher(Matcher):
 
 class PosteriorGrid(Grid):
     mix: Values[NotNegative] = setting("The weight of the pretrained cosine", (0.0, 0.1, 0.3, 1.0))
-    power: Values[NotNegative] = setting("Below 1, it softens the probabilities", (0.75, 1.0))
+    power: Values[NotNegative] = setting(
+        "The power to which the class probabilities are raised. Below 1, it softens them",
+        (0.75, 1.0),
+    )
 
 
 PART = MatcherPart(

@@ -41,7 +41,7 @@ class SM(Matcher):
 
 class SmGrid(Grid):
     image_c: Values[Positive] = setting("The image classifier's inverse penalty", INVERSE_PENALTIES)
-    text_c: Values[Positive] = setting("The text classifier's", INVERSE_PENALTIES)
+    text_c: Values[Positive] = setting("The text classifier's inverse penalty", INVERSE_PENALTIES)
 
 
 PART = MatcherPart(

@@ -8,7 +8,7 @@ POWER = "Each direction is scaled by its strength to this power"
 
 class SpectralGrid(Grid):
     ridge: Values[NotNegative] = setting(
-        "Times a covariance's largest eigenvalue, added to its diagonal",
+        "The ridge added to each covariance, as a share of its largest eigenvalue",
         (1e-4, 1e-3, 1e-2, 1e-1, 1.0),
     )
     components: Values[Count] = setting("How many directions are kept", (6, 10, 20, 40))

@@ -19,7 +19,8 @@ PART = RerankerPart(
     name="label_control",
     code="LabelControl",
     label="Label control",
-    summary="Classifies the query and returns that class's items: what labels alone are worth.",
+    summary="Classifies the query and returns the items of that class. It shows how much the "
+    "gallery's labels alone can give.",
     needs_classes=True,
     reads_gallery_labels=True,
     default_for=("comparison",),

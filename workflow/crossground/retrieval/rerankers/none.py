@@ -14,7 +14,7 @@ class Unchanged(Reranker):
 PART = RerankerPart(
     name=BASELINE,
     code="Unchanged",
-    label="Baseline",
+    label="No re-ranker",
     summary="The matcher's own similarity.",
     always=True,
     place=0,

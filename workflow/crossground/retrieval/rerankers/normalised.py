@@ -25,7 +25,9 @@ MAX_REFERENCES = 4000
 
 class NormalisedGrid(Grid):
     weight: Values[NotNegative] = setting(
-        "How much of an item's level is taken off", (0, 0.25, 0.5, 0.75)
+        "The share of an item's level (its mean similarity to the nearest training queries) that "
+        "is subtracted",
+        (0, 0.25, 0.5, 0.75),
     )
     neighbours: Values[Count] = setting("How many training queries set that level", (4, 16, 64))
 
@@ -68,7 +70,7 @@ PART = RerankerPart(
     name="normalised",
     code="Normalised",
     label="Normalised",
-    summary="Lowers the items that fit many training queries well, with no classes.",
+    summary="Lowers the items that are similar to many training queries. It needs no classes.",
     settings=NormalisedGrid,
     exportable=True,
     default_for=("comparison", "texts"),

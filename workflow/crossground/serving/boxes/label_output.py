@@ -96,7 +96,9 @@ class LabelOutput:
         self._boxes, self._page = Output(out, REMEDY), Output(out.parent / page, REMEDY)
         self._proposals = Output(self.review / PROPOSALS, REMEDY)
         if self.review.exists() and not self.review.is_dir():
-            raise InputError(f"{self.review}: is in the way of the review's folder; {REMEDY}")
+            raise InputError(
+                f"{self.review}: has the name that the review's folder needs; {REMEDY}"
+            )
         for output in (self._boxes, self._page, self._proposals):
             output.check()
 

@@ -133,7 +133,10 @@ class RegionGrounding:
         try:
             return open_second_opinion(fitted.dual, regions.device, regions.store)
         except InputError as error:
-            show_notice(f"Absent phrases are told less well, with no second opinion. {error}")
+            show_notice(
+                "SigLIP 2 could not be loaded, so the detector alone judges which phrases are "
+                f"absent, which is less accurate. {error}"
+            )
             return None
 
     def _add_instances(self, found: Grounding, example: Example) -> None:

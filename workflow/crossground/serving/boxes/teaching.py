@@ -130,7 +130,11 @@ def teach(model: BoxModel, finished: Sequence[ReviewPhoto], tiles: int, kept: Pa
     judged_on = counted(len(held), "held-out photo")
     scores = f"AP50 went from {before:.0%} to {notes['ap50']:.0%} on {judged_on}"
     if not head.trained:
-        return Taught(model, f"Training on {photos} is unused, as it gave no clear gain: {scores}.")
+        return Taught(
+            model,
+            f"The detector that was trained on {photos} is not used, since it gave no clear gain: "
+            f"{scores}.",
+        )
     return Taught(model.taught(head), f"Trained on {photos}: {scores}.")
 
 

@@ -24,9 +24,9 @@ from crossground.store.private_paths import without_folders
 Picture = str | Path | bytes
 MAPPED_AT_ONCE, TEXTS_AT_ONCE = 2048, 16
 ZERO_SHOT = (
-    "A dot product of these vectors is the cosine of a query and a whole picture. A search by a "
-    "text is no dot product: it also scores windows of each picture, and so finds small things "
-    "more often."
+    "A dot product of these vectors is the cosine of a query and a whole picture. A text search "
+    "with `crossground search` also scores parts of each picture, so it finds small things more "
+    "often."
 )
 
 
@@ -116,13 +116,14 @@ class Embedder:
             said = "A dot product of these vectors ranks as a search does."
         elif test:
             said = (
-                "This model's search by a text is no dot product. These vectors give the best one."
+                "This model's text search is not a dot product. These vectors give the dot "
+                "product that came closest to it on validation."
             )
         else:
             return (
-                "This model's search by a text is no dot product. These vectors give one that "
-                "comes near it. Only an export of this version, with its chosen matcher, has a "
-                "test score for that."
+                "This model's text search is not a dot product, so these vectors only "
+                "approximate it. For a test score of the approximation, run the workflow again "
+                "and use the matcher that it chooses."
             )
         if not test:
             return said
