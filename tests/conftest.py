@@ -1,9 +1,12 @@
 import os
 import shutil
+import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
+import warm
 from browsers import launched, opened
 from crossground.demo.people import write_flickr30k
 from crossground.demo.pictures import draw_pictures, write_pascal, write_wikipedia
@@ -12,6 +15,15 @@ from helpers import ROOT, command
 
 SLOW_FOLDERS = ("workflow", "plugin", "release")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a hundred commands compiles anew
+
+
+def pytest_configure(config):
+    """The workers share one server. macOS's libraries do not survive its forks, and a script's
+    first line cannot name a Python whose path has a space."""
+    if sys.platform == "linux" and " " not in sys.executable and not hasattr(config, "workerinput"):
+        stack = ExitStack()
+        stack.enter_context(warm.serving())
+        config.add_cleanup(stack.close)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -61,7 +73,8 @@ def demo(tmp_path_factory):
     shutil.copy(ROOT / "Snakefile", folder)
     for name in ("config", "envs", "profiles", "workflow"):
         shutil.copytree(ROOT / name, folder / name)
-    command("snakemake", "--cores", 2, "--configfile", "config/demo.yaml", cwd=folder)
+    arguments = "--cores", 2, "--configfile", "config/demo.yaml"
+    command("snakemake", *arguments, cwd=folder, python=sys.executable)
     return folder
 
 

@@ -3,12 +3,12 @@
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import warm
 from crossground.data import reading
 from crossground.data.files import Files
 from crossground.encoders import protocols
@@ -46,9 +46,11 @@ def two_views(seed, count=90, widths=(7, 5), classes=3):
     return x, y, labels
 
 
-def command(module, *arguments, cwd, check=True, stderr=subprocess.STDOUT, **environment):
+def command(
+    module, *arguments, cwd, check=True, stderr=subprocess.STDOUT, python=None, **environment
+):
     done = subprocess.run(
-        [sys.executable, "-m", module, *map(str, arguments)],
+        [python or warm.programs() / "python", "-m", module, *map(str, arguments)],
         cwd=cwd,
         env=os.environ | environment,
         stdout=subprocess.PIPE,

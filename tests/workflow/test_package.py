@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 import zipfile
 
 import numpy as np
@@ -113,7 +114,7 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
     }
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump(config))
     arguments = "crossground", "run", "--configfile", "mine.yaml", "--cores", 2
-    shown = command(*arguments, cwd=tmp_path, **installed).stdout
+    shown = command(*arguments, cwd=tmp_path, python=sys.executable, **installed).stdout
     assert len(shown.splitlines()) < 60 and "jobs done" in shown and "localrule" not in shown
     assert (
         "against the zero-shot model's" in shown and "no classes, so these were left out" in shown

@@ -105,10 +105,10 @@ def test_touch_marks_what_exists_as_up_to_date(project):
     assert jobs.keys() == {"retrieval_tables", "report_page", "all"}
 
 
-def test_python_may_lie_in_a_folder_with_a_space(project, monkeypatch):
+def test_python_may_lie_in_a_folder_with_a_space(project):
     (project / "My Projects").mkdir()
     (project / "My Projects/venv").symlink_to(sys.prefix)
-    monkeypatch.setattr(sys, "executable", str(project / "My Projects/venv/bin/python"))
+    python = project / "My Projects/venv/bin/python"
     (split := project / RUN / "data/cats/published/split-0.parquet").unlink()
-    run(project, split.relative_to(project), CROSSGROUND_COLD_START="1")
+    run(project, split.relative_to(project), python=python, CROSSGROUND_COLD_START="1")
     assert split.exists()

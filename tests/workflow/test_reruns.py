@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import time
 from graphlib import TopologicalSorter
 from itertools import product
@@ -13,6 +12,7 @@ import pandas as pd
 import pytest
 import yaml
 
+import warm
 from crossground.store.tables import read_table
 from helpers import NOT_IN_DEMO, ROOT, command, planned_jobs
 
@@ -174,9 +174,9 @@ def test_a_killed_run_on_one_core_resumes_to_the_same_metrics(demo, tmp_path):
     run = tmp_path / "results/demo"
 
     def kill_once(pattern):
-        arguments = [sys.executable, "-m", "snakemake", *metrics, "--rerun-incomplete", *options]
+        arguments = [warm.programs() / "snakemake", *metrics, "--rerun-incomplete", *options]
         process = subprocess.Popen(
-            arguments, cwd=tmp_path, stderr=subprocess.DEVNULL, start_new_session=True
+            arguments, cwd=tmp_path, stderr=subprocess.DEVNULL, process_group=0
         )
         while not pattern():
             assert process.poll() is None

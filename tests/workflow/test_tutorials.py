@@ -18,6 +18,7 @@ import pytest
 import requests
 import torch
 
+import warm
 from crossground.demo.pictures import draw_pictures
 from crossground.serving.models.pretrained import DEFAULT_DETECTOR, DEFAULT_MODEL
 from helpers import ROOT, planned_jobs
@@ -50,7 +51,7 @@ def follow(hub, tmp_path):
         rows.append({"image": f"photos/{number}.jpg", "text": captions[0], "label": label})
     pd.DataFrame(rows).to_csv(tmp_path / "pairs.csv", index=False)
     environment = os.environ | {"HF_HUB_CACHE": str(hub), "HF_HUB_OFFLINE": "1"}
-    environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment["PATH"] = f"{warm.programs()}:{os.environ['PATH']}"
 
     def followed(name, folder=tmp_path):
         options = {"cwd": folder, "env": environment, "text": True}
