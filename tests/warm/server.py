@@ -17,6 +17,7 @@ import sys
 import tempfile
 import threading
 import traceback
+from contextlib import suppress
 
 LIBRARIES = """snakemake.api snakemake.cli snakemake.script snakemake.utils typer.main rich.progress
 numpy pandas pyarrow.parquet pyarrow.dataset pyarrow.compute pydantic.main requests fastapi uvicorn
@@ -56,8 +57,9 @@ def answer(connection):
         os._exit(run(request["module"]))
     for file in files:
         os.close(file)
-    connection.sendall(b"%d\n" % process)
-    connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(process, 0)[1]))
+    with suppress(BrokenPipeError):  # a test has killed the client
+        connection.sendall(b"%d\n" % process)
+        connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(process, 0)[1]))
     os._exit(0)
 
 
