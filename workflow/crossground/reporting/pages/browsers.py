@@ -41,7 +41,7 @@ def query_browser(
             .sort_index()
         )
         if direction == "i2t":
-            sampled["top"] = [_without_repeats(top, texts) for top in sampled["top"]]
+            sampled["top"] = _without_repeats(sampled["top"], texts)
         asked, searched = (images, texts) if direction == "i2t" else (texts, images)
         methods: list[dict[str, Any]] = []
         for matcher in in_order(queries["matcher"], MATCHERS):
@@ -74,10 +74,18 @@ def query_browser(
     return entries
 
 
-def _without_repeats(keys: list[str], texts: pd.DataFrame) -> list[str]:
+def _without_repeats(rankings: pd.Series, texts: pd.DataFrame) -> list[list[str]]:
     """Keeps the first of the texts that are alike and have no picture, as a class's name is."""
-    rows = texts.loc[keys]
-    return list(rows.index[~rows.duplicated(["text", "image_id"]) | rows["text"].isna()])
+    rows = texts.loc[rankings.explode().dropna().unique()].dropna(subset="text")
+    numbers = rows.groupby(["text", "image_id"], dropna=False).ngroup().to_dict()
+
+    def distinct(keys: list[str]) -> list[str]:
+        first: dict[int | str, str] = {}
+        for key in keys:
+            first.setdefault(numbers.get(key, key), key)
+        return list(first.values())
+
+    return [distinct(keys) for keys in rankings]
 
 
 def _item(table: pd.DataFrame, key: str) -> dict[str, str]:
