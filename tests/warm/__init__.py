@@ -1,6 +1,6 @@
 """A `python`, `snakemake` and `crossground` that start at once, for the tests' many commands.
 
-The demo and the wheel's run use the real Python, as does every test of what a command imports.
+The demo and the wheel's dry run use the real Python, as does every test of what a command imports.
 """
 
 import os

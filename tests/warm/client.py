@@ -14,15 +14,18 @@ AT_IMPORT = ("HF_ENDPOINT", "PYTHONPROFILEIMPORTTIME")
 folder, program = os.path.split(sys.argv[0])
 words = sys.argv[1:] if program == "python" else ["-P", "-m", program, *sys.argv[1:]]
 is_safe_path = words[0] == "-P"
-option, module, *arguments = [*words[is_safe_path:], ""]
-if option != "-m" or module not in MODULES or any(name in os.environ for name in AT_IMPORT):
+target, *arguments = words[is_safe_path:]
+if target == "-m":
+    target, *arguments = arguments
+is_rule = Path(target).match(".snakemake/scripts/*.py")
+if not (is_rule or target in MODULES) or any(name in os.environ for name in AT_IMPORT):
     os.execv(sys.executable, [sys.executable, *words])
 
 files = [int(link.name) for link in list(Path("/proc/self/fd").iterdir()) if link.is_symlink()]
-path = [] if is_safe_path else [str(Path.cwd())]
+path = [] if is_safe_path else [str(Path(target).parent if is_rule else Path.cwd())]
 request = {
-    "module": module,
-    "arguments": arguments[:-1],
+    "target": target,
+    "arguments": arguments,
     "python": f"{folder}/python",
     "path": path + [entry for entry in os.environ.get("PYTHONPATH", "").split(":") if entry],
     "files": files,

@@ -54,7 +54,7 @@ def answer(connection):
     if not (process := os.fork()):
         connection.close()
         adopt(request, files)
-        os._exit(run(request["module"]))
+        os._exit(run(request["target"]))
     for file in files:
         os.close(file)
     with suppress(BrokenPipeError):  # a test has killed the client
@@ -81,11 +81,14 @@ def adopt(request, files):
     sys.path[:0] = request["path"]
 
 
-def run(module):
+def run(target):
     """Returns the exit status, after all that Python does at its end but unloading the modules."""
     status = 0
     try:
-        runpy.run_module(module, run_name="__main__", alter_sys=True)
+        if target.endswith(".py"):
+            runpy.run_path(target, run_name="__main__")
+        else:
+            runpy.run_module(target, run_name="__main__", alter_sys=True)
     except SystemExit as stop:
         status = stop.code or 0
     except BaseException:

@@ -32,9 +32,8 @@ def installed(tmp_path_factory):
 
 
 def test_the_wheel_plans_the_demo_in_any_folder(installed, tmp_path):
-    done = command(
-        "crossground", "run", "--preset", "demo", "-n", "retrieval", cwd=tmp_path, **installed
-    )
+    arguments = "run", "--preset", "demo", "-n", "retrieval"
+    done = command("crossground", *arguments, cwd=tmp_path, python=sys.executable, **installed)
     jobs = planned_jobs(done.stdout)
     assert jobs["rank"] == 18 and "train_bipartite" not in jobs
     assert installed["PYTHONPATH"] in done.stdout
@@ -114,7 +113,7 @@ def test_own_data_with_modern_parts_from_the_wheel(installed, corpus, tmp_path, 
     }
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump(config))
     arguments = "crossground", "run", "--configfile", "mine.yaml", "--cores", 2
-    shown = command(*arguments, cwd=tmp_path, python=sys.executable, **installed).stdout
+    shown = command(*arguments, cwd=tmp_path, **installed).stdout
     assert len(shown.splitlines()) < 60 and "jobs done" in shown and "localrule" not in shown
     assert (
         "against the zero-shot model's" in shown and "no classes, so these were left out" in shown
