@@ -116,7 +116,7 @@ class Auditor:
         outputs = folder and _checked_outputs(folder, source.path)
         if on_start:
             on_start()
-        rows = audit_rows(self._model, source, listed)
+        rows = audit_rows(self._model, source, listed, left_out)
         if not (folder and outputs):
             return Audit(rows, left_out)
         scores, page = outputs

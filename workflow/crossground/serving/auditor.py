@@ -16,6 +16,7 @@ from crossground.encoders.stored import text_vectors
 from crossground.errors import InputError
 from crossground.numerics.lengths import unit
 from crossground.retrieval.audit.verdicts import judge_rows
+from crossground.runtime.progress import progress
 from crossground.serving.review.source import Source, audit_keys
 from crossground.serving.search.search_model import SearchModel
 from crossground.store.digests import digest
@@ -30,13 +31,15 @@ AUDIT = pa.schema(
 ROW_NUMBERS = ("", "unnamed: 0", "index")  # the columns in which pandas leaves its own
 
 
-def audit_rows(model: SearchModel, source: Source, listed: list[Row]) -> pd.DataFrame:
+def audit_rows(
+    model: SearchModel, source: Source, listed: list[Row], left_out: list[str]
+) -> pd.DataFrame:
     """Encodes and judges the rows of a source. One that a run would refuse has a `problem`."""
     if model.folder:
         raise InputError(
             f"{model.folder.path}: an audit needs a pretrained model, not a trained one"
         )
-    items = source.items(model)
+    items = source.items(model, listed, left_out)
     items.update()
     files, skipped = items.files(), items.skipped()
     if len(ready := np.flatnonzero(items.ready)) < 2:
@@ -83,7 +86,7 @@ def _frame(rows: list[Row], source: Source) -> pd.DataFrame:
             "text": pd.Series([row.text for row in rows], dtype=str),
             "label": pd.Series([row.label or None for row in rows], dtype=str),
             "split": pd.Series([row.split for row in rows], dtype=str),
-            "cells": list(map(cells, rows)),
+            "cells": list(map(cells, progress(rows, "Looking for repeated rows"))),
             "key": audit_keys(rows),
         }
     )

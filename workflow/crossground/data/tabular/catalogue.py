@@ -13,6 +13,7 @@ from crossground.data.tabular.grids import Cells
 from crossground.data.tabular.records import no_rows, one_text, open_table, texts_of
 from crossground.data.tabular.values import as_text
 from crossground.errors import Faults, InputError
+from crossground.runtime.progress import progress
 from crossground.specs.settings import nearest
 from crossground.specs.table_settings import LabelPath, TableSettings
 
@@ -54,7 +55,7 @@ def read_catalogue(
     reader = _RowReader(settings, required, spelling, faults, EmbeddedPictures(scratch))
     choice = _Choice(settings.where, spelling)
     rows: list[Row] = []
-    for where, cells in table.rows:
+    for where, cells in progress(table.rows, f"Reading the rows of {path.name}"):
         try:
             if choice.takes(cells):
                 rows += reader.rows(where, cells)

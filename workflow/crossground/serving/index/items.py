@@ -15,6 +15,7 @@ from crossground.data.pictures.shard_folders import shards_in
 from crossground.data.tabular.catalogue import Row, read_catalogue
 from crossground.encoders.windows import Views
 from crossground.errors import Faults, InputError
+from crossground.runtime.progress import progress
 from crossground.serving.index.base import Item, Items
 from crossground.serving.index.pictures import Lister, PictureVectors
 from crossground.serving.search.search_model import SearchModel
@@ -100,29 +101,34 @@ class FolderItems(_Files):
         return labels_and_splits(self.pictures.record.names(np.arange(len(self))))
 
 
-class _Table(NamedTuple):
-    status: object
+class TableRows(NamedTuple):
+    """A table's rows, the faults of those that gave none, and its files' status when read."""
+
     rows: list[Row]
     faults: list[str]
+    status: object = None
 
 
 class TableItems(_Files):
     """The rows of a table. One without a picture is left out and named, as a bad photo is.
+
+    Args:
+        read: The table's rows, if they have been read already.
 
     Attributes:
         records, all_records: The items' rows; and those together with the rows left out so.
     """
 
     def __init__(
-        self, model: SearchModel, settings: TableSettings, earlier: _Table | None = None
+        self, model: SearchModel, settings: TableSettings, read: TableRows | None = None
     ) -> None:
         self.title, self.settings = settings.path, settings
-        self._table = _read_table(settings, earlier)
+        self._table = read or _read_table(settings, None)
         self.all_records, self.left_out = self._table.rows, self._table.faults
         listing = Listing([], [], {})
         numbers = dict[Path, int]()
         self.records = []
-        for row in self.all_records:
+        for row in progress(self.all_records, "Finding the pictures"):
             try:
                 if row.path not in numbers:
                     listing.add(str(row.path), picture_status(row.path))
@@ -152,7 +158,7 @@ class TableItems(_Files):
         return row.id or row.image, row.image
 
     def renewed(self, rescan: bool = False) -> Items:
-        fresh = TableItems(self.model, self.settings, self._table)
+        fresh = TableItems(self.model, self.settings, _read_table(self.settings, self._table))
         is_same = fresh._table is self._table and fresh.pictures.record.lists_as(
             self.pictures.record
         )
@@ -184,11 +190,11 @@ def open_items(
     return FolderItems(model, folder, classes, rescan)
 
 
-def _read_table(settings: TableSettings, earlier: _Table | None) -> _Table:
+def _read_table(settings: TableSettings, earlier: TableRows | None) -> TableRows:
     """Reads a table, unless its file is as it was `earlier`."""
     path, faults = Path(settings.path).expanduser(), Faults(settings.path)
     files = shards_in(path) if path.is_dir() else [path]
     status = [(file, status_of(file.stat())) for file in files if os.access(file, os.R_OK)]
     if earlier and status == earlier.status:
         return earlier
-    return _Table(status, read_catalogue(settings, ["image"], faults), faults.messages)
+    return TableRows(read_catalogue(settings, ["image"], faults), faults.messages, status)

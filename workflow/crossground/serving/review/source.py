@@ -12,7 +12,7 @@ from crossground.data.tabular.catalogue import Row, read_catalogue
 from crossground.data.tabular.copying import copy_suffix
 from crossground.errors import Faults, InputError
 from crossground.serving.index.class_folders import labels_and_splits
-from crossground.serving.index.items import FolderItems, TableItems, open_items
+from crossground.serving.index.items import FolderItems, TableItems, TableRows
 from crossground.serving.search.search_model import SearchModel
 from crossground.specs.table_settings import TableSettings
 from crossground.store.digests import digest
@@ -41,9 +41,13 @@ class Source:
         ]
         return rows, [f"{name}: {cause}" for name, cause in found.skipped.items()]
 
-    def items(self, model: SearchModel) -> FolderItems | TableItems:
-        """Returns the pictures, for encoding."""
-        return open_items(model, None if self.table else self.path, self.table, rescan=True)
+    def items(
+        self, model: SearchModel, rows: list[Row], left_out: list[str]
+    ) -> FolderItems | TableItems:
+        """Returns the pictures for encoding, given what `read` returned."""
+        if self.table:
+            return TableItems(model, self.table, TableRows(rows, left_out))
+        return FolderItems(model, self.path)
 
     @property
     def name(self) -> str:
