@@ -98,7 +98,7 @@ def test_the_tuning_has_the_configs_threads_and_time_to_finish_on_them(threads):
     machine = Hardware(SimpleNamespace(register_envvars=lambda *_: None), plan)
     job = {"name": next(iter(TuningPlan(plan).tuned))}
     assert machine.long_threads("tune_fast_rcnn")(job) == threads
-    photos, least_seconds = 80_000, 20  # docs/scale.md
+    photos, least_seconds = 80_000, 20  # docs/full-run.md
     assert 60 * machine.minutes(1)(job, 1, "tune_fast_rcnn") > photos * least_seconds / threads
 
 

@@ -3,7 +3,7 @@
     make rehearsal DATA=real-data
 
 Raw Wikipedia is gone at first, so the run must end with a report of all else. Then it is back, and
-a second run must do only what was missing. The scores mean nothing: see docs/scale.md.
+a second run must do only what was missing. The scores mean nothing: see docs/full-run.md.
 """
 
 import argparse
@@ -183,7 +183,7 @@ def memory_claims(results, logs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("data", type=Path, help="real data, laid out as docs/scale.md says")
+    parser.add_argument("data", type=Path, help="real data, laid out as docs/full-run.md says")
     parser.add_argument("folder", type=Path, help="for the mirror's files and the run")
     parser.add_argument("--cores", type=int, default=8)
     parser.add_argument("--only", nargs="+", metavar="TARGET", help="make just these, once")

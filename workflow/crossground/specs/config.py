@@ -128,8 +128,9 @@ class Retrieval(Settings):
         "it, that is the zero-shot model, or else the first matcher"
     )
     tuners: Distinct[Annotated[str, NameIn("tuners")]] | None = setting(
-        "The ways to [tune the image encoder](classify.md#tuning-the-encoder) that validation may "
-        "choose. By default, all that suit the machine if the pictures have classes and no texts"
+        "The ways to [fine-tune the image encoder](classify.md#fine-tuning-the-encoder) that "
+        "validation may choose. By default, all that suit the machine if the pictures have classes "
+        "and no texts"
     )
     most_tuned_images: Count = setting(
         "The largest number of pictures on which the encoder is fine-tuned, since the tokens of "
@@ -222,7 +223,7 @@ class Config(Settings):
     batch_size: Count = setting("Images in a forward pass")
     threads: Count = setting("Threads of a numerical job; see [scale](scale.md)")
     long_job_threads: Count = setting(
-        "Threads of [the few long jobs](scale.md#cores-and-memory) that have no GPU, whatever "
+        "Threads of [the few long jobs](full-run.md#cores-and-memory) that have no GPU, whatever "
         "`--cores` is",
         8,
     )

@@ -71,7 +71,7 @@ class DatasetSettings(Settings):
     format: str
     shards: Count | None = setting(
         "How many jobs share the encoding. By default it "
-        "[follows the data](scale.md#a-runs-encoding-jobs)",
+        "[follows the data](full-run.md#encoding-jobs)",
         None,
     )
 

@@ -51,7 +51,8 @@ class TuningSettings(Settings):
 class FastRcnnSettings(PretrainedSettings):
     checkpoint: OptionalFile = setting(
         "Weights tuned for detection, with timm's or torchvision's names. `tune:voc2007` has the "
-        "workflow tune them, and `auto` does that [only with a GPU](scale.md#tuning-fast-r-cnn)",
+        "workflow tune them, and `auto` does that "
+        "[only with a GPU](full-run.md#fine-tuning-fast-r-cnn)",
         None,
     )
     tuning: TuningSettings | None = setting(

@@ -144,7 +144,7 @@ def _disks(sources: Sources) -> Iterator[Finding]:
         need, places = sum(size for _, size, _ in rows), ", ".join(str(row[0]) for row in rows)
         text = f"{free:.1f} GB free for {places}; the run needs about {need:.1f} GB more."
         if regions >= LARGE_GB and wanted[0] in rows:
-            text += f" The regions' vectors are {regions:.0f} GB of that (docs/scale.md#disk)."
+            text += f" The regions' vectors are {regions:.0f} GB of that (docs/full-run.md#disk)."
         if free > need:
             yield Finding("ok", "Disk", text)
         else:

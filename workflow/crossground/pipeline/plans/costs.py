@@ -1,6 +1,6 @@
 """What each heavy rule costs for data of some size. benchmarks/costs.py checks these figures.
 
-Times are processor seconds in float32 on one core. docs/scale.md says which were measured.
+Times are processor seconds in float32 on one core. docs/full-run.md says which were measured.
 """
 
 from math import ceil
