@@ -208,5 +208,5 @@ def test_the_terminal_counts_a_benchmarks_copies_only_if_there_are_any():
         SplitSummary.of(["a", "b"], ["train", "test"], [False, copied], {}, published=True).lines()
         for copied in (False, True)
     )
-    assert "a copy of 0 test pictures" in none[1] and for_terminal(none) == none[:1]
+    assert "No test picture has a copy" in none[1] and for_terminal(none) == none[:1]
     assert "a copy of 1 test picture" in for_terminal(one)[1]

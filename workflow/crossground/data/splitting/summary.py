@@ -10,12 +10,12 @@ PUBLISHED = "the published protocol"
 KEPT_COPIES = (
     "The published split is kept unchanged, although training or validation has a copy of {}."
 )
+NO_COPIES = "No test picture has a copy in training or validation."
 
 
 def for_terminal(lines: Iterable[str]) -> list[str]:
     """Leaves out the line that counts no copies in a benchmark, which only the report needs."""
-    no_copies = KEPT_COPIES.format(counted(0, "test picture"))
-    return [line for line in lines if line.strip() != no_copies]
+    return [line for line in lines if line.strip() != NO_COPIES]
 
 
 @dataclass
@@ -84,8 +84,8 @@ class SplitSummary:
     def copy_lines(self) -> list[str]:
         """Says how many copies there were. A benchmark's count is given even if it is zero."""
         if self.published:
-            count = counted(self.copied.get("test", 0), "test picture")
-            return [KEPT_COPIES.format(count)]
+            count = self.copied.get("test", 0)
+            return [KEPT_COPIES.format(counted(count, "test picture")) if count else NO_COPIES]
         wording = {
             "val": ("validation picture", "training"),
             "test": ("test picture", "training or validation"),

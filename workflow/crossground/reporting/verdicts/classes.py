@@ -45,8 +45,10 @@ def _score(row: pd.Series) -> str:
     if set(models) == {ZERO_SHOT}:
         return f"{line}. Training did not help on validation, so the zero-shot model stays."
     if pd.notna(row["baseline_value"]):
+        # Any image encoder compares photos, even one that has no zero-shot model for texts.
+        baseline = "pretrained encoder" if row.name == "by_photo" else "zero-shot model"
         line += (
-            f", against the zero-shot model's {percent(row['baseline_value'])}. "
+            f", against the {baseline}'s {percent(row['baseline_value'])}. "
             f"The difference is {judged(row)}"
         )
     chosen = class_model_name(models[0])
