@@ -97,6 +97,6 @@ class SplitSummary:
             if name in self.copied
         ]
         if self.copied_texts:
-            count = counted(self.copied_texts, "unpaired text")
-            lines.append(f"Left out {count} with a copy or a group mate in an earlier split.")
+            texts = counted(self.copied_texts, "unpaired text")
+            lines.append(f"Left out {texts} with a copy or a group mate in an earlier split.")
         return lines
