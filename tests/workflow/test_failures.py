@@ -75,8 +75,11 @@ def test_two_runs_at_once_share_their_downloads(server, tmp_path):
         target = f"results/{name}/data/wikipedia/published/images.parquet"
         return snakemake(tmp_path, target, "--config", f"name={name}").stdout
 
+    (third_lock := tmp_path / ".snakemake/locks/0.output.lock").parent.mkdir(parents=True)
+    third_lock.write_text("results/three/report.html\n")
     with ThreadPoolExecutor() as pool:
         outputs = list(pool.map(run, ["one", "two"]))
+    assert list(third_lock.parent.iterdir()) == [third_lock]
     assert sum("Waiting for another run" in output for output in outputs) == 1
     assert set(server.asked.values()) == {2}  # told to wait, then served
 

@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from snakemake import api, io  # noqa: F401  (its other modules import only once `api` has)
@@ -14,6 +15,7 @@ from snakemake.dag import DAG
 from snakemake.jobs import Reason
 from snakemake.pathvars import Pathvars
 from snakemake.persistence import PersistenceBase
+from snakemake.persistence.file import FilePersistence
 from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake.script import PythonScript
 from snakemake.settings.types import ResourceSettings
@@ -32,6 +34,7 @@ PARTS = [
     *((JobScheduler, name) for name in ("job_rate_limiter", "_user_kill", "running", "failed")),
     (ResourceSettings, "_parsed_default_resources"),
     (PersistenceBase, "all_outputfiles"),
+    (FilePersistence, "_lockfile"),
     (PythonScript, "_execute_cmd"),
     (RealExecutor, "format_job_exec"),
     (Pathvars, "apply"),
@@ -124,6 +127,19 @@ def leave_unlocked(persistence: Any, is_shared: Callable[[str], bool]) -> None:
     """Keeps some outputs out of the lock that Snakemake is about to take."""
     locked = [path for path in persistence.all_outputfiles() if not is_shared(path)]
     persistence.all_outputfiles = lambda: locked
+
+
+def keep_other_locks(persistence: Any) -> None:
+    """Snakemake ends a run by deleting the folder of all locks. That unlocks the other runs in
+    this folder, and stops one that is about to take its lock."""
+
+    def unlock() -> None:
+        for lock in persistence._lockfile.values():
+            Path(lock).unlink(missing_ok=True)
+        persistence._lockfile.clear()
+
+    if isinstance(persistence, FilePersistence):
+        persistence.unlock = unlock
 
 
 def start_scripts_with(launch: Callable[[Any, str, StartScript], None]) -> None:

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from crossground.pipeline.internals import leave_unlocked
+from crossground.pipeline.internals import keep_other_locks, leave_unlocked
 from crossground.store.locks import turn
 
 LOCK = Path(".snakemake/shared-files.lock")
@@ -29,6 +29,7 @@ class SharedFiles:
         dag = self.workflow.dag
         self._jobs = [job for job in dag.needrun_jobs() if any(map(self.is_shared, job.output))]
         leave_unlocked(self.workflow.persistence, self.is_shared)
+        keep_other_locks(self.workflow.persistence)
         if not self._jobs:
             self._held.close()
 
