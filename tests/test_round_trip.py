@@ -111,9 +111,9 @@ def test_networks_and_estimators_come_back_and_follow_the_seed(save):
 def test_a_stored_object_names_nothing_but_modules_and_estimators():
     arrays = {}
     stored = encoded(FunctionTransformer(np.load), arrays)
-    assert "numpy.load is no class" in refusal(decoded, stored, arrays)
+    assert "numpy.load is not a class" in refusal(decoded, stored, arrays)
     for name in ("pathlib:Path", "torch.nn.modules.module:OrderedDict"):
-        assert "is no class" in refusal(decoded, {"module": [name, {"dict": []}]}, {})
+        assert "is not a class" in refusal(decoded, {"module": [name, {"dict": []}]}, {})
 
 
 def test_tuning_stops_at_the_first_matcher_that_cannot_be_saved(save):

@@ -91,7 +91,8 @@ def test_saved_towers_take_any_batch_and_tuned_weights(tmp_path):
     expected = network(tokens, **processor(picture, return_tensors="pt"))
     pixels = Preprocessing(**json.loads(json.dumps(steps))).pixels(picture)[None]
     (found,) = open_session(tmp_path / "images.onnx").run(["vectors"], {"pixel_values": pixels})
-    assert found == pytest.approx(expected.image_embeds.numpy(), abs=1e-5)
+    vectors, _ = np.split(found, 2, axis=1)  # a tuned tower also gives its middle layers
+    assert vectors == pytest.approx(expected.image_embeds.numpy(), abs=1e-5)
     words = Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     ids = np.array([encoded.ids for encoded in words.encode_batch(TEXTS)])
     (found,) = open_session(tmp_path / "texts.onnx").run(["vectors"], {"input_ids": ids})

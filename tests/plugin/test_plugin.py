@@ -102,7 +102,7 @@ def test_its_format_encoders_matcher_and_reranker_run_and_are_reported(run, tmp_
     assert "<dt>Flipped</dt><dd>May turn the order round." in report and ">Ridge</th>" in report
 
     table = (results / "tables/retrieval/swatches/rgb/rankings.tex").read_text("utf-8")
-    assert "over the baseline, Ridge" in table and re.search(r"Towers & .*\(\S+ to \S+\)", table)
+    assert "the run's baseline, Ridge" in table and re.search(r"Towers & .*\(\S+ to \S+\)", table)
     with ZipFile(results / "bundle.zip") as bundle:
         assert bundle.read("plugins/towers.py") == (tmp_path / "towers.py").read_bytes()
         assert b"acme-parts==1" in bundle.read("requirements.txt")

@@ -193,4 +193,4 @@ def test_the_verdict_on_texts_heeds_every_split_and_hides_a_capped_recall():
         for splits in [SplitSummary({"test": 8}, {"test": "x"}, {}, {}, distinct_texts=share)]
     )
     assert "a gain beyond noise" in distinct and "did not help" not in distinct
-    assert "Recall@1" in distinct and "Recall@1" not in shared and "Only 20%" in shared
+    assert "Test Recall@1" in distinct and "Test Recall@1" not in shared and "Only 20%" in shared

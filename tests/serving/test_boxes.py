@@ -168,7 +168,7 @@ def test_a_second_opinion_decides_between_found_unsure_and_absent(
     monkeypatch.setattr(SecondOpinion, "best_windows", lambda *_: np.array([0.1, -0.08, -0.2]))
     assert verdicts(model) == ["found", "unsure", "absent"]
     assert verdicts("no such model") == ["found"] * 3
-    assert "no second opinion" in capsys.readouterr().err
+    assert "the detector alone judges" in capsys.readouterr().err
 
 
 def test_a_box_is_pooled_from_the_tokens_that_it_covers(model, tmp_path):

@@ -95,7 +95,7 @@ def test_a_failure_names_its_cause_and_its_logs(searcher, photos, handed, monkey
             message = refusal(searcher.index, photos)
     (kept,) = (searcher.model.images.store / "jobs").iterdir()
     assert "the disk is full" in message and str(kept) in message
-    assert "no Snakemake profile" in refusal(Cluster, "slurn")
+    assert "not a Snakemake profile" in refusal(Cluster, "slurn")
 
 
 @pytest.mark.parametrize(("seconds", "jobs"), [(5, 2), (600, 10), (3e5, 256), (1.8e6, 1000)])

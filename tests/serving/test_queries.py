@@ -34,7 +34,7 @@ def by_hand(index, text, share=2 / 3):
     head, files = recipe.pooling_head, map(ImageFile, index.items.files())
     direction = unit(model.encode_texts([text]))[0] - model.rivals().mean(axis=0)
     fits = []
-    for vector, tokens in encoded_or_faults(recipe.encoder, files, "cpu", 4, recipe.precision):
+    for vector, tokens, _ in encoded_or_faults(recipe.encoder, files, "cpu", 4, recipe.precision):
         windows = head.pool(tokens, window_masks(head.grid))
         fits.append((1 - share) * vector @ direction + share * (windows @ direction).max())
     return np.array(fits)

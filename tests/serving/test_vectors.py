@@ -148,7 +148,7 @@ def test_a_search_that_is_no_dot_product_gets_the_best_one_and_its_own_score(run
     by_product = [items.ids[row] for row in (queries.vectors @ items.vectors.T).argmax(axis=1)]
     by_search = [searcher.search(text, gallery="test")[0].id for text in tested["text"]]
     recalls = [np.mean(np.array(found) == partners) for found in (by_product, by_search)]
-    assert not items.model["exact"] and "no dot product" in items.summary
+    assert not items.model["exact"] and "not a dot product" in items.summary
     assert re.findall(r"\d+\.\d", items.summary) == [f"{100 * each:.1f}" for each in recalls]
 
     # An older export chose none. It gets the fit and the classes, with no lift.
@@ -163,7 +163,7 @@ def test_a_search_that_is_no_dot_product_gets_the_best_one_and_its_own_score(run
     expected = held[:, :-3] @ asked[:-3] + 0.1 * held[:, -2:] @ asked[-2:]
     products = items.vectors @ older.embed_queries(texts).vectors[0]
     np.testing.assert_allclose(products, expected, atol=1e-4)
-    assert items.model["test"] is None and "no dot product" in items.summary
+    assert items.model["test"] is None and "not a dot product" in items.summary
 
 
 def embed(*arguments):
@@ -176,7 +176,7 @@ def test_the_commands_files_work_in_faiss_and_in_the_docs_database(model, photos
     shutil.copy(photos / "red.png", os.fsdecode(bytes(photos) + b"/caf\xe9.png"))
     Path("queries.txt").write_text("a red dog\nphotos/blue.png\n")
     done = embed("--folder", "photos", "--out", "items.parquet", "-m", model)
-    assert "Skipped bad.jpg" in done.stderr and "no dot product" in done.stdout
+    assert "Skipped bad.jpg" in done.stderr and "scores parts of each" in done.stdout
     assert not embed("--queries", "queries.txt", "--out", "queries.parquet", "-m", model).exit_code
     items, queries = map(pd.read_parquet, ("items.parquet", "queries.parquet"))
     assert list(items) == ["id", "vector"] and "caf\\udce9.png" in set(items["id"])
