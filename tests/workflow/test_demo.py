@@ -198,7 +198,9 @@ def read_as_a_newcomer(page):
     maps = list(map(float, table.locator("td:nth-child(3)").all_inner_texts()))
     assert set(table.locator("td:nth-child(3) b").all_inner_texts()) == {f"{max(maps):.1f}"}
     terms = page.text_content("#terms")
-    assert all(term in terms for term in ("validation", "seed", "95% interval", "classic. Images"))
+    assert all(
+        term in terms for term in ("validation", "seed", "95% confidence", "classic. Images")
+    )
     shown = {
         name: " ".join(
             page.locator("details", has_text=f"More figures: {name}")
