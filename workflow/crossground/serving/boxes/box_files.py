@@ -96,7 +96,7 @@ def write_yolo(folder: Path, photos: Iterable[Labelled], names: Sequence[str], m
     # CVAT takes any key that it does not know for a subset, so there are no others.
     described["names"] = list(names)
     content = yaml.safe_dump(described, allow_unicode=True, sort_keys=False)
-    origin = f"# {MODEL_LABELLED}{class_name(model)}\n"
+    origin = f"# {MODEL_LABELLED}{class_name(model)}\n" if marks else ""
     origin += f"# A person has finished the photos that labels/{YOLO_MARKS} does not list.\n"
     (folder / "data.yaml").write_text(origin + content, "utf-8")
 
