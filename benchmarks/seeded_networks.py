@@ -15,7 +15,8 @@ MINI_LM = {"hidden_size": 384, "num_attention_heads": 12, "intermediate_size": 1
 def write_networks(folder: Path, words: Iterable[str], shallow: bool) -> None:
     """Transformers' default sizes are those of SigLIP base and OWL-ViT base."""
     write_seeded_network(folder / "resnet", "resnet10t" if shallow else "resnet50", 0, 224)
-    write_seeded_network(folder / "vgg", "vgg11" if shallow else "vgg16", 0, 224)
+    vgg, head_ratio = ("vgg11", 1 / 16) if shallow else ("vgg16", 1.0)
+    write_seeded_network(folder / "vgg", vgg, 0, 224, mlp_ratio=head_ratio)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     vocabulary = ["<pad>", "<s>", "<unk>", *sorted(set(words)), "</s>"]
