@@ -15,6 +15,7 @@ from snakemake_logger_plugin_crossground.job_progress import JobProgress, Planne
 
 FIRST_SECONDS, QUIET_SECONDS = 2, 20
 BAR_WIDTH = 24
+GREETINGS = ("Using workflow specific profile", "Assuming unrestricted shared filesystem")
 # What a record's `extra` may hold. The last says that the run has given its own account of a
 # failure, so that Snakemake's is not shown.
 FOR_USER, PLANNED, ENDED, EXPLAINED = "for_user", "planned_jobs", "ended", "explained"
@@ -50,8 +51,10 @@ class Display(LogHandlerBase):
         super().close()
 
     def _is_shown(self, record: logging.LogRecord) -> bool:
-        if getattr(record, FOR_USER, False) or not self.executes:  # a list or a graph, perhaps
+        if getattr(record, FOR_USER, False):
             return True
+        if not self.executes:  # a list or a graph, perhaps
+            return not record.getMessage().startswith(GREETINGS)
         return record.levelno >= logging.WARNING and not self.hides_errors
 
     def _begin(self, jobs: dict[int, PlannedJob], cores: int) -> None:

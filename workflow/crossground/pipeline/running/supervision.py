@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crossground.data.splitting.summary import for_terminal
-from crossground.errors import InputError
+from crossground.errors import InputError, counted
 from crossground.pipeline import internals
 from crossground.pipeline.checks.notices import Machine, findings
 from crossground.pipeline.plans.order import JobOrder
@@ -54,7 +54,7 @@ class Supervisor:
             jobs = planned_jobs(self.workflow.dag, self.plan)
             cores = self.workflow.resource_settings.cores or len(jobs) or 1
             log = ", ".join(self.workflow.logger_manager.get_logfile())
-            self._tell(f"Running {len(jobs)} jobs. The log is {log}")
+            self._tell(f"Running {counted(len(jobs), 'job')}. The log is {log}")
             self.logger.info("The jobs begin.", extra={PLANNED: (jobs, cores)})
         internals.lift_default_rate_limit(self.workflow.scheduler)
         outputs = {str(path) for job in self.workflow.dag.needrun_jobs() for path in job.output}
@@ -140,7 +140,7 @@ class Supervisor:
             cores = workflow.resource_settings.cores or 1  # a cluster's run may name none
             for finding in findings(sources, Machine(cores, on_cluster(workflow))):
                 if finding.level != "ok":
-                    self.logger.warning(str(finding))
+                    self.logger.warning(f"{finding.level.capitalize()}: {finding}")
         elif self.has_display:
             self._tell("Nothing to be done: every result is up to date.")
             self.on_success()
