@@ -168,6 +168,24 @@ def test_the_verdict_judges_the_chosen_ranking_on_the_test_split(chosen, ap, sai
     assert said in verdict and "--model 'my models/m'" in verdict
 
 
+@pytest.mark.parametrize("matcher", ["zero_shot", "adapted"])
+def test_the_verdict_says_when_normalising_won_and_training_did_not(matcher):
+    run = {"dataset": "d", "features": "f"}
+    common = run | {"seed": 0, "relevance": "class", "generated_data": False}
+    choices = pd.DataFrame({"matcher": ["zero_shot", matcher], "reranker": ["none", "normalised"]})
+    choices = choices.assign(**common, chosen=[False, True])
+    rankings = choices.drop(columns="chosen")
+    queries = pd.DataFrame({"ap": 0.5, "query_id": range(8), "split_group": range(8)})
+    queries = queries.merge(rankings, how="cross").assign(
+        direction="t2i", uses_gallery_labels=False, partner_above=0, partner_tied=1
+    )
+    compared = comparison_table(queries.assign(gallery_effect=0.0), choices)
+    metrics = rankings.assign(metric="map", n=8, value=0.5)
+    results = RetrievalResults(None, metrics, choices, compared, None)
+    verdict = retrieval_verdict(results, [run | {"notes": [], "model": None}])
+    assert ("No trained matcher won" in verdict) == (matcher == "zero_shot")
+
+
 def test_new_texts_of_the_same_kind_are_familiar_and_others_are_not():
     rng = np.random.default_rng(0)
     topics, other = rng.normal(size=(2, 4, 64))

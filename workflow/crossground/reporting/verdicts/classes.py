@@ -34,9 +34,9 @@ def _basis(tested: pd.DataFrame) -> Iterator[str]:
     """Says what the scores rest on, where that is more than the one split of the heading."""
     if (splits := tested["seed"].nunique()) > 1:
         yield (
-            f"The scores on classes are means of {splits} splits, which test "
-            f"{counted(tested['id'].nunique(), 'picture')} in all. "
-            f"{(tested['value'] == 1).sum():,} of their {len(tested):,} labels are right."
+            f"The scores on classes are means over {splits} such splits. Together these make "
+            f"{len(tested):,} tests of {counted(tested['id'].nunique(), 'different picture')}, "
+            f"and the label is right in {(tested['value'] == 1).sum():,}."
         )
 
 

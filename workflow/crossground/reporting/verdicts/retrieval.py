@@ -32,6 +32,10 @@ NO_BASELINE = (
     "There is no zero-shot baseline, since the image and text features do not come from one "
     "dual encoder."
 )
+ONLY_NORMALISED = (
+    "No trained matcher won on validation. The normalised ranking is the zero-shot one, with lower "
+    "scores for the items that are similar to every query."
+)
 
 
 def retrieval_verdict(
@@ -86,8 +90,8 @@ def _run_lines(
     if files := run.get("plugins"):
         program = f"{VARIABLE}={shlex.quote(os.pathsep.join(files))} {program}"
     if has_texts:
-        exported = names[0] if len(set(names)) == 1 else f"{names[0]}, the first split's choice,"
-        yield f"Exported {exported} to {run['model']}"
+        whose = "" if len(set(names)) == 1 else "first split's "
+        yield f"Exported the {whose}model ({names[0]}) to {run['model']}"
         yield f'Next: {program} search "a few words" --model {model}'
     else:
         yield f"Exported the model to {run['model']}"
@@ -128,6 +132,8 @@ def _text_lines(
         yield NO_BASELINE
     elif set(names) == {zero_shot}:
         yield NO_HELP
+    elif set(chosen["matcher"]) == {zero_shot_matcher()}:
+        yield ONLY_NORMALISED
 
 
 def _against_baseline(names: list[str], metric: str, comparison: pd.Series) -> Iterator[str]:
@@ -144,7 +150,7 @@ def _choice(names: list[str]) -> str:
     if len(names) == 1:
         return f"Best on validation is {names[0]}."
     if len(counts) == 1:
-        return f"Best on validation is {names[0]}, on all {len(names)} splits."
+        return f"Best on validation is {names[0]}, on each of the {len(names)} splits."
     listed = "; ".join(
         f"{name} on {counted(count, 'split')}" for name, count in counts.most_common()
     )
