@@ -41,5 +41,5 @@ def check(
         raise typer.Exit(1)
     message = "No fault was found that would stop the run."
     if offline:
-        message += " No address was tried."
+        message += " The download addresses were not checked."
     typer.echo(f"\n{message}")

@@ -69,7 +69,7 @@ def summary_of(tables: RetrievalTables, split: pd.DataFrame) -> SplitSummary:
     splits = images["split"].tolist()
     if images["split"].isna().any():
         splits = split["split"][split["modality"] == "images"].tolist()
-        origins = dict.fromkeys(SPLITS, "a seeded draw")
+        origins = dict.fromkeys(SPLITS, "a random draw")
     copied = seen_before(images["group"], splits)
     summary = SplitSummary.of(images["id"].tolist(), splits, copied, origins, tables.published)
     left_out = tables.texts[tables.texts["id"].isin(ids_in(split, "texts", LEFT_OUT))]

@@ -13,7 +13,7 @@ from crossground.data.splitting.summary import SplitSummary
 from crossground.errors import Faults
 
 HELD_OUT = 0.2
-DRAWN = "a draw among the training pictures"
+DRAWN = "a random draw that training leaves out"
 
 
 def split_scenes(

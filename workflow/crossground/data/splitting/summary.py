@@ -8,7 +8,7 @@ from crossground.errors import Faults, counted
 
 PUBLISHED = "the published protocol"
 KEPT_COPIES = (
-    "The published split is kept unchanged, although training or validation has a copy of {}."
+    "The training or validation split has a copy of {}. The published split is kept all the same."
 )
 NO_COPIES = "No test picture has a copy in training or validation."
 

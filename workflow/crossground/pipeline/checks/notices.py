@@ -174,7 +174,10 @@ def _local_copies(sources: Sources) -> Iterator[Finding]:
             if run.form == "raw" and found < expected:
                 lacking.append(f"images: it has {found:,} of the data set's {expected:,}")
         if lacking:
-            remedy = "Complete it (docs/data.md), move it away to download, or drop the experiment."
+            remedy = (
+                "Add those (docs/data.md), or move the folder away so that the run downloads the "
+                "data, or leave the experiment out."
+            )
             yield Finding("fault", topic, f"{local} lacks {', '.join(lacking)}. {remedy}")
         else:
             yield Finding("ok", topic, f"Local copy in {local}.")

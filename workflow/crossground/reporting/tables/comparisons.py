@@ -30,7 +30,11 @@ BOLD = "Bold marks the best of a column."
 LABELS_NOTE = (
     "* reads the true class of every gallery item, so its best figure is marked separately."
 )
-RELEVANT = {"pair": "the query's own partner", "class": "any item of the query's class"}
+HITS = {
+    "pair": "The only hit is the query's own picture or text.",
+    "class": "For mAP, MRR and nDCG, a hit is any item of the query's class. For recall, it is the "
+    "query's own picture or text.",
+}
 
 
 class RetrievalResults(NamedTuple):
@@ -89,14 +93,8 @@ def _rankings(
             )
     header = ["Ranking", "Chosen", *map(MEASURES.__getitem__, measures)]
     header += [f"Gain in {MEASURES[name]}" for name in compared]
-    note += (
-        f"Figures are the mean of both directions. {BOLD} The choice was made on validation. "
-        "For mAP, MRR and nDCG, "
-    )
-    note += (
-        f"a hit is {RELEVANT[metrics['relevance'].iloc[0]]}. For recall, it is the query's own "
-        "picture or text."
-    )
+    note += f"Figures are the mean of both directions. {BOLD} The choice was made on validation. "
+    note += HITS[metrics["relevance"].iloc[0]]
     if compared:
         note += f" Gains are over the run's baseline, {baseline}. {INTERVALS}"
     title = f"Test results in %, with no gallery labels: {run}"

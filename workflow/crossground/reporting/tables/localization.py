@@ -52,7 +52,7 @@ MEASURES, DETECTORS = (
 )
 DETECTION_NOTE = (
     "Average precision follows COCO's rules: AP50 asks for an overlap (IoU) of a half, and AP is "
-    "the mean from there to 0.95. F1 is of the boxes that `crossground label` keeps by default. "
+    "the mean from there to 0.95. F1 counts only the boxes above the default threshold. "
     "Bold marks the better of the two detectors."
 )
 

@@ -37,8 +37,8 @@ KINDS = {
     "mismatch": Kind(
         "Texts that do not fit",
         "The text fits its picture no better than it fits one drawn at random.",
-        "text probably belongs to another picture",
-        "texts probably belong to another picture",
+        "text may belong to another picture",
+        "texts may belong to another picture",
         "mismatch",
     ),
     "leak": Kind(

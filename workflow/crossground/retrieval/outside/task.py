@@ -88,7 +88,7 @@ class RetrievalTask:
         if isinstance(answers, TrecAnswers):
             notes += self._cut_notes(answers, directions)
         if len(directions) == 1 and not direction:
-            notes.append(f"Only the direction {directions[0]} is answered.")
+            notes.append(f"It has answers for only one direction, {directions[0]}.")
         part = find_part("rerankers", reranker or BASELINE)
         if part.needs_classes and not self.has_classes:
             raise InputError(f"The data set has no labels, which {part.name} needs.")

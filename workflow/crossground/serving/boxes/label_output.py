@@ -21,7 +21,7 @@ FORMATS = ("coco", "yolo", "voc")
 MOST_SAMPLED = 300
 REMEDY = "move it away, or choose another --out"
 NOTHING_FOUND = (
-    "If a lower threshold finds nothing either, the model does not know these things: draw the "
+    "If a threshold of 0.3 finds nothing, the model does not know these things. Then draw the "
     "boxes of about five photos in the review, mark them as done, and train."
 )
 

@@ -127,15 +127,17 @@ def teach(model: BoxModel, finished: Sequence[ReviewPhoto], tiles: int, kept: Pa
         DetectionHead.load(kept, model.detector),
         counted(len(finished), "finished photo"),
     )
-    judged_on = counted(len(held), "held-out photo")
-    scores = f"AP50 went from {before:.0%} to {notes['ap50']:.0%} on {judged_on}"
+    scores = (
+        f"In a trial that held out {len(held):,} of them, AP50 went from {before:.0%} to "
+        f"{notes['ap50']:.0%}."
+    )
     if not head.trained:
         return Taught(
             model,
-            f"The detector that was trained on {photos} is not used, since it gave no clear gain: "
-            f"{scores}.",
+            f"The detector that was trained on {photos} is not used, since it gave no clear gain. "
+            f"{scores}",
         )
-    return Taught(model.taught(head), f"Trained on {photos}: {scores}.")
+    return Taught(model.taught(head), f"Trained on {photos}. {scores}")
 
 
 def _settings(views: int) -> Detector:

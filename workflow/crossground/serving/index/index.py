@@ -179,7 +179,9 @@ class Index:
             ranker = self._chooser.everything().ranker("t2i")
             # A class may be called "Salt and Pepper", or "No Entry".
             if ranker.class_chances(query.text) is not None:
-                return as_it_is(query.text, understand("", query.without).without, "it is a class")
+                return as_it_is(
+                    query.text, understand("", query.without).without, "it names one of the classes"
+                )
         return understand(query.text, query.without, verbatim=is_trained)
 
     def _rankings(
