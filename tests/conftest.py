@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -38,6 +39,11 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(group))
         if {"demo", "page"} & set(item.fixturenames) or item.path.parent.name in SLOW_FOLDERS:
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that torch and Transformers have made
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
