@@ -165,6 +165,7 @@ def test_the_verdict_and_the_matrix_give_the_counts():
     queries["model"] = np.repeat(["zero_shot", "head"], 8)
     queries["id"] = queries["group"]
     basis, score, confused = class_lines(class_metrics(queries), queries)
+    assert "means over 2 such splits" in basis
     assert "16 tests of 8 different pictures, and the label is right in 12." in basis
     assert "accuracy is 75.0, against the zero-shot model's 0.0" in score
     assert "the zero-shot model on 1 split; the tuned head on 1 split" in score

@@ -317,7 +317,8 @@ def test_the_ranking_with_the_best_validation_score_is_exported_and_named(run, p
     assert scores[best] == pytest.approx(max(scores.values())) and len(set(scores.values())) > 6
     np.testing.assert_equal(read_arrays(folder / "matcher.safetensors")[0], fitted[best[0]][0])
     page.goto((run / "report.html").as_uri())
-    assert f"model ({ranking_name(*best)}) to" in page.inner_text(".verdict:has-text('pascal50s')")
+    exported = rf"Exported the (first split's )?model \({re.escape(ranking_name(*best))}\) to "
+    assert re.search(exported, page.inner_text(".verdict:has-text('pascal50s')"))
     page.select_option("#queries .run", label="pascal50s, classic: text to image")
     shown = page.inner_text("#queries .side select >> nth=0 >> option:checked")
     assert shown.lower() == ranking_name(*best).lower()
