@@ -114,16 +114,21 @@ def test_every_format_gives_run_the_finished_photos_as_the_checked_ones(review):
         assert rows == drawn | {(4, "dog", (0, 0, 119, 9))}
 
 
-def test_a_model_gets_no_credit_for_a_yolo_set_that_a_person_has_finished(review):
-    def credit():
-        return (review.export(format="yolo") / "data.yaml").read_text()
+@pytest.mark.parametrize(
+    ("form", "written"),
+    [("coco", "boxes.json"), ("coco", "boxes.html"), ("yolo", "boxes-yolo/data.yaml")],
+)
+def test_a_model_gets_no_credit_for_a_set_that_a_person_has_finished(review, form, written):
+    def credits_the_model():
+        review.export(format=form)
+        return "Model-labelled" in Path(written).read_text()
 
     *others, last = sorted(path.name for path in Path("photos").glob("*.png"))
     for name in others:
         review.correct(name, DRAWN, done=True)
-    assert "Model-labelled" in credit()
+    assert credits_the_model()
     review.correct(last, DRAWN, done=True)
-    assert "Model-labelled" not in credit()
+    assert not credits_the_model()
 
 
 def test_one_command_learns_what_the_finished_photos_show(review, detector, monkeypatch):

@@ -57,7 +57,7 @@ def label_page(labelling: Labelling, folder: str) -> str:
         threshold=labelling.threshold,
         finished=labelling.finished,
         summary=labelling.summary(),
-        sampled=len(labelling.sample) < labelling.photos,
+        total=labelling.photos,
         names=labelling.names,
         photos=[_card(photo, labelling.names, side) for photo in labelling.sample],
         skipped=skipped[:SKIPS_SHOWN],

@@ -28,10 +28,12 @@ from crossground.serving.boxes.label_names import class_name, without_images_fol
 COMMON_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 
-def write_coco(path: Path, photos: Iterable[Labelled], names: Sequence[str], model: str) -> None:
+def write_coco(path: Path, photos: Sequence[Labelled], names: Sequence[str], model: str) -> None:
     categories = [{"id": n, "name": name, "supercategory": ""} for n, name in enumerate(names, 1)]
+    is_finished = all(photo.done for photo in photos)
+    origin = "A person has finished every photo" if is_finished else MODEL_LABELLED + model
     head = {
-        "info": {"description": MODEL_LABELLED + model},
+        "info": {"description": origin},
         "licenses": [],
         "categories": categories,
     }
@@ -66,17 +68,16 @@ def _array_item(entry: object, number: int) -> str:
     return ("\n" if number == 1 else ",\n") + json.dumps(entry)
 
 
-def write_yolo(folder: Path, photos: Iterable[Labelled], names: Sequence[str], model: str) -> None:
+def write_yolo(folder: Path, photos: Sequence[Labelled], names: Sequence[str], model: str) -> None:
     """Writes a whole data set, since Ultralytics finds a picture's boxes by the picture's path.
 
     The photos are copied and not linked, so that the folder can be moved, and so that no trainer
     that mends a JPEG writes to the user's file.
     """
-    labelled = list(photos)
     lists: dict[str, list[str]] = {split: [] for split in SPLITS}
     marks = []
     for photo, split in progress(
-        zip(labelled, _splits(labelled), strict=True), "Copying photos", len(labelled)
+        zip(photos, _splits(photos), strict=True), "Copying photos", len(photos)
     ):
         name = PurePath(split, without_images_folders(photo.name))
         image = _copy_photo(photo.path, _place(folder / "images" / name))
@@ -142,7 +143,7 @@ def _yolo_lines(photo: Labelled) -> list[str]:
     return lines
 
 
-def write_voc(folder: Path, photos: Iterable[Labelled], names: Sequence[str], model: str) -> None:
+def write_voc(folder: Path, photos: Sequence[Labelled], names: Sequence[str], model: str) -> None:
     listed = []
     for photo in photos:
         boxes = [
@@ -187,7 +188,7 @@ def _write_lines(path: Path, lines: Iterable[str]) -> None:
     _place(path).write_text("".join(f"{line}\n" for line in lines), "utf-8")
 
 
-WRITERS: dict[str, Callable[[Path, Iterable[Labelled], Sequence[str], str], None]] = {
+WRITERS: dict[str, Callable[[Path, Sequence[Labelled], Sequence[str], str], None]] = {
     "coco": write_coco,
     "yolo": write_yolo,
     "voc": write_voc,
