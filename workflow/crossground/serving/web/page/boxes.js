@@ -25,7 +25,7 @@ async function loadList({ finished = list?.finished ?? false, start = list?.star
   $("#title").textContent = `${list.title}: ${number(list.done)} of ${number(list.total)} done`;
   $("#train").disabled = list.is_training || !list.done;
   $("#train").title = list.done ? "Learns from the finished photos. It changes none that you have corrected." : "Finish a photo first.";
-  Object.assign($("#to-do"), { textContent: `Next (${number(list.total - list.done)})`, ariaPressed: String(!list.finished) });
+  Object.assign($("#to-do"), { textContent: `To do (${number(list.total - list.done)})`, ariaPressed: String(!list.finished) });
   Object.assign($("#finished"), { textContent: `Done (${number(list.done)})`, ariaPressed: String(list.finished) });
   $("#photos").replaceChildren(...list.photos.map(({ name, picture }) => element("li", {},
     button(element("img", { loading: "lazy", src: `${picture}&side=200`, alt: name }), () => inTurn(() => openPhoto(name)), { title: name }))));
