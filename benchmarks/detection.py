@@ -1,12 +1,13 @@
 """Measures a zero-shot detector and the phrase finder, and shows how their constants were set.
 
-`ANNOTATIONS` is a folder of PASCAL VOC files. The photos in `TUNING` set the constants, and those
-in `TESTED` are scored. `--flickr` names the folder of a run that has Flickr30K with `modern`
-features, for the phrase finder and for the cut below which a phrase is absent. `--model` names
-another detector, whose best threshold is then shown; `--flickr` is for OWL-ViT alone. `--mosaics`
-pastes tested photos into so many large pictures, to measure tiles.
+`IMAGES` holds the 1,000 PASCAL-50S photos, and `ANNOTATIONS` their VOC files. After a seeded
+shuffle, 210 photos set the constants and 300 others are scored. `--flickr` names the folder of a
+run that has Flickr30K with `modern` features, for the phrase finder and for the cut below which a
+phrase is absent. `--model` names another detector, whose best threshold is then shown; `--flickr`
+is for OWL-ViT alone. `--mosaics` pastes tested photos into that many pictures, to measure tiles.
 """
 
+import random
 import shutil
 from itertools import product
 from pathlib import Path
@@ -49,15 +50,18 @@ from crossground.serving.boxes.tiles import tiled_instances
 from crossground.store.place import store_folder
 from crossground.store.tables import read_table
 
+TUNING, TESTED = slice(210), slice(300, 600)  # queries.py tests on the same photos
 LEAST_SCORE, OWN_CALLED_ABSENT = 1e-6, 0.05
 MOSAIC, CELL = 4, 500  # the photos along each side of a mosaic, and the pixels of each
 SPELLED = {"diningtable": "dining table", "pottedplant": "potted plant", "tvmonitor": "tv monitor"}
 
 
-def photos_in(folder: Path, annotations: Path) -> list[Boxed]:
-    """Returns the photos of a folder, with their boxes."""
+def photos_in(folder: Path, annotations: Path, part: slice) -> list[Boxed]:
+    """Returns a part of a folder's shuffled photos, with their boxes."""
+    shuffled = sorted(folder.glob("*.jpg"))
+    random.Random(0).shuffle(shuffled)
     with TemporaryDirectory() as chosen:
-        for photo in folder.iterdir():
+        for photo in shuffled[part]:
             shutil.copy(next(annotations.rglob(f"{photo.stem}.xml")), chosen)
         photos = read_pictures(Files([Path(chosen), folder]), Faults(annotations))
     return sorted(photos, key=lambda photo: photo.id)
@@ -210,15 +214,14 @@ def measure_plurals(model: RegionModel, phrases: pd.DataFrame, test: Examples) -
 
 def main(
     annotations: Path,
-    tuning: Path,
-    tested: Path,
+    images: Path,
     flickr: Path | None = None,
     model: str | None = None,
     mosaic_count: Annotated[int, typer.Option("--mosaics")] = 0,
 ) -> None:
     keep_freed_memory()
     opened = open_box_model(model, "auto", store_folder())
-    for_constants, test = (photos_in(folder, annotations) for folder in (tuning, tested))
+    for_constants, test = (photos_in(images, annotations, part) for part in (TUNING, TESTED))
     names = sorted(set(boxes_of(for_constants + test)["name"]))
     if isinstance(opened, RegionModel):
         fit_weights(opened, for_constants, names)
