@@ -1,10 +1,11 @@
 """Measures a zero-shot detector and the phrase finder, and shows how their constants were set.
 
 `IMAGES` holds the 1,000 PASCAL-50S photos, and `ANNOTATIONS` their VOC files. After a seeded
-shuffle, 210 photos set the constants and 300 others are scored. `--flickr` names the folder of a
-run that has Flickr30K with `modern` features, for the phrase finder and for the cut below which a
-phrase is absent. `--model` names another detector, whose best threshold is then shown; `--flickr`
-is for OWL-ViT alone. `--mosaics` pastes tested photos into that many pictures, to measure tiles.
+shuffle, 300 photos are scored with the code's constants. The constants are also fitted anew on 210
+other photos, and shown beside the code's. `--flickr` names the folder of a run that has Flickr30K
+with `modern` features, for the phrase finder and for the cut below which a phrase is absent.
+`--model` names another detector, whose best threshold is then shown; `--flickr` is for OWL-ViT
+alone. `--mosaics` pastes tested photos into that many pictures, to measure tiles.
 """
 
 import random
