@@ -1,7 +1,7 @@
 # The whole workflow on drawn scenes, with a small untrained network. It needs no download.
 name: demo
 generated: {seed: 0, images_per_class: 30, scenes: 150}
-precision: float32 # the same figures on every processor
+precision: float32 # the same features on every processor, apart from rounding
 
 experiments:
   - {dataset: wikipedia, features: [published]}

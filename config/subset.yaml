@@ -1,7 +1,7 @@
 # Real data at a size that two cores finish. The Flickr30K figures are not the full benchmark's.
 name: subset
 batch_size: 4
-precision: float32 # the same figures on every processor
+precision: float32 # the same features on every processor, apart from rounding
 
 experiments:
   - {dataset: wikipedia, features: [published]}
