@@ -243,7 +243,7 @@ def test_each_output_of_label_keeps_a_page_that_names_its_threshold(detector, pa
     second = labeller.label("photos", "boxes", "dog", "yolo", threshold=1)
     for labelling, threshold in ((first, "0.95"), (second, "1")):
         page.goto(labelling.page.absolute().as_uri())
-        expect(page.locator(".note")).to_contain_text(f"with a threshold of {threshold}:")
+        expect(page.locator(".note")).to_contain_text(f"with a threshold of {threshold}. ")
 
 
 def test_no_other_site_may_write_and_the_boxes_are_written_at_the_end(boxes):
