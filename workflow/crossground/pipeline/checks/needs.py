@@ -35,7 +35,7 @@ MODEL_GB, TUNED_GB = 0.7, 0.55  # the mean of the default models, and a tuned VG
 LARGEST_JOB_MB = {"retrieval": 2500, "localization": 4000, "fitting on a file": 5500}
 # Those that `auto` runs in 8 bits. An estimate goes by the name, as it comes before any download.
 INT8_MODELS = ("google/siglip2-base", "google/owlvit-base")
-SPEED_UP = {"bfloat16": 1.8, "int8": 2.0}  # with every core busy
+SPEED_UP = {"bfloat16": 1.8, "int8": 1.5}  # with every core busy
 
 
 def _encoders(sources: Sources) -> list[EncoderSettings]:
